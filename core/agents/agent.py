@@ -1,13 +1,16 @@
 """What every kind of agent looks like to the rest of the program."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from gymnasium import Space, spaces
 
 from butfor.core.arrays import Array
 from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.spaces import flatten, width
 
 # "values" are Q-values or other preferences; "choice" is one-hot, from an agent that only names
 # its action; "continuous" is the action itself, in the environment's units.
@@ -26,23 +29,38 @@ class Agent:
     critic: Callable[[Array], Array] | None = None
     notes: tuple[str, ...] = ()
     """What was understood on loading, in sentences: algorithm, layers, normalisation."""
+    normalized: bool = False
+    """Whether `function` applies saved statistics to the observations."""
+    observation_space: Space[Any] | None = None
+    action_space: Space[Any] | None = None
 
     def scores(self, rows: Array) -> Array:
         """Rows x actions, checked. For continuous actions, rows x action dimensions."""
-        try:
-            scores = np.asarray(self.function(rows))
-        except ButforError:
-            raise
-        except Exception as error:
-            raise ButforError(f"The agent {self.name} failed: {in_plain_words(error)}") from error
+        scores = self._call(self.function, rows)
         if scores.ndim != 2 or len(scores) != len(rows):
             raise ButforError(
                 f"The agent {self.name} returned shape {scores.shape} for {len(rows)} "
                 "observations. It must return one row of action scores for each."
             )
-        if np.isnan(scores).any():
-            raise ButforError(f"The agent {self.name} returned NaN. Check its weights and inputs.")
         return scores
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.kind in ("logits", "probabilities")
+
+    def probabilities(self, rows: Array) -> Array:
+        """Rows x actions: the chance of each action when the agent samples."""
+        if not self.has_probabilities:
+            gives = {"values": "action values", "choice": "only its action"}
+            raise ButforError(
+                f"The agent {self.name} gives {gives.get(self.kind, 'continuous actions')}, not "
+                "probabilities, so it cannot sample. Let it act greedily."
+            )
+        weights = self.scores(rows).astype(float)
+        if self.kind == "logits":
+            weights = np.exp(weights - weights.max(axis=1, keepdims=True))
+        probabilities: Array = weights / weights.sum(axis=1, keepdims=True)
+        return probabilities
 
     @property
     def has_value(self) -> bool:
@@ -52,11 +70,71 @@ class Agent:
         """How good the agent thinks each state is."""
         if not self.has_value:
             raise ButforError(f"The agent {self.name} has no value estimate to explain.")
-        values: Array = self.critic(rows) if self.critic else self.scores(rows).max(axis=1)
+        values: Array = (
+            self._call(self.critic, rows) if self.critic else self.scores(rows).max(axis=1)
+        )
         return values
 
     def act(self, observations: Any) -> Array:
-        """A batch of raw observations to a batch of actions."""
-        rows = np.asarray(observations, float)
-        scores = self.scores(rows.reshape(len(rows), -1))
-        return scores if self.kind == "continuous" else scores.argmax(axis=1)
+        """A batch of raw observations to the batch of actions that the environment takes."""
+        scores = self.scores(self._rows(observations))
+        space = self.action_space
+        if self.kind != "continuous":
+            first = int(space.start) if isinstance(space, spaces.Discrete) else 0
+            choices: Array = scores.argmax(axis=1) + first
+            return choices
+        if isinstance(space, spaces.Box):
+            return scores.astype(space.dtype).reshape(len(scores), *space.shape)
+        return scores
+
+    def _rows(self, observations: Any) -> Array:
+        space = self.observation_space
+        try:
+            if isinstance(space, spaces.Tuple | spaces.Dict) and not (
+                isinstance(observations, np.ndarray) and observations.dtype != object
+            ):
+                rows = np.array([flatten(space, one) for one in observations])
+            else:
+                rows = np.asarray(observations, float)
+            return rows.reshape(len(rows), -1 if space is None else width(space))
+        except (TypeError, ValueError, LookupError) as error:
+            raise ButforError(
+                f"The agent {self.name} needs a batch of observations"
+                f"{'' if space is None else f' from {describe_space(space)}'}. "
+                "For one observation, call act([observation])."
+            ) from error
+
+    def _call(self, function: Callable[[Array], Array], rows: Array) -> Array:
+        try:
+            output = np.asarray(function(rows))
+            undefined = np.isnan(output).any()
+        except ButforError:
+            raise
+        except Exception as error:
+            raise ButforError(f"The agent {self.name} failed: {in_plain_words(error)}") from error
+        if undefined:
+            raise ButforError(f"The agent {self.name} returned NaN. Check its weights and inputs.")
+        return output
+
+
+def describe_space(space: Space[Any]) -> str:
+    """A space in a few words, on one line."""
+    if isinstance(space, spaces.Box):
+        return f"Box{space.shape}"
+    if isinstance(space, spaces.Tuple):
+        return f"Tuple({', '.join(map(describe_space, space.spaces))})"
+    if isinstance(space, spaces.Dict):
+        parts = (f"{key}: {describe_space(part)}" for key, part in space.spaces.items())
+        return f"Dict({', '.join(parts)})"
+    return " ".join(str(space).split())
+
+
+def digest(*parts: Array | bytes | str) -> str:
+    """A short fingerprint of arrays, bytes and text."""
+    total = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            total.update(str(part.shape).encode() + part.tobytes())
+        else:
+            total.update(part.encode() if isinstance(part, str) else part)
+    return total.hexdigest()[:16]

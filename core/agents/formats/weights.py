@@ -1,0 +1,49 @@
+"""A ReLU Q-network as `.safetensors`: w0, b0, w1, b1 and so on, each layer `x @ w.T + b`."""
+
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.numpy import load
+
+from butfor.core.agents.agent import Agent, digest
+from butfor.core.agents.network import Layer, Network, relu
+from butfor.core.agents.request import Request
+from butfor.core.errors import ButforError
+
+
+def read(path: Path, request: Request) -> Agent:
+    try:
+        arrays = load(path.read_bytes())
+    except SafetensorError as error:
+        raise ButforError(
+            "This safetensors file is damaged or incomplete. Download or save it again."
+        ) from error
+    except (KeyError, TypeError) as error:
+        raise ButforError("NumPy lacks this number type. Save the weights as float32.") from error
+    depth = len(arrays) // 2
+    names = [f"{letter}{index}" for index in range(depth) for letter in "wb"]
+    if not names or set(names) != set(arrays):
+        raise ButforError(
+            f"Its arrays are named {', '.join(sorted(arrays)[:4]) or 'nothing'}, not w0, b0, w1, "
+            "b1 and so on. Rename them if this is a ReLU network, or export it to ONNX."
+        )
+    network = Network(
+        [
+            Layer(arrays[f"w{index}"], arrays[f"b{index}"], relu if index < depth - 1 else None)
+            for index in range(depth)
+        ]
+    )
+    inputs, outputs = network.sizes[0], network.sizes[-1]
+    if (
+        request.inputs not in (None, inputs)
+        or request.outputs not in (None, outputs)
+        or request.continuous
+    ):
+        raise request.misfit(f"of {inputs} numbers", f"Discrete({outputs})")
+    return Agent(
+        name=path.name,
+        kind=request.kind or "values",
+        function=network,
+        fingerprint=digest(*(arrays[name] for name in names)),
+        notes=(f"A ReLU network, {network}.",),
+    )

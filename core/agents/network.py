@@ -1,0 +1,83 @@
+"""Fully connected networks, evaluated with NumPy in float32."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.errors import ButforError
+
+# Rows go through in blocks of about this many numbers a layer, which stay in the cache.
+_BLOCK_NUMBERS = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """`activation(x @ weight.T + bias)`. The activation may overwrite its argument."""
+
+    weight: Array
+    bias: Array
+    activation: Callable[[Array], Array] | None = None
+
+
+def relu(values: Array) -> Array:
+    # A row of zeros takes NumPy's vector path, which a scalar zero misses.
+    clipped: Array = np.maximum(values, np.zeros(values.shape[1], values.dtype), out=values)
+    return clipped
+
+
+def tanh(values: Array) -> Array:
+    squashed: Array = np.tanh(values, out=values)
+    return squashed
+
+
+class Network:
+    """A stack of layers. Holds no state between calls, so threads can share it."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        for index, layer in enumerate(layers):
+            if layer.weight.ndim != 2 or layer.bias.shape != layer.weight.shape[:1]:
+                raise ButforError(
+                    f"Layer {index} has weights of shape {layer.weight.shape} and biases of shape "
+                    f"{layer.bias.shape}. Save them as (outputs, inputs) and (outputs,)."
+                )
+            if index and layer.weight.shape[1] != len(layers[index - 1].bias):
+                raise ButforError(
+                    f"Layer {index} takes {layer.weight.shape[1]} numbers, but the one before "
+                    f"gives {len(layers[index - 1].bias)}. Save every layer, in order."
+                )
+            if not (np.isfinite(layer.weight).all() and np.isfinite(layer.bias).all()):
+                raise ButforError(
+                    f"Layer {index} holds NaN or infinite weights. Use an earlier checkpoint."
+                )
+        self.sizes = (layers[0].weight.shape[1], *(len(layer.bias) for layer in layers))
+        self._block = max(64, _BLOCK_NUMBERS // max(1, *self.sizes))
+        self._steps = [
+            (
+                np.ascontiguousarray(layer.weight.T, np.float32),
+                layer.bias.astype(np.float32),
+                layer.activation,
+            )
+            for layer in layers
+        ]
+
+    def __call__(self, rows: Array) -> Array:
+        rows = np.asarray(rows, np.float32)
+        if rows.ndim != 2 or rows.shape[1] != self.sizes[0]:
+            raise ValueError(f"it takes rows of {self.sizes[0]} numbers, not shape {rows.shape}.")
+        if len(rows) <= self._block:
+            return self._forward(rows)
+        starts = range(0, len(rows), self._block)
+        return np.concatenate([self._forward(rows[i : i + self._block]) for i in starts])
+
+    def _forward(self, values: Array) -> Array:
+        for weight, bias, activation in self._steps:
+            values = values @ weight
+            values += bias
+            if activation:
+                values = activation(values)
+        return values
+
+    def __str__(self) -> str:
+        return " → ".join(map(str, self.sizes))
