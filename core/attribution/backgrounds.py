@@ -1,0 +1,94 @@
+"""Where replacement values come from.
+
+Either background is an even mixture of *sources*, and within a source each player takes one of its
+*choices* evenly and independently. The uniform background is one source with many choices; rows
+are many sources with one choice each. Enumeration needs to know no more than that.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.attribution.checks import finite_array
+from butfor.core.attribution.features import Feature
+from butfor.core.attribution.players import Players
+from butfor.core.errors import ButforError
+
+
+class Background(Protocol):
+    name: str
+    sources: int
+    choices: list[int]
+    """For each player, within one source."""
+    dimensions: int
+    """How many random numbers one replacement takes."""
+
+    def draw(self, points: Array) -> Array:
+        """One row of replacements for each row of 32-bit random numbers."""
+
+    def values(self, player: int, source: Array, choice: Array) -> Array:
+        """The player's features under each (source, choice)."""
+
+
+class Uniform:
+    """Each feature independently, from its listed values."""
+
+    def __init__(self, features: Sequence[Feature], players: Players, state: Array) -> None:
+        self.name = "each feature drawn evenly from its possible values"
+        self._listed = [np.array(feature.values, state.dtype) for feature in features]
+        self._players = players
+        self._state = state
+        self.sources = 1
+        self.choices = [
+            math.prod(len(self._listed[column]) for column in members)
+            for members in players.members
+        ]
+        self.dimensions = len(players.free)
+        # Sorted, so that evenly spread random numbers give evenly spread values.
+        self._flat = np.concatenate([np.sort(self._listed[column]) for column in players.free])
+        self._counts = np.array([len(self._listed[column]) for column in players.free])
+        self._starts = np.cumsum(self._counts) - self._counts
+
+    def draw(self, points: Array) -> Array:
+        values = self._flat.take(((points * self._counts) >> 32) + self._starts)
+        if self.dimensions == len(self._state):
+            return values
+        rows = np.tile(self._state, (len(points), 1))
+        rows[:, self._players.free] = values
+        return rows
+
+    def values(self, player: int, source: Array, choice: Array) -> Array:
+        columns = []
+        for column in self._players.members[player]:
+            choice, index = np.divmod(choice, len(self._listed[column]))
+            columns.append(self._listed[column][index])
+        return np.stack(columns, axis=1)
+
+
+class Rows:
+    """One whole row of a given array: visited states, or a single baseline."""
+
+    def __init__(self, given: object, players: Players, state: Array) -> None:
+        rows = finite_array(given, "The background")
+        if rows.ndim not in (1, 2) or rows.shape[-1] != len(state):
+            raise ButforError(
+                f"The background has shape {rows.shape}, but there are {len(state)} features; "
+                f"give rows of width {len(state)}."
+            )
+        if not rows.size:
+            raise ButforError("The background has no rows; give at least one, or leave it out.")
+        self._rows = np.atleast_2d(rows).astype(state.dtype, copy=False)
+        self._players = players
+        self.sources = len(self._rows)
+        self.choices = [1] * len(players)
+        self.dimensions = 1
+        self.name = "one fixed baseline" if self.sources == 1 else f"{self.sources:,} given states"
+
+    def draw(self, points: Array) -> Array:
+        return self._rows.take((points[:, 0].astype(np.int64) * self.sources) >> 32, axis=0)
+
+    def values(self, player: int, source: Array, choice: Array) -> Array:
+        return self._rows[source[:, None], np.array(self._players.members[player])]

@@ -1,0 +1,84 @@
+"""The one experiment behind all four scores.
+
+A *draw* for a player replaces some other players, its *witnesses*, from the background. That is
+the state `with` the player. Replacing the player too gives the state `without`. Enumeration and
+walks both produce weighted draws, and each method is a weighted sum over them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.attribution.backgrounds import Background
+from butfor.core.attribution.features import Feature
+from butfor.core.attribution.options import RESP_METHODS, Variant
+from butfor.core.attribution.outputs import Reader, Readings
+from butfor.core.attribution.players import Players
+from butfor.core.attribution.policy import PacedPolicy, Work
+
+BLOCK_NUMBERS = 2**18  # the most inputs or outputs held at once
+
+
+@dataclass(frozen=True)
+class Experiment:
+    policy: PacedPolicy
+    reader: Reader
+    state: Array
+    features: tuple[Feature, ...]
+    players: Players
+    background: Background
+    methods: tuple[str, ...]
+    variant: Variant
+    present: Readings
+    """The reading of the explained state."""
+
+    @property
+    def wants_resp(self) -> bool:
+        return any(method in RESP_METHODS for method in self.methods)
+
+    def read(self, count: int, build: Callable[[slice], Array]) -> Work[Readings]:
+        """Reads `count` states, which `build` makes a slice at a time to bound the memory."""
+        block = max(1, BLOCK_NUMBERS // max(len(self.state), len(self.policy.at_state)))
+        parts = []
+        for start in range(0, count, block):
+            rows = build(slice(start, min(start + block, count)))
+            parts.append(self.reader.read((yield from self.policy.outputs(rows))))
+        if not parts:
+            return Readings(self.present.action[:0], self.present.keep[:0], self.present.detail[:0])
+        return Readings.joined(parts)
+
+    def read_rows(self, rows: Array) -> Work[Readings]:
+        return self.read(len(rows), lambda part: rows[part].copy())
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Parallel arrays with an entry for each draw."""
+
+    readings: Readings
+    with_: Array
+    without: Array
+    """Both index `readings`."""
+    player: Array
+    size: Array
+    """The number of witnesses."""
+    weight: Array
+
+    def keep_lost(self) -> Array:
+        """keep(with) - keep(without)."""
+        lost: Array = self.readings.keep[self.with_] - self.readings.keep[self.without]
+        return lost
+
+    def only(self, which: Array | slice) -> "Draws":
+        columns = (self.with_, self.without, self.player, self.size, self.weight)
+        return Draws(self.readings, *(column[which] for column in columns))
+
+    def moved(self) -> Array:
+        """Indices of the draws in which the policy did anything different."""
+        action, detail = self.readings.action, self.readings.detail
+        differs = action[self.with_] != action[self.without]
+        if detail.shape[1]:
+            differs |= (detail[self.with_] != detail[self.without]).any(axis=1)
+        return np.flatnonzero(differs)

@@ -1,0 +1,166 @@
+"""How a policy's output is read: which action is it, and is the explained one kept?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.attribution.checks import finite_array, positive_number, unknown
+from butfor.core.errors import ButforError
+
+OUTPUTS = ("scores", "probabilities", "continuous", "real")
+DEFAULT_SHARPNESS = 10 * math.log(2)  # moving by a tenth of the range halves `keep`
+
+
+@dataclass(frozen=True)
+class Readings:
+    """What the policy did in some states."""
+
+    action: Array
+    """The top action. A continuous one is 0 while `keep` is at least a half, and else 1."""
+    keep: Array
+    """For a real output, the output itself."""
+    detail: Array
+    """A row for each state: log-probabilities or raw outputs, where a score needs them."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            np.concatenate([part.action for part in parts]),
+            np.concatenate([part.keep for part in parts]),
+            np.concatenate([part.detail for part in parts]),
+        )
+
+
+class Discrete:
+    """A score or a probability for each action."""
+
+    def __init__(self, at_state: Array, probabilities: bool, temperature: float) -> None:
+        if len(at_state) < 2:
+            raise ButforError(
+                "The policy returned shape (rows,) or (rows, 1), one number for each row; return "
+                "a score for every action, or pass output='real' or output='continuous'."
+            )
+        self._probabilities = probabilities
+        self._temperature = temperature or (1.0 if probabilities else 0.0)
+        self.stochastic = self._temperature > 0
+        self.actions = len(at_state)
+        self.chosen = int(at_state.argmax())
+
+    def read(self, outputs: Array) -> Readings:
+        action = outputs.argmax(axis=1)
+        top = outputs.take(action + np.arange(0, outputs.size, self.actions))
+        if not np.isfinite(top).all():  # argmax stops at a NaN; -inf may mask an action
+            raise _not_finite()
+        if self._probabilities and (outputs.min() < 0 or abs(outputs.sum(1) - 1).max() > 1e-2):
+            raise ButforError(
+                "The policy's probabilities are negative or do not sum to 1; normalise them, or "
+                "pass output='scores'."
+            )
+        detail = self._log_chances(outputs) if self.stochastic else np.empty((len(action), 0))
+        return Readings(action, (action == self.chosen).view(np.int8), detail)
+
+    def _log_chances(self, outputs: Array) -> Array:
+        logits = outputs.astype(np.float64)
+        with np.errstate(divide="ignore", over="ignore"):
+            if self._probabilities:
+                logits = np.log(logits)
+            logits = (logits - logits.max(axis=1, keepdims=True)) / self._temperature
+        logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
+        return logits
+
+    def action(self, outputs: Array) -> Any:
+        return int(outputs.argmax())
+
+
+class Continuous:
+    """A vector of actions, kept the more the nearer it stays."""
+
+    chosen = 0
+
+    def __init__(self, at_state: Array, action_range: object, sharpness: float) -> None:
+        try:
+            low, high = (finite_array(end, "action_range") for end in action_range)  # type: ignore[attr-defined]
+            self.span = np.broadcast_to(high - low, at_state.shape).astype(np.float64)
+        except (TypeError, ValueError):
+            self.span = np.zeros(1)
+        if not (self.span > 0).all():
+            raise ButforError(
+                "output='continuous' needs action_range=(low, high): finite, with low below high, "
+                f"each one number or {len(at_state)}."
+            )
+        self._at_state = at_state.astype(np.float64)
+        self._sharpness = sharpness
+
+    def read(self, outputs: Array) -> Readings:
+        detail = _finite(outputs)
+        distance = np.linalg.norm((detail - self._at_state) / self.span, axis=1)
+        keep = np.exp(-self._sharpness * distance)
+        return Readings((keep < 0.5).astype(np.intp), keep, detail)
+
+    def action(self, outputs: Array) -> Any:
+        return outputs.astype(np.float64)
+
+
+class Real:
+    """One number, such as a value estimate or the margin between two actions."""
+
+    chosen = 0
+    span = np.ones(1)
+
+    def __init__(self, at_state: Array) -> None:
+        if len(at_state) != 1:
+            raise ButforError(
+                f"output='real' needs one number for each row, but the policy returned "
+                f"{len(at_state)}; return the one to explain."
+            )
+
+    def read(self, outputs: Array) -> Readings:
+        detail = _finite(outputs)
+        return Readings(np.zeros(len(outputs), np.intp), detail[:, 0], detail)
+
+    def action(self, outputs: Array) -> Any:
+        return float(outputs[0])
+
+
+Reader = Discrete | Continuous | Real
+
+
+def choose_reader(
+    output: str, at_state: Array, temperature: float, action_range: object, sharpness: float | None
+) -> Reader:
+    if output not in OUTPUTS:
+        raise unknown("output", output, OUTPUTS)
+    if output != "continuous" and (action_range is not None or sharpness is not None):
+        raise ButforError("action_range and sharpness need output='continuous'; leave them out.")
+    if temperature != 0:
+        positive_number(temperature, "A temperature other than 0")
+        if output in ("continuous", "real"):
+            raise ButforError(
+                f"temperature softens a choice among actions, which output={output!r} does not "
+                "make; leave it out."
+            )
+    if output == "real":
+        return Real(at_state)
+    if output == "continuous":
+        rate = DEFAULT_SHARPNESS if sharpness is None else positive_number(sharpness, "sharpness")
+        return Continuous(at_state, action_range, rate)
+    return Discrete(at_state, output == "probabilities", temperature)
+
+
+def _finite(outputs: Array) -> Array:
+    if not np.isfinite(outputs).all():
+        raise _not_finite()
+    return outputs.astype(np.float64)
+
+
+def _not_finite() -> ButforError:
+    return ButforError(
+        "The policy returned NaN or infinity; it must give finite numbers for every mix of the "
+        "state with the background's values."
+    )

@@ -1,0 +1,93 @@
+"""MeanRESP: how often a player is a but-for cause, shared with its witnesses.
+
+A draw is worth `held * max(0, keep(with) - keep(without)) / (1 + witnesses)`. Under the original
+definition of cause `held` is keep(with). Under the updated one it is the least `keep` over all
+subsets of the witnesses, which `subsets.py` finds.
+"""
+
+import math
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.attribution.experiment import Draws, Experiment
+from butfor.core.attribution.statistics import Estimate, Sums
+from butfor.core.errors import ButforError
+
+UNSEEN = 0.25  # what a typical draw is worth: one with three witnesses
+
+
+class MeanResp:
+    def __init__(self, experiment: Experiment) -> None:
+        players, variant = len(experiment.players), experiment.variant
+        self._smallest_only = variant.smallest_only
+        self._largest = variant.largest_size(players)
+        # Weights spread over all sizes, and only some sizes count.
+        self._scale = np.full(players, players / (1 if self._smallest_only else self._largest + 1))
+        if not variant.normalize:
+            if max(experiment.background.choices) > 10**100:
+                raise ButforError(
+                    "normalize=False sums over a group's values, and one group has over 1e100; "
+                    "use smaller groups or normalize=True."
+                )
+            self._scale *= np.array(experiment.background.choices, float)
+        self._witnessed = Sums(players)
+        self._all = Sums(players)
+        self._least = np.full(players, players)
+
+    def add(self, draws: Draws, share: Array, held: Array) -> None:
+        """`share` is each draw's weight over (1 + witnesses)."""
+        worth = share * held * np.maximum(draws.keep_lost(), 0)
+        counted = np.flatnonzero((worth > 0) & (draws.size <= self._largest))
+        player, size, worth = draws.player[counted], draws.size[counted], worth[counted]
+        if self._smallest_only:
+            least = self._least.copy()
+            np.minimum.at(least, player, size)
+            for sums in (self._all, self._witnessed):
+                sums.total[least < self._least] = sums.squares[least < self._least] = 0
+            self._least = least
+            worth = worth * (size == least[player])
+        self._all.add(player, worth)
+        self._witnessed.add(player, worth * (size > 0))
+
+    def estimate(self, samples: int | None, alone: Array | None = None) -> Estimate:
+        """`alone`, the exact mean of the draws with no witness, replaces the sampled ones."""
+        found = (self._all if alone is None else self._witnessed).estimate(samples, UNSEEN)
+        score, stderr = found.score, found.stderr
+        if alone is not None and samples:
+            if self._smallest_only:
+                score = np.where(alone > 0, 0, score)
+                stderr = np.where(alone > 0, UNSEEN / samples, stderr)
+            score = score + alone / len(alone)
+        return Estimate(score * self._scale, stderr * self._scale)
+
+    @property
+    def scale(self) -> Array:
+        return self._scale
+
+
+class Pooling:
+    """Reweights witness sets so that, within a size, each (set, assignment) pair counts equally."""
+
+    def __init__(self, choices: list[int]) -> None:
+        self.log_choices = np.array([math.log(count) for count in choices])
+        self._kind = np.unique(self.log_choices, return_index=True, return_inverse=True)
+        self._log_means = np.array(
+            [_log_mean_products(np.delete(self.log_choices, first)) for first in self._kind[1]]
+        )
+
+    def log_mean(self, player: Array | int, size: Array) -> Array:
+        """Log of the mean number of assignments of the player's witness sets of this size."""
+        means: Array = self._log_means[self._kind[2][player], size]
+        return means
+
+
+def _log_mean_products(logs: Array) -> Array:
+    """For each size, the log of the mean product over subsets of that size."""
+    products = np.full(len(logs) + 1, -np.inf)
+    products[0] = 0
+    sets = products.copy()
+    for log in logs:
+        products[1:] = np.logaddexp(products[1:], products[:-1] + log)
+        sets[1:] = np.logaddexp(sets[1:], sets[:-1])
+    return products - sets

@@ -1,0 +1,72 @@
+"""Means with standard errors, and what can be said of a ranking from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from butfor.core.arrays import Array
+
+Z95 = 1.96
+CLOSE_SHARE = 0.05  # of the top score: a difference known this well is a tie, not a doubt
+CLOSE_AT_ZERO = 0.002
+
+
+@dataclass(frozen=True)
+class Estimate:
+    score: Array
+    stderr: Array
+
+
+class Sums:
+    """For each player, the sum and the sum of squares of one value a sample."""
+
+    def __init__(self, players: int) -> None:
+        self.total = np.zeros(players)
+        self.squares = np.zeros(players)
+
+    def add(self, player: Array, values: Array) -> None:
+        self.total += np.bincount(player, values, len(self.total))
+        self.squares += np.bincount(player, values * values, len(self.total))
+
+    def estimate(self, samples: int | None, unseen: Array | float) -> Estimate:
+        """With no `samples` the sum is exact.
+
+        A rare event leaves no variance until it is seen, so the error allows for one more sample
+        worth `unseen`.
+        """
+        if samples is None:
+            return Estimate(self.total.copy(), np.zeros_like(self.total))
+        mean = self.total / samples
+        variance = np.maximum(self.squares / samples - mean**2, 0) / max(samples - 1, 1)
+        return Estimate(mean, np.hypot(np.sqrt(variance), np.divide(unseen, samples)))
+
+
+def ranking(scores: Array) -> Array:
+    # Rounded, so that scores which are equal but for rounding keep the players' order.
+    return np.argsort(-np.round(scores / (abs(scores).max() or 1.0), 12), kind="stable")
+
+
+def ties(scores: Array, stderr: Array) -> list[list[int]]:
+    """Runs of the ranking whose members cannot be told from the run's first."""
+    rounding = 1e-12 * abs(scores).max()
+    runs: list[list[int]] = []
+    for player in ranking(scores).tolist():
+        first = runs[-1][0] if runs else player
+        doubt = Z95 * np.hypot(stderr[first], stderr[player]) + rounding
+        if runs and scores[first] - scores[player] <= doubt:
+            runs[-1].append(player)
+        else:
+            runs.append([player])
+    return [run for run in runs if len(run) > 1]
+
+
+def settled(scores: Array, stderr: Array, k: int) -> bool:
+    """Is each of the top k either clearly above, or closely tied with, everything after it?"""
+    order = ranking(scores)
+    scores, stderr = scores[order], stderr[order]
+    close = CLOSE_SHARE * abs(scores).max() or CLOSE_AT_ZERO
+    for place in range(min(k, len(order))):
+        doubt = Z95 * np.hypot(stderr[place], stderr[place + 1 :])
+        if (doubt > np.maximum(scores[place] - scores[place + 1 :], close)).any():
+            return False
+    return True

@@ -1,0 +1,69 @@
+"""Hands the same draws to every method that was asked for."""
+
+from dataclasses import dataclass
+
+from butfor.core.arrays import Array
+from butfor.core.attribution.distributional import ActionChanges, OutputChanges, distributional
+from butfor.core.attribution.experiment import Draws, Experiment
+from butfor.core.attribution.histogram import Distribution
+from butfor.core.attribution.options import RESP_METHODS
+from butfor.core.attribution.policy import Work
+from butfor.core.attribution.resp import MeanResp
+from butfor.core.attribution.shapley import Shapley
+from butfor.core.attribution.statistics import Estimate
+from butfor.core.attribution.transitions import Transitions
+
+
+@dataclass(frozen=True)
+class Findings:
+    estimates: dict[str, Estimate]
+    transitions: Transitions | None
+    distribution: Distribution | None
+    left_out: float
+    moved: bool
+    samples: int
+    """0 when enumerated."""
+
+
+class Tally:
+    def __init__(self, experiment: Experiment) -> None:
+        methods = experiment.methods
+        self.resp = {method: MeanResp(experiment) for method in methods if method in RESP_METHODS}
+        self._shapley = Shapley(experiment) if "shapley" in methods else None
+        self._changes = distributional(experiment) if "distributional" in methods else None
+        self._moved = False
+
+    def add(
+        self,
+        draws: Draws,
+        moved: Draws,
+        share: Array,
+        least_keep: Array | None,
+        luck: Array | None = None,
+    ) -> Work[None]:
+        """`share`, `least_keep` and `luck` belong to `moved`: the draws that changed anything."""
+        self._moved |= len(moved.player) > 0
+        if "resp-oc" in self.resp:
+            self.resp["resp-oc"].add(moved, share, moved.readings.keep[moved.with_])
+        if least_keep is not None:
+            self.resp["resp-uc"].add(moved, share, least_keep)
+        if self._shapley:
+            self._shapley.add(moved)
+        if self._changes:
+            yield from self._changes.add(draws, moved, luck)
+
+    def findings(
+        self, samples: int | None, alone: Array | None = None, left_out: float = 0.0
+    ) -> Findings:
+        estimates = {method: resp.estimate(samples, alone) for method, resp in self.resp.items()}
+        transitions = distribution = None
+        if self._shapley:
+            estimates["shapley"] = self._shapley.estimate(samples)
+        if self._changes:
+            estimates["distributional"] = self._changes.estimate(samples)
+        if isinstance(self._changes, ActionChanges):
+            transitions = self._changes.transitions.transitions(samples or 1)
+        elif isinstance(self._changes, OutputChanges):
+            distribution = self._changes.histogram.distribution(samples or 1)
+        moved = self._moved or (alone is not None and bool(alone.any()))
+        return Findings(estimates, transitions, distribution, left_out, moved, samples or 0)
