@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -31,6 +31,8 @@ class Agent:
     """What was understood on loading, in sentences: algorithm, layers, normalisation."""
     normalized: bool = False
     """Whether `function` applies saved statistics to the observations."""
+    trained_normalized: bool | None = None
+    """Whether it was trained behind VecNormalize, where its file tells."""
     observation_space: Space[Any] | None = None
     action_space: Space[Any] | None = None
 
@@ -43,6 +45,21 @@ class Agent:
                 "observations. It must return one row of action scores for each."
             )
         return scores
+
+    @property
+    def lacks_statistics(self) -> bool:
+        """It was trained on normalised observations, and is being given raw ones."""
+        return bool(self.trained_normalized) and not self.normalized
+
+    def behind(self, prepare: Callable[[Array], Array], **changes: Any) -> "Agent":
+        """This agent, with its rows passed through `prepare` first."""
+        function, critic = self.function, self.critic
+        return replace(
+            self,
+            function=lambda rows: function(prepare(rows)),
+            critic=None if critic is None else lambda rows: critic(prepare(rows)),
+            **changes,
+        )
 
     @property
     def has_probabilities(self) -> bool:

@@ -1,16 +1,29 @@
 """Opens an agent, whatever form it comes in."""
 
+import importlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
-from gymnasium import Space
+from gymnasium import Space, spaces
 
-from butfor.core.agents.agent import Agent, Kind
-from butfor.core.agents.formats import weights
+from butfor.core.agents import normalization, tables
+from butfor.core.agents.agent import Agent, Kind, describe_space
+from butfor.core.agents.files import check_file
+from butfor.core.agents.fitting import fit
+from butfor.core.agents.formats import FORMATS
+from butfor.core.agents.functions import function_agent
+from butfor.core.agents.importing import import_object, is_reference
 from butfor.core.agents.request import Request
+from butfor.core.errors import ButforError, in_plain_words
 
-AGENT_SUFFIXES = (".safetensors",)
+AGENT_SUFFIXES = tuple(FORMATS)
+_PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".joblib", ".cleanrl_model")
+
+Normalize = str | PathLike[str] | Literal[False] | None
 
 
 def load_agent(
@@ -18,13 +31,172 @@ def load_agent(
     *,
     observation_space: Space[Any] | None = None,
     action_space: Space[Any] | None = None,
-    normalize: Any = None,
+    normalize: Normalize = None,
     kind: Kind | None = None,
 ) -> Agent:
+    """An agent from a file, "module:attribute", a function, a model or a table.
+
+    With the environment's spaces, it is checked to fit them. `normalize` is a VecNormalize file,
+    or False for none; by default one is looked for beside the agent. `kind` says what the output
+    of a function, ONNX model or table is, where it should not be inferred.
+    """
+    request = _request(observation_space, action_space, kind)
+    if isinstance(source, PathLike) or (isinstance(source, str) and not _names_code(source)):
+        return _from_file(Path(source), request, normalize)
+    name = source if isinstance(source, str) else _name(source)
+    with _naming(name):
+        found = import_object(source) if isinstance(source, str) else source
+        agent = _from_object(found, request, name, own_statistics=normalize is None)
+        return fit(_normalized(agent, normalize), request)
+
+
+def load_agent_file(
+    path: str | PathLike[str],
+    *,
+    observation_space: Space[Any] | None = None,
+    action_space: Space[Any] | None = None,
+    normalize: Normalize = None,
+    kind: Kind | None = None,
+) -> Agent:
+    """As `load_agent`, for data files only: it never runs code, whatever the name."""
+    return _from_file(Path(path), _request(observation_space, action_space, kind), normalize)
+
+
+def _request(
+    observations: Space[Any] | None, actions: Space[Any] | None, kind: Kind | None
+) -> Request:
+    if kind is not None and kind not in get_args(Kind):
+        raise ButforError(f"There is no kind {kind!r}. Use one of {', '.join(get_args(Kind))}.")
+    if actions is not None and not isinstance(actions, spaces.Discrete | spaces.Box):
+        raise ButforError(
+            f"The environment's actions are {describe_space(actions)}. Only Discrete and Box "
+            "actions can be explained, so wrap it to have one of those."
+        )
+    if actions is not None and kind and (kind == "continuous") != isinstance(actions, spaces.Box):
+        raise ButforError(
+            f"The kind {kind!r} does not suit actions {describe_space(actions)}. Leave it out."
+        )
+    return Request(observations, actions, kind)
+
+
+def _names_code(text: str) -> bool:
+    """A file that is missing must stay a missing file, even with a colon in its name."""
+    like_a_file = text.lower().endswith((*AGENT_SUFFIXES, *_PICKLE_SUFFIXES, ".py"))
+    return is_reference(text) and not like_a_file and not Path(text).exists()
+
+
+def _name(source: Any) -> str:
+    return (
+        source.name
+        if isinstance(source, Agent)
+        else getattr(source, "__name__", type(source).__name__)
+    )
+
+
+@contextmanager
+def _naming(name: object) -> Iterator[None]:
+    try:
+        yield
+    except ButforError as error:
+        raise ButforError(f"{name}: {error}") from error
+
+
+def _normalized(agent: Agent, normalize: Normalize) -> Agent:
+    if normalize is False and not agent.normalized:
+        return replace(agent, notes=(*agent.notes, "Normalisation is turned off."))
+    if not normalize:
+        return agent
+    if not isinstance(normalize, str | PathLike):
+        raise ButforError("`normalize` takes a file, or False. Leave it out to look for one.")
+    statistics = normalization.read_statistics(Path(normalize).expanduser())
+    return normalization.with_statistics(agent, statistics)
+
+
+def _from_file(path: Path, request: Request, normalize: Normalize) -> Agent:
+    with _naming(path):
+        try:
+            path = path.expanduser()
+            _check_path(path)
+            file_format = FORMATS[path.suffix.lower()]
+            reader = importlib.import_module(f"butfor.core.agents.formats.{file_format.module}")
+            agent = reader.read(path, request)
+            if normalize is None and file_format.finds_statistics:
+                agent = normalization.with_statistics_beside(agent, path)
+        except ButforError:
+            raise
+        except ImportError as error:
+            raise ButforError(f"Opening it needs the package {error.name}. Install it.") from error
+        except PermissionError as error:
+            raise ButforError("It may not be read. Change its permissions.") from error
+        except Exception as error:  # A damaged file can make any parser raise anything.
+            raise ButforError(
+                f"The file is damaged or incomplete ({in_plain_words(error)[:200]}). Download or "
+                "save it again."
+            ) from error
+        return fit(_normalized(agent, normalize), request)
+
+
+def _check_path(path: Path) -> None:
+    if not path.is_file():
+        nearby = path.iterdir() if path.is_dir() else [Path(f"{path}{end}") for end in FORMATS]
+        files = [file for file in nearby if file.suffix.lower() in FORMATS and file.is_file()]
+        files.sort(key=lambda file: (AGENT_SUFFIXES.index(file.suffix.lower()), file))
+        raise ButforError(
+            ("This is a folder. " if path.is_dir() else "There is no such file. ")
+            + (
+                f"Did you mean {files[0]}?"
+                if files
+                else "Name an agent's file, or module:attribute."
+            )
+        )
+    suffix = path.suffix.lower()
+    if suffix == ".py":
+        raise ButforError(f"Code runs only when you name what to use, as in --agent {path}:policy.")
+    if suffix in _PICKLE_SUFFIXES:
+        raise ButforError(
+            "Such files are pickles, which need their own code to run. Export the network to "
+            "ONNX, or load it in Python and name it as module:attribute."
+        )
+    if suffix not in FORMATS:
+        raise ButforError(f"This is not a kind of agent file. Use {', '.join(AGENT_SUFFIXES)}.")
+    check_file(path)
+
+
+def _from_object(source: Any, request: Request, name: str, own_statistics: bool) -> Agent:
     if isinstance(source, Agent):
         return source
-    agent = weights.read(Path(source), Request(observation_space, action_space, normalize, kind))
-    return replace(agent, observation_space=observation_space, action_space=action_space)
+    # `model.predict` alone would sample, and hide the scores.
+    model = getattr(source, "__self__", None) if _name(source) == "predict" else source
+    if _is_stable_baselines(model):
+        from butfor.core.agents.live_model import live_agent, live_statistics
+
+        agent = live_agent(model)
+        statistics = live_statistics(model)
+        agent = replace(agent, trained_normalized=statistics and bool(statistics.moments))
+        if not own_statistics:
+            return agent
+        if statistics is None:
+            return replace(agent, notes=(*agent.notes, "It has no normalisation statistics."))
+        return normalization.with_statistics(agent, statistics)
+    if isinstance(source, type):
+        raise ButforError("This is a class. Make an instance, load its weights, and name that.")
+    if callable(source):
+        return function_agent(source, request, name)
+    if hasattr(source, "to_dict") and hasattr(source, "columns"):  # A pandas frame.
+        source = source.to_dict("index")
+    if isinstance(source, Mapping):
+        return tables.mapping_agent(source, request, name)
+    if isinstance(source, list | tuple) or hasattr(source, "__array__"):
+        return tables.dense_agent(source, request, name)
+    raise ButforError(
+        f"A {type(source).__name__} is not an agent. Give a file, a function or method, a torch "
+        "module, a Stable-Baselines3 model or a table."
+    )
 
 
-load_agent_file = load_agent
+def _is_stable_baselines(source: Any) -> bool:
+    return any(
+        base.__module__.startswith("stable_baselines3.")
+        and base.__name__ in ("BaseAlgorithm", "BasePolicy")
+        for base in type(source).__mro__
+    )

@@ -81,3 +81,22 @@ class Network:
 
     def __str__(self) -> str:
         return " → ".join(map(str, self.sizes))
+
+
+class QNetwork(Network):
+    """Gives the level that all actions share apart from their differences, then adds in float64.
+
+    Q-values near 100 can differ by less than float32 resolves, which would leave the action to
+    rounding, and so to the batch size.
+    """
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        super().__init__(layers)
+        last = np.vstack([layers[-1].weight.T, layers[-1].bias], dtype=float)
+        level = last.mean(axis=1, keepdims=True)
+        split = np.hstack([last - level, level]).astype(np.float32)
+        self._steps[-1] = (np.ascontiguousarray(split[:-1]), split[-1], None)
+
+    def _forward(self, values: Array) -> Array:
+        split = super()._forward(values).astype(float)
+        return split[:, :-1] + split[:, -1:]

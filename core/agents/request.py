@@ -1,8 +1,7 @@
-"""What the caller knows about an agent before it is loaded, and whether the agent fits that."""
+"""What the caller knows about an agent before it is loaded."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from gymnasium import Space, spaces
 
@@ -11,11 +10,14 @@ from butfor.core.errors import ButforError
 from butfor.core.spaces import width
 
 
+class MisfitError(ButforError):
+    """The agent is sound, but made for other observations or actions."""
+
+
 @dataclass(frozen=True)
 class Request:
     observation_space: Space[Any] | None = None
     action_space: Space[Any] | None = None
-    normalize: Path | Literal[False] | None = None
     kind: Kind | None = None
 
     @property
@@ -33,18 +35,27 @@ class Request:
     def continuous(self) -> bool:
         return isinstance(self.action_space, spaces.Box) or self.kind == "continuous"
 
-    def misfit(self, observations: str, actions: str, remedy: str = "") -> ButforError:
+    @property
+    def score_kind(self) -> Kind | None:
+        """The kind asked for, if it is one that gives every action a score."""
+        return self.kind if self.kind in ("values", "logits", "probabilities") else None
+
+    def misfit(self, observations: str, actions: str, remedy: str = "") -> MisfitError:
         """The error for an agent with these observations and actions, showing both sides."""
-        theirs = [
-            f"{word} {describe_space(space)}"
-            for word, space in [
-                ("observations", self.observation_space),
-                ("actions", self.action_space),
-            ]
-            if space is not None
-        ]
-        return ButforError(
+        theirs = []
+        if self.observation_space is not None:
+            theirs.append(f"observations {describe_space(self.observation_space)}")
+        if self.action_space is not None:
+            theirs.append(f"actions {describe_actions(self.action_space)}")
+        return MisfitError(
             f"The agent does not fit the environment. The agent has observations {observations} "
             f"and actions {actions}; the environment has {' and '.join(theirs)}. "
             + (remedy or "Choose the environment, and the options, that it was trained with.")
         )
+
+
+def describe_actions(space: Space[Any]) -> str:
+    if not isinstance(space, spaces.Box):
+        return describe_space(space)
+    low, high = (" ".join(f"{x:g}" for x in bound.flat) for bound in (space.low, space.high))
+    return f"{describe_space(space)} from [{low}] to [{high}]"

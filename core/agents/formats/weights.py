@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
+from gymnasium import spaces
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
 from butfor.core.agents.agent import Agent, digest
-from butfor.core.agents.network import Layer, Network, relu
+from butfor.core.agents.network import Layer, QNetwork, relu
 from butfor.core.agents.request import Request
 from butfor.core.errors import ButforError
 
@@ -27,23 +29,18 @@ def read(path: Path, request: Request) -> Agent:
             f"Its arrays are named {', '.join(sorted(arrays)[:4]) or 'nothing'}, not w0, b0, w1, "
             "b1 and so on. Rename them if this is a ReLU network, or export it to ONNX."
         )
-    network = Network(
+    network = QNetwork(
         [
             Layer(arrays[f"w{index}"], arrays[f"b{index}"], relu if index < depth - 1 else None)
             for index in range(depth)
         ]
     )
-    inputs, outputs = network.sizes[0], network.sizes[-1]
-    if (
-        request.inputs not in (None, inputs)
-        or request.outputs not in (None, outputs)
-        or request.continuous
-    ):
-        raise request.misfit(f"of {inputs} numbers", f"Discrete({outputs})")
     return Agent(
         name=path.name,
-        kind=request.kind or "values",
+        kind=request.score_kind or "values",
         function=network,
         fingerprint=digest(*(arrays[name] for name in names)),
         notes=(f"A ReLU network, {network}.",),
+        observation_space=spaces.Box(-np.inf, np.inf, network.sizes[:1]),
+        action_space=spaces.Discrete(network.sizes[-1]),
     )

@@ -1,0 +1,77 @@
+"""The columns of a flat row: which are categories, their one-hot form, and rows to try."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from butfor.core.arrays import Array
+from butfor.core.spaces import leaves
+
+_WIDEST_SAMPLED_RANGE = 1e6
+
+
+class Columns:
+    def __init__(self, space: Space[Any]) -> None:
+        low, high, categorical, whole = [], [], [], []
+        for _, leaf in leaves(space):
+            if isinstance(leaf, spaces.Box):
+                first, last = leaf.low, leaf.high
+            elif isinstance(leaf, spaces.MultiBinary):
+                first, last = np.zeros(leaf.shape), np.ones(leaf.shape)
+            else:
+                count = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
+                first, last = leaf.start, leaf.start + count - 1
+            low.append(np.ravel(first).astype(float))
+            high.append(np.ravel(last).astype(float))
+            categorical += [isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete)] * low[-1].size
+            whole += [leaf.dtype.kind != "f"] * low[-1].size
+        self.low, self.high = np.concatenate(low), np.concatenate(high)
+        self.categorical, self.whole = np.array(categorical), np.array(whole)
+        self.width = len(self.low)
+        self.encoded_widths = np.where(self.categorical, self.high - self.low + 1, 1).astype(int)
+        self.encoded_width = int(self.encoded_widths.sum())
+
+    def same_categories(self, other: "Columns") -> bool:
+        chosen = self.categorical
+        return (
+            np.array_equal(chosen, other.categorical)
+            and np.array_equal(self.low[chosen], other.low[chosen])
+            and np.array_equal(self.high[chosen], other.high[chosen])
+        )
+
+    def offsets(self, rows: Array, chosen: Array) -> Array:
+        """The chosen columns as whole numbers counted from their lowest value."""
+        if rows.ndim != 2 or rows.shape[1] != self.width:
+            raise ValueError(f"it takes rows of {self.width} numbers, not shape {rows.shape}.")
+        values, low, high = rows[:, chosen], self.low[chosen], self.high[chosen]
+        valid = (values >= low) & (values <= high) & (values == np.rint(values))
+        if not valid.all():
+            row, column = np.argwhere(~valid)[0]
+            raise ValueError(
+                f"{values[row, column]:g} is not a whole number from {low[column]:g} to "
+                f"{high[column]:g}, as its observations are."
+            )
+        offsets: Array = (values - low).astype(np.intp)
+        return offsets
+
+    def one_hot(self, rows: Array) -> Array:
+        """Categories one-hot and the rest unchanged, as Gymnasium's `flatten` has them."""
+        rows, chosen = np.asarray(rows), self.categorical
+        if not chosen.any():
+            return rows
+        starts = np.cumsum(self.encoded_widths) - self.encoded_widths
+        ones = starts[chosen] + self.offsets(rows, chosen)
+        encoded = np.zeros((len(rows), self.encoded_width), np.float32)
+        np.put_along_axis(encoded, ones, 1, axis=1)
+        encoded[:, starts[~chosen]] = rows[:, ~chosen]
+        return encoded
+
+    def examples(self, count: int) -> Array:
+        """The same rows every time, each within the bounds."""
+        random = np.random.default_rng(0)
+        rows = np.clip(random.normal(size=(count, self.width)), self.low, self.high)
+        bounded = (self.low > -_WIDEST_SAMPLED_RANGE) & (self.high < _WIDEST_SAMPLED_RANGE)
+        low, high = self.low[bounded], (self.high + self.whole)[bounded]
+        rows[:, bounded] = random.uniform(low, high, (count, len(low)))
+        return np.where(self.whole, np.floor(rows), rows)

@@ -1,0 +1,75 @@
+"""Checks that an agent fits an environment, and hands it the environment's spaces."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from butfor.core.agents.agent import Agent, describe_space
+from butfor.core.agents.columns import Columns
+from butfor.core.agents.request import MisfitError, Request, describe_actions
+from butfor.core.errors import ButforError
+
+
+def fit(agent: Agent, request: Request) -> Agent:
+    observations, actions = request.observation_space, request.action_space
+    own = agent.observation_space
+    if actions is not None and not _same_actions(agent, actions):
+        raise _misfit(agent, request)
+    if own is not None and observations is not None and not _same_rows(own, observations):
+        columns = Columns(observations)
+        if not isinstance(own, spaces.Box) or Columns(own).width != columns.encoded_width:
+            raise _misfit(agent, request)
+        note = "Discrete observations reach it one-hot, as FlattenObservation gives them."
+        agent = agent.behind(columns.one_hot, notes=(*agent.notes, note))
+    if own is None and observations is not None:
+        _try_out(agent, request, observations)
+    return replace(
+        agent,
+        observation_space=own if observations is None else observations,
+        action_space=agent.action_space if actions is None else actions,
+    )
+
+
+def _same_rows(own: Space[Any], given: Space[Any]) -> bool:
+    if isinstance(own, spaces.Dict) and isinstance(given, spaces.Dict):
+        return list(own.spaces) == list(given.spaces) and all(
+            _same_rows(own[key], given[key]) for key in own.spaces
+        )
+    ours, theirs = Columns(own), Columns(given)
+    # A Box's bounds are not compared: they change between versions of the same environment.
+    if isinstance(own, spaces.Box):
+        shapes = own.shape, given.shape or ()
+        return ours.width == theirs.width and (min(map(len, shapes)) < 2 or shapes[0] == shapes[1])
+    return ours.same_categories(theirs)
+
+
+def _same_actions(agent: Agent, given: Space[Any]) -> bool:
+    own = agent.action_space
+    if isinstance(given, spaces.Discrete):
+        counted = isinstance(own, spaces.Discrete) and own.n == given.n
+        return agent.kind != "continuous" and (own is None or bool(counted))
+    if isinstance(own, spaces.Box) and isinstance(given, spaces.Box):
+        return own.shape == given.shape and np.allclose(
+            [own.low, own.high], [given.low, given.high]
+        )
+    return own is None and agent.kind == "continuous"
+
+
+def _try_out(agent: Agent, request: Request, observations: Space[Any]) -> None:
+    try:
+        outputs = agent.scores(Columns(observations).examples(2)).shape[1]
+    except ButforError as error:
+        raise request.misfit("of another kind", "unknown", str(error)) from error
+    if request.outputs not in (None, outputs):
+        raise request.misfit(describe_space(observations), f"of {outputs} numbers")
+
+
+def _misfit(agent: Agent, request: Request) -> MisfitError:
+    observations, actions = agent.observation_space, agent.action_space
+    unknown = "that are continuous" if agent.kind == "continuous" else "that are discrete"
+    return request.misfit(
+        "of any shape" if observations is None else describe_space(observations),
+        unknown if actions is None else describe_actions(actions),
+    )

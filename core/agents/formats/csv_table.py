@@ -1,0 +1,192 @@
+"""Tables as text, from NumPy, pandas or a spreadsheet: finds the header, states and values."""
+
+import csv
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from butfor.core.agents.agent import Agent
+from butfor.core.agents.files import read_text
+from butfor.core.agents.formats.cells import Rows, is_number, read_numbers
+from butfor.core.agents.request import Request
+from butfor.core.agents.tables import (
+    State,
+    action_order,
+    dense_agent,
+    keyed_agent,
+    parse_state,
+    state_sizes,
+    wrong_shape,
+)
+from butfor.core.arrays import Array
+from butfor.core.errors import ButforError
+
+
+def read(path: Path, request: Request) -> Agent:
+    header, rows = _find_table(_split(read_text(path)), request)
+    return sheet_agent(header, rows, request, path.name)
+
+
+def _split(text: str) -> Rows:
+    """The cells of each line that has any, by line number."""
+    if "\0" in text:
+        raise ButforError("This is not UTF-8 text. Save it as CSV UTF-8.")
+    # A comma inside quotes or a state's brackets separates nothing.
+    lines = [
+        re.sub(r'"[^"]*"|\([^)]*\)', "", line) for line in text.splitlines()[:200] if line.strip()
+    ]
+    marks = [m for m in ";\t|," if 2 * sum(m in line for line in lines) > len(lines)]
+    reader = csv.reader(io.StringIO(text), delimiter=(marks or " ")[0], skipinitialspace=True)
+    rows = {line: [cell.strip() for cell in row] for line, row in enumerate(reader, 1)}
+    filled = {column for row in rows.values() for column, cell in enumerate(row) if cell}
+    return {
+        line: [cell for column, cell in enumerate(row) if column in filled]
+        for line, row in rows.items()
+        if any(row)
+    }
+
+
+def _find_table(lines: Rows, request: Request) -> tuple[list[str] | None, Rows]:
+    """The header, if there is one, and the rows below it. Titles and comments are left out."""
+    rows = {line: row for line, row in lines.items() if not row[0].startswith("#")}
+    ends = Counter(max(i for i, cell in enumerate(row) if cell) for row in rows.values())
+    last = max(ends, key=lambda end: (ends[end], end), default=0)
+    start = next(
+        (
+            line
+            for line, row in rows.items()
+            if (len(row) > last and is_number(row[last]))
+            or all(map(parse_state, row))
+            or all(map(is_number, row))
+        ),
+        None,
+    )
+    if start is None:
+        raise ButforError(
+            "It has no rows of numbers. Save a value for each state and action, or an action "
+            "number for each state."
+        )
+    body = {line: row for line, row in rows.items() if line >= start}
+    begin = min(i for row in body.values() for i, cell in enumerate(row) if cell)
+    for line, row in body.items():
+        if len(row) <= last or any(row[last + 1 :]):
+            raise ButforError(
+                f"Line {line} has {sum(map(bool, row))} cells where most have {last + 1 - begin}. "
+                "Mend or delete it, and quote any decimal commas."
+            )
+    body = {line: row[begin : last + 1] for line, row in body.items()}
+    above = [row for line, row in lines.items() if line < start and len(row) > last and row[last]]
+    if _is_numbered_header(body, request, bool(above)):
+        return body.pop(start), body
+    return ([cell.lstrip("# ") for cell in above[-1][begin : last + 1]] if above else None), body
+
+
+def _is_numbered_header(rows: Rows, request: Request, has_header: bool) -> bool:
+    """pandas heads columns 0, 1, 2, ..., which looks like a row of values."""
+    line, first = next(iter(rows.items()))
+    names = list(filter(lambda cell: not is_number(cell), first))
+    numbers = first[len(names) :]
+    if len(rows) < 2 or numbers != [str(number) for number in range(len(numbers))]:
+        return False
+    if names:
+        return not any(map(parse_state, names))
+    sizes = state_sizes(request)
+    count = math.prod(sizes) if sizes else None
+    fractions = any(not cell.lstrip("-").isdigit() for row in rows.values() for cell in row)
+    if len(rows) - 1 == count or (fractions and len(first) > 1 and not has_header):
+        return True
+    if has_header or count is not None:
+        return False
+    raise ButforError(
+        f"Line {line} could be a header or the first state's row. Give the columns names, or "
+        "load the table with its environment."
+    )
+
+
+def sheet_agent(header: list[str] | None, rows: Rows, request: Request, name: str) -> Agent:
+    """From cells whose first columns may name the state."""
+    cells = list(rows.values())
+    columns = len(cells[0])
+    first = [parse_state(row[0]) for row in cells]
+    numbered = len(cells) > 1 and any(
+        first == [(i,) for i in range(start, start + len(cells))] for start in (0, 1)
+    )
+    labelled = columns > 1 and (
+        numbered
+        or (header is not None and header[0].lower() in ("", "state", "index", "unnamed: 0"))
+        or not any(is_number(row[0]) for row in cells)
+    )
+    sizes = state_sizes(request)
+    failure = None
+    for begin, end in _state_columns(columns, numbered, labelled, header, request):
+        states = [parse_state(" ".join(row[begin:end])) for row in cells]
+        if not all(states) or not all(all(row[begin:end]) for row in cells):
+            if labelled and (begin, end) == (0, 1):
+                line = list(rows)[first.index(None)]
+                failure = ButforError(
+                    f"Line {line} starts with {rows[line][0][:40]!r}, which is not a state. Mend "
+                    "or delete it."
+                )
+            continue
+        try:
+            keys: list[State] = [state for state in states if state]
+            # Row numbers promise every state, so a short table is the wrong one or is cut off.
+            if sizes and numbered and end == 1 and len(cells) != math.prod(sizes):
+                raise wrong_shape((len(cells), columns - 1), request)
+            values, notes = _values(header, rows, end)
+            if header and end - begin > 1:
+                notes = (f"Its rows are keyed by {', '.join(header[begin:end])}.", *notes)
+            return keyed_agent(keys, values, request, name, notes)
+        except ButforError as error:
+            failure = failure or error
+    if labelled:
+        raise failure or wrong_shape((len(cells), columns - 1), request)
+    if sizes is None:
+        _check_no_state_columns(cells)
+    elif failure and len(cells) * columns not in (
+        math.prod(sizes) * n for n in (1, request.outputs or columns)
+    ):
+        raise failure
+    values, notes = _values(header, rows, 0)
+    return dense_agent(values, request, name, notes)
+
+
+def _state_columns(
+    columns: int, numbered: bool, labelled: bool, header: list[str] | None, request: Request
+) -> Iterator[tuple[int, int]]:
+    """Spans of columns that could be the key, given how many are left over. Likeliest first."""
+    sizes = state_sizes(request)
+    if sizes is None:
+        if labelled:
+            yield 0, 1
+        return
+    long_form = header is not None and columns > 2 and header[-2].lower() in ("action", "a")
+    for begin in (1, 0) if numbered else (0,):  # pandas puts row numbers before the state.
+        for parts in dict.fromkeys((len(sizes), 1)):
+            end, left = begin + parts, columns - begin - parts
+            if left > 0 and not long_form and (left == 1 or request.outputs in (None, left)):
+                yield begin, end
+            if left == 2 and (long_form or not numbered):  # State, action, value.
+                yield begin, end + 1
+
+
+def _values(header: list[str] | None, rows: Rows, start: int) -> tuple[Array, tuple[str, ...]]:
+    values = read_numbers({line: row[start:] for line, row in rows.items()})
+    if header is None:
+        return values, ()
+    order, notes = action_order(header[start:])
+    return values[:, order], notes
+
+
+def _check_no_state_columns(cells: list[list[str]]) -> None:
+    whole = [all(map(parse_state, column)) for column in zip(*cells, strict=True)]
+    parts = int(np.argmin(whole))
+    if parts and len({tuple(row[:parts]) for row in cells}) == len(cells):
+        raise ButforError(
+            "Its first columns could be states or values. Load the table with its environment."
+        )

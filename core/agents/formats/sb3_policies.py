@@ -1,0 +1,268 @@
+"""Rebuilds the standard Stable-Baselines3 policies from their weights, exactly or not at all."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from butfor.core.agents.agent import Agent, Kind, describe_space, digest
+from butfor.core.agents.columns import Columns
+from butfor.core.agents.network import Layer, Network, QNetwork, relu, tanh
+from butfor.core.arrays import Array
+from butfor.core.errors import ButforError
+from butfor.core.spaces import leaves
+
+Function = Callable[[Array], Array]
+
+# Options that are applied below, show in the weights' shapes, or matter only in training.
+_KNOWN_OPTIONS = {
+    *("activation_fn", "clip_mean", "features_extractor_class", "squash_output", "use_sde"),
+    *("net_arch", "n_critics", "n_quantiles", "share_features_extractor", "normalize_images"),
+    *("device", "features_extractor_kwargs", "full_std", "log_std_init", "ortho_init"),
+    *("optimizer_class", "optimizer_kwargs", "sde_net_arch", "use_expln"),
+}
+_TRAINING_WEIGHTS = re.compile(r"\w+_target\.|(actor\.)?(log_std|sde_features_extractor)\b")
+_PLAIN_EXTRACTORS = {
+    f"stable_baselines3.common.torch_layers.{name}Extractor" for name in ("Flatten", "Combined")
+}
+
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    module: str
+    options: dict[str, Any]
+    settings: dict[str, Any]
+    observation_space: Space[Any]
+    action_space: Space[Any]
+    weights: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class _Policy:
+    algorithm: str
+    kind: Kind
+    network: Network
+    function: Function
+    critic: Function | None = None
+    trained_normalized: bool | None = None
+
+
+def refusal(reason: str) -> ButforError:
+    return ButforError(
+        f"This network cannot be rebuilt exactly: {reason}. Export it to ONNX, or load it in "
+        "Python and name the model as module:attribute."
+    )
+
+
+def check_supported(module: str, observations: Space[Any], actions: Space[Any]) -> None:
+    """Refuses what no route can explain, whether the model is saved or live."""
+    if "recurrent" in module:
+        raise ButforError(
+            "A recurrent policy acts on its memory as well as the observation, so one observation "
+            "cannot explain it. Use a policy without memory."
+        )
+    if "maskable" in module:
+        raise ButforError(
+            "A maskable policy needs the environment's action masks. Wrap it in a function that "
+            "works them out from the observation, and name that as module:attribute."
+        )
+    if not isinstance(actions, spaces.Discrete | spaces.Box):
+        raise ButforError(
+            f"Its actions are {describe_space(actions)}. Only Discrete and Box actions can be "
+            "explained, so wrap the environment to have one of those."
+        )
+    if any(len(leaf.shape) == 3 and leaf.dtype == np.uint8 for _, leaf in leaves(observations)):
+        raise ButforError("It observes images, which are not supported. Use one that sees numbers.")
+
+
+def fingerprint(weights: dict[str, Array], activation: str) -> str:
+    return digest(activation, *(weights[key] for key in sorted(weights)))
+
+
+def rebuild(saved: SavedPolicy, name: str) -> Agent:
+    check_supported(saved.module, saved.observation_space, saved.action_space)
+    if saved.module not in _FAMILIES:
+        raise refusal(f"its policy class, from {saved.module}, is not one of the standard ones")
+    if unknown := set(saved.options) - _KNOWN_OPTIONS:
+        raise refusal(f"its policy has the unknown option {min(unknown)}")
+    extractor = saved.options.get("features_extractor_class")
+    if extractor is not None and _class_name(extractor) not in _PLAIN_EXTRACTORS:
+        raise refusal("it has a features extractor of its own")
+    build, default_activation = _FAMILIES[saved.module]
+    layers = _Layers(saved.weights, saved.options.get("activation_fn"), default_activation)
+    columns = Columns(saved.observation_space)
+    policy = build(saved, layers)
+    if unused := [key for key in layers.unused if not _TRAINING_WEIGHTS.match(key)]:
+        raise refusal(f"it has weights that a standard policy lacks, such as {unused[0]}")
+    if policy.network.sizes[0] != columns.encoded_width:
+        raise refusal("its first layer does not match its observations")
+    agent = Agent(
+        name=name,
+        kind=policy.kind,
+        function=policy.function,
+        fingerprint=fingerprint(saved.weights, layers.activation),
+        critic=policy.critic,
+        notes=(f"{policy.algorithm}, rebuilt as {policy.network} with {layers.activation}.",),
+        trained_normalized=policy.trained_normalized,
+        observation_space=saved.observation_space,
+        action_space=saved.action_space,
+    )
+    return agent.behind(columns.one_hot) if columns.categorical.any() else agent
+
+
+def _class_name(record: Any) -> str:
+    return f"{record.module}.{record.name}" if isinstance(record, type) else ""  # type: ignore[attr-defined]
+
+
+class _Layers:
+    """Hands out the saved layers, and keeps track of the weights that nobody took."""
+
+    def __init__(self, weights: dict[str, Array], activation: Any, default: str) -> None:
+        self.unused = dict(weights)
+        self.activation = default
+        if activation is not None:
+            module, _, self.activation = _class_name(activation).rpartition(".")
+            if module != "torch.nn.modules.activation" and (module, self.activation) != (
+                "torch.nn.modules.linear",
+                "Identity",
+            ):
+                raise refusal("its activation is not a plain class from torch.nn")
+
+    def linear(self, prefix: str, activation: Function | None = None) -> Layer:
+        if not self.has(prefix):
+            raise refusal(f"it lacks the layer {prefix}")
+        weight, bias = (self.unused.pop(f"{prefix}.{part}") for part in ("weight", "bias"))
+        return Layer(weight, bias, activation)
+
+    def has(self, prefix: str) -> bool:
+        return f"{prefix}.weight" in self.unused and f"{prefix}.bias" in self.unused
+
+    def hidden(self, prefix: str, spare_last: bool = False) -> list[Layer]:
+        """A Sequential in which linear layers and activations take turns."""
+        layers, index = [], 0
+        while self.has(f"{prefix}.{index + 2 * spare_last}"):
+            layers.append(self.linear(f"{prefix}.{index}", self._function(f"{prefix}.{index + 1}")))
+            index += 2
+        return layers
+
+    def whole(self, prefix: str, squash: Function | None = None) -> list[Layer]:
+        hidden = self.hidden(prefix, spare_last=True)
+        return [*hidden, self.linear(f"{prefix}.{2 * len(hidden)}", squash)]
+
+    def _function(self, prefix: str) -> Function | None:
+        plain = {"ReLU": relu, "Tanh": tanh, "Identity": None}
+        if self.activation in plain:
+            return plain[self.activation]
+        import torch
+
+        if self.activation not in torch.nn.modules.activation.__all__:
+            raise refusal(f"this version of torch has no activation {self.activation}")
+        module = getattr(torch.nn, self.activation)().eval().requires_grad_(False)
+        learnt = {key: self.unused.pop(f"{prefix}.{key}") for key in module.state_dict()}
+        module.load_state_dict({key: torch.tensor(value) for key, value in learnt.items()})
+        return lambda values: np.asarray(module(torch.from_numpy(values)))
+
+
+def _action_count(saved: SavedPolicy) -> int:
+    if not isinstance(saved.action_space, spaces.Discrete):
+        raise refusal("its actions should be Discrete")
+    return int(saved.action_space.n)
+
+
+def _bounds(saved: SavedPolicy) -> tuple[Array, Array]:
+    if not isinstance(saved.action_space, spaces.Box):
+        raise refusal("its actions should be a Box")
+    return saved.action_space.low.ravel(), saved.action_space.high.ravel()
+
+
+def _rescaled(actor: Network, saved: SavedPolicy) -> Function:
+    low, high = _bounds(saved)
+    return lambda rows: low + 0.5 * (actor(rows) + 1) * (high - low)
+
+
+def _dqn(saved: SavedPolicy, layers: _Layers) -> _Policy:
+    network = QNetwork(layers.whole("q_net.q_net"))
+    return _Policy("DQN", "values", network, network)
+
+
+def _quantile_dqn(saved: SavedPolicy, layers: _Layers) -> _Policy:
+    *hidden, last = layers.whole("quantile_net.quantile_net")
+    # The mean of linear outputs is linear, so the quantiles are averaged once, in the weights.
+    actions = _action_count(saved)
+    weight = last.weight.reshape(-1, actions, last.weight.shape[1]).mean(axis=0, dtype=float)
+    bias = last.bias.reshape(-1, actions).mean(axis=0, dtype=float)
+    network = QNetwork([*hidden, Layer(weight, bias)])
+    return _Policy("QR-DQN", "values", network, network)
+
+
+def _actor_critic(saved: SavedPolicy, layers: _Layers) -> _Policy:
+    settings = saved.settings
+    squashed = bool(saved.options.get("squash_output"))
+    shared = layers.hidden("mlp_extractor.shared_net")
+    head = layers.linear("action_net", tanh if squashed and settings.get("use_sde") else None)
+    actor = Network([*shared, *layers.hidden("mlp_extractor.policy_net"), head])
+    critic = Network(
+        [*shared, *layers.hidden("mlp_extractor.value_net"), layers.linear("value_net")]
+    )
+    function: Function = actor
+    continuous = isinstance(saved.action_space, spaces.Box)
+    if continuous:
+        low, high = _bounds(saved)
+        function = _rescaled(actor, saved) if squashed else lambda x: actor(x).clip(low, high)
+    # These algorithms keep an unnormalised observation only when they train behind VecNormalize.
+    normalized = None
+    if settings.get("_last_obs") and "_last_original_obs" in settings:
+        normalized = settings["_last_original_obs"] is not None
+    return _Policy(
+        "TRPO" if "cg_max_steps" in settings else "PPO" if "clip_range" in settings else "A2C",
+        "continuous" if continuous else "logits",
+        actor,
+        function,
+        lambda rows: critic(rows)[:, 0],
+        normalized,
+    )
+
+
+def _soft_actor_critic(saved: SavedPolicy, layers: _Layers) -> _Policy:
+    limit = float(saved.options.get("clip_mean", 2.0))
+    if layers.has("actor.mu.0"):  # With gSDE, the mean is clipped before it is squashed.
+        head = layers.linear("actor.mu.0", lambda mean: tanh(mean.clip(-limit, limit)))
+    else:
+        head = layers.linear("actor.mu", tanh)
+    actor = Network([*layers.hidden("actor.latent_pi"), head])
+    algorithm = "TQC" if "tqc" in saved.module else "SAC"
+    critic = _critic(actor, layers, np.mean if algorithm == "TQC" else np.min)
+    return _Policy(algorithm, "continuous", actor, _rescaled(actor, saved), critic)
+
+
+def _deterministic_actor_critic(saved: SavedPolicy, layers: _Layers) -> _Policy:
+    actor = Network(layers.whole("actor.mu", tanh))
+    algorithm = "DDPG" if saved.settings.get("target_noise_clip") == 0 else "TD3"
+    critic = _critic(actor, layers, np.min)
+    return _Policy(algorithm, "continuous", actor, _rescaled(actor, saved), critic)
+
+
+def _critic(actor: Network, layers: _Layers, combine: Callable[..., Array]) -> Function | None:
+    """Q of the actor's own action, which the critics take before it is rescaled."""
+    critics: list[Network] = []
+    while layers.has(f"critic.qf{len(critics)}.0"):
+        critics.append(Network(layers.whole(f"critic.qf{len(critics)}")))
+
+    def value(rows: Array) -> Array:
+        pairs = np.hstack([rows, actor(rows)])
+        return combine(np.hstack([critic(pairs) for critic in critics]), axis=1)
+
+    return value if critics else None
+
+
+_FAMILIES = {
+    "stable_baselines3.dqn.policies": (_dqn, "ReLU"),
+    "sb3_contrib.qrdqn.policies": (_quantile_dqn, "ReLU"),
+    "stable_baselines3.common.policies": (_actor_critic, "Tanh"),
+    "stable_baselines3.sac.policies": (_soft_actor_critic, "ReLU"),
+    "sb3_contrib.tqc.policies": (_soft_actor_critic, "ReLU"),
+    "stable_baselines3.td3.policies": (_deterministic_actor_critic, "ReLU"),
+}

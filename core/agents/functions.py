@@ -1,0 +1,249 @@
+"""A user's function or torch module. A few trial calls show how it wants its observations."""
+
+import inspect
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from butfor.core.agents import outputs
+from butfor.core.agents.agent import Agent, Kind, describe_space, digest
+from butfor.core.agents.columns import Columns
+from butfor.core.agents.request import Request
+from butfor.core.arrays import Array
+from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.spaces import unflatten, width
+
+_EXAMPLES = 64
+# Two batch sizes, so that an answer about one observation cannot pass for a batch by its length.
+_BATCH, _SMALLER_BATCH = 23, 7
+
+
+@dataclass(frozen=True)
+class _Way:
+    """One way of calling the user's code, as a function from rows to rows of output."""
+
+    words: str
+    call: Callable[[Array], Array]
+
+
+def function_agent(function: Any, request: Request, name: str) -> Agent:
+    space = request.observation_space
+    caller = _Caller(function, request)
+    kind: Kind = request.kind or ("continuous" if request.continuous else "values")
+    note = f"Python code, given flat rows. Any scores are taken as {outputs.MEANINGS[kind]}."
+    examples = np.empty(0)
+    if space is not None:
+        words, kind, examples = caller.settle(Columns(space).examples(_EXAMPLES))
+        note = f"Python code, given {words}. Its output is taken as {outputs.MEANINGS[kind]}."
+    return Agent(
+        name=name,
+        kind=kind,
+        function=caller,
+        fingerprint=_fingerprint(function, examples),
+        notes=(note,),
+        observation_space=space,
+        action_space=request.action_space,
+    )
+
+
+class _Caller:
+    def __init__(self, function: Any, request: Request) -> None:
+        self._function, self._request = function, request
+        self._lock = threading.RLock()
+        self._scores: Callable[[Array], Array] | None = None
+
+    def __call__(self, rows: Array) -> Array:
+        with self._lock:
+            if self._scores is None:  # With no space to draw examples from, the first rows serve.
+                self.settle(np.resize(rows, (_EXAMPLES, rows.shape[1])))
+            assert self._scores is not None
+            return self._scores(rows)
+
+    def settle(self, rows: Array) -> tuple[str, Kind, Array]:
+        way, examples = _find_way(self._function, self._request, rows)
+        kind = outputs.infer_kind(examples, self._request)
+        convert = outputs.converter(kind, self._request)
+        convert(examples)
+        self._scores = lambda rows: convert(way.call(rows))
+        return way.words, kind, examples
+
+
+def _find_way(function: Any, request: Request, rows: Array) -> tuple[_Way, Array]:
+    """The fastest way that works, and what it answers for some of `rows`."""
+    *batched, single = _ways(function, request.observation_space)
+    failures: list[str] = []
+    answers = {}
+    # Some of the rows may be states that never occur, on which sound code can fail.
+    for index in range(len(rows)):
+        try:
+            answers[index] = single.call(rows[index : index + 1])
+        except Exception as error:
+            failures = [f"one observation ({in_plain_words(error)[:150]})"]
+    shapes = {answer.shape for answer in answers.values()}
+    one_by_one = np.concatenate(list(answers.values())) if len(shapes) == 1 else None
+    known = rows[list(answers)]
+    seen = [] if one_by_one is None else [one_by_one]
+    if one_by_one is not None and not outputs.agree(one_by_one, single.call(known)):
+        raise ButforError(outputs.RANDOM)
+
+    batch = np.resize(known if seen else rows, (_BATCH, rows.shape[1]))
+    for way in batched:
+        try:
+            answer, again, fewer = map(way.call, (batch, batch, batch[-_SMALLER_BATCH:]))
+        except Exception as error:
+            if way is batched[0]:
+                failures.append(f"a batch ({in_plain_words(error)[:150]})")
+            continue
+        if not outputs.agree(answer, again):
+            raise ButforError(outputs.RANDOM)
+        if not outputs.agree(answer[-_SMALLER_BATCH:], fewer):
+            failures.append("a batch (each answer depended on the other observations)")
+            continue
+        if outputs.fits(answer, request):
+            if one_by_one is not None and one_by_one.shape[1] == answer.shape[1]:
+                _check_unambiguous(answer, single.call(batch))
+            return way, answer
+        seen.append(answer)
+    if one_by_one is not None and outputs.fits(one_by_one, request):
+        return single, one_by_one
+
+    space = request.observation_space
+    if seen:
+        observations = "of any shape" if space is None else describe_space(space)
+        raise request.misfit(observations, f"of {seen[-1].shape[1]} numbers")
+    problem = (
+        f"It failed on {' and on '.join(failures[:2])}. It must take an observation, or a batch, "
+        "and return scores, probabilities or the action."
+    )
+    if space is None:
+        raise ButforError(f"The agent was given flat rows, as it has no environment. {problem}")
+    raise request.misfit("of another kind", "unknown", problem)
+
+
+def _check_unambiguous(batched: Array, one_by_one: Array) -> None:
+    if not outputs.agree(batched, one_by_one):
+        raise ButforError(
+            "It accepts both one observation and a batch, but answers them differently. Make it "
+            "raise an error for the one that it was not written for."
+        )
+
+
+def _ways(function: Any, space: Space[Any] | None) -> list[_Way]:
+    """Ways with batches, the likeliest first, and last the way with one observation."""
+    module = _torch_module(function)
+    call = function if module is None else _on_tensors(function, module)
+
+    def batched(words: str, prepare: Callable[[Array], Any], call: Any = call) -> _Way:
+        def run(rows: Array) -> Array:
+            answer = _numbers(call(prepare(np.array(rows, float))))
+            if answer.shape[:1] != (len(rows),):
+                raise ValueError(f"it returned shape {answer.shape} for {len(rows)} observations")
+            return answer.reshape(len(rows), -1)
+
+        return _Way(words, run)
+
+    def singly(rows: Array) -> Array:
+        copies = np.array(rows, float)
+        each = copies if space is None else [unflatten(space, row) for row in copies]
+        return np.stack([_numbers(call(observation)).ravel() for observation in each])
+
+    ways = [batched("batches of flat rows", lambda rows: rows)]
+    if space is not None:
+        ways.insert(0, batched("batches", lambda rows: as_batch(space, rows)))
+    if space is not None and module is not None and (columns := Columns(space)).categorical.any():
+        as_indices = _on_tensors(function, module, floats=False)
+        ways.append(batched("one-hot batches", columns.one_hot))
+        ways.append(batched("batches of indices", lambda rows: as_batch(space, rows), as_indices))
+    return [*ways, _Way("one observation at a time", singly)]
+
+
+def as_batch(space: Space[Any], rows: Array) -> Any:
+    """Rows as a batch of raw observations: a dict of arrays for a Dict, else one array."""
+    if isinstance(space, spaces.Dict):
+        pieces = np.split(rows, np.cumsum([width(part) for part in space.values()])[:-1], axis=1)
+        return {key: as_batch(space[key], x) for key, x in zip(space.spaces, pieces, strict=True)}
+    if isinstance(space, spaces.Tuple):
+        return rows.astype(int) if Columns(space).whole.all() else rows
+    return rows.astype(space.dtype).reshape(len(rows), *space.shape or ())
+
+
+def _numbers(answer: Any) -> Array:
+    if isinstance(answer, tuple) and not _is_score_tuple(answer):
+        answer = answer[0]  # As in (action, state) or (logits, value).
+    if hasattr(answer, "log_prob"):  # A torch distribution.
+        answer = answer.probs if hasattr(answer, "probs") else answer.mean
+    if hasattr(answer, "detach"):
+        answer = answer.detach().cpu()
+    numbers = np.array(answer)  # A copy, in case the code reuses a buffer.
+    if numbers.dtype.kind not in "biuf" or not numbers.size:
+        raise TypeError(f"it returned {type(answer).__name__}, not numbers")
+    return numbers
+
+
+def _is_score_tuple(answer: tuple[Any, ...]) -> bool:
+    if not all(isinstance(part, Real) for part in answer):
+        return False
+    whole = [isinstance(part, Integral) for part in answer]
+    return whole != [True, False]  # That is an action and something about it.
+
+
+def _torch_module(function: Any) -> Any:
+    torch = sys.modules.get("torch")
+    owner = (
+        function.__self__
+        if getattr(function, "__name__", "") == "forward" and inspect.ismethod(function)
+        else function
+    )
+    return owner if torch is not None and isinstance(owner, torch.nn.Module) else None
+
+
+def _on_tensors(function: Any, module: Any, floats: bool = True) -> Callable[[Any], Any]:
+    import torch
+
+    def tensor(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: tensor(part) for key, part in value.items()}
+        like = next(module.parameters(), torch.empty(0))
+        dtype = like.dtype if floats else torch.long
+        return torch.as_tensor(np.asarray(value), dtype=dtype, device=like.device)
+
+    def call(observation: Any) -> Any:
+        with evaluating(module):
+            return function(tensor(observation))
+
+    return call
+
+
+@contextmanager
+def evaluating(module: Any) -> Iterator[None]:
+    """No dropout and no gradients, and the module left in the mode it was found in."""
+    import torch
+
+    training = [part for part in module.modules() if part.training]
+    for part in training:
+        part.training = False
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for part in training:
+            part.training = True
+
+
+def _fingerprint(function: Any, examples: Array) -> str:
+    if (module := _torch_module(function)) is not None:
+        tensors = module.state_dict().values()
+        return digest(str(module), *(tensor.cpu().float().numpy() for tensor in tensors))
+    code = function if inspect.isroutine(function) else type(function)
+    text = getattr(code, "__qualname__", "")
+    with suppress(OSError, TypeError):
+        text = inspect.getsource(code)
+    # The answers stand in for whatever data the code reads. Rounded, so that machines agree.
+    return digest(text, " ".join(f"{number:.3g}" for number in examples.flat))

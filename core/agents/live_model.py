@@ -1,0 +1,87 @@
+"""A Stable-Baselines3 model in memory, asked through its own methods so that any policy works."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+
+from butfor.core.agents.agent import Agent, Kind
+from butfor.core.agents.formats.sb3_policies import check_supported, fingerprint
+from butfor.core.agents.functions import as_batch, evaluating
+from butfor.core.agents.normalization import Statistics
+from butfor.core.arrays import Array
+
+
+def live_agent(model: Any) -> Agent:
+    policy = getattr(model, "policy", model)
+    observations, actions = policy.observation_space, policy.action_space
+    check_supported(
+        " ".join(base.__module__ for base in type(policy).__mro__), observations, actions
+    )
+    lock = threading.Lock()
+
+    def on_rows(ask: Callable[[Any], Any], tensors: bool = True) -> Callable[[Array], Array]:
+        def function(rows: Array) -> Array:
+            batch = as_batch(observations, rows)
+            with lock, evaluating(policy):
+                answer = ask(policy.obs_to_tensor(batch)[0] if tensors else batch)
+            return np.asarray(answer.cpu() if tensors else answer)
+
+        return function
+
+    kind: Kind = "values"
+    predict = on_rows(lambda batch: model.predict(batch, deterministic=True)[0], tensors=False)
+    if isinstance(actions, spaces.Box):
+        kind, function = "continuous", lambda rows: predict(rows).reshape(len(rows), -1)
+    elif hasattr(policy, "q_net"):
+        function = on_rows(policy.q_net)
+    elif hasattr(policy, "quantile_net"):
+        function = on_rows(lambda batch: policy.quantile_net(batch).mean(dim=1))
+    elif hasattr(policy, "get_distribution"):
+        kind = "logits"
+        function = on_rows(lambda batch: policy.get_distribution(batch).distribution.logits)
+    else:
+        kind, function = "choice", lambda rows: np.eye(actions.n)[predict(rows)]
+    critic = _critic(policy)
+    weights = {key: value.cpu().float().numpy() for key, value in policy.state_dict().items()}
+    activation = getattr(getattr(policy, "activation_fn", None), "__name__", "")
+    name = type(model).__name__
+    return Agent(
+        name=name,
+        kind=kind,
+        function=function,
+        fingerprint=fingerprint(weights, activation),
+        critic=None if critic is None else on_rows(critic),
+        notes=(f"A live {name}, run by Stable-Baselines3.",),
+        observation_space=observations,
+        action_space=actions,
+    )
+
+
+def _critic(policy: Any) -> Callable[[Any], Any] | None:
+    if hasattr(policy, "predict_values"):
+        return lambda batch: policy.predict_values(batch)[:, 0]
+    if not hasattr(policy, "critic"):
+        return None
+
+    def value(batch: Any) -> Any:
+        estimates = policy.critic(batch, policy._predict(batch, deterministic=True))
+        if isinstance(estimates, tuple):
+            return torch.cat(estimates, dim=1).amin(dim=1)
+        return estimates.mean(dim=(1, 2))  # TQC gives critics x quantiles.
+
+    return value
+
+
+def live_statistics(model: Any) -> Statistics | None:
+    """A copy of the statistics in the model's VecNormalize, if it has one."""
+    wrapper = model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
+    if wrapper is None:
+        return None
+    saved = wrapper.obs_rms if wrapper.norm_obs else {}
+    parts = saved if isinstance(saved, dict) else {None: saved}
+    moments = {key: (part.mean.copy(), part.var.copy()) for key, part in parts.items()}
+    return Statistics(moments, wrapper.clip_obs, wrapper.epsilon, "the model's VecNormalize")

@@ -1,0 +1,134 @@
+"""VecNormalize statistics: finding them beside an agent, reading them, and applying them."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from butfor.core.agents import inert
+from butfor.core.agents.agent import Agent, digest
+from butfor.core.agents.files import check_file
+from butfor.core.arrays import Array
+from butfor.core.errors import ButforError
+from butfor.core.spaces import width
+
+_NAMES = ("vecnormalize", "vec_normalize", "vecnorm", "vec_norm", "vec_normalize_stats")
+_REMEDY = "Name the right file with --normalize."
+
+
+@dataclass(frozen=True)
+class Statistics:
+    moments: dict[str | None, tuple[Array, Array]]
+    """Mean and variance for each key of a Dict, or under None. Empty if only rewards are scaled."""
+    clip: float
+    epsilon: float
+    origin: str
+
+
+def with_statistics_beside(agent: Agent, path: Path) -> Agent:
+    """The agent with the statistics that belong to its file, if there are any."""
+    for candidates in _candidates(path):
+        found = [candidate for candidate in candidates if candidate.is_file()]
+        if found and agent.trained_normalized is False:
+            return _noted(agent, f"It was trained without normalisation, so {found[0]} is unused.")
+        if len({file.read_bytes() for file in found if len(found) > 1}) > 1:
+            raise ButforError(f"Both {found[0]} and {found[1]} could be its statistics. {_REMEDY}")
+        if found:
+            return with_statistics(agent, read_statistics(found[0]))
+    if agent.trained_normalized:
+        return _noted(
+            agent,
+            "It was trained with VecNormalize, but no normalisation statistics were found, so it "
+            "may play badly. Name them with --normalize.",
+        )
+    return _noted(agent, "No normalisation statistics were found beside it.")
+
+
+def _candidates(path: Path) -> list[list[Path]]:
+    """Places to look, from those that name this agent to those that name only its folder."""
+    folder, stem = path.parent, path.stem
+    checkpoint = re.sub(r"_(\d+_steps)$", r"_vecnormalize_\1", stem)
+    zoo_environment = re.sub(r"_\d+$", "", folder.resolve().name)
+    named = [f"{stem}{mark}{name}" for name in _NAMES for mark in "_.-"]
+    named += [f"{name}_{stem}" for name in _NAMES] + [checkpoint] * (checkpoint != stem)
+    return [
+        [folder / stem / "vecnormalize.pkl"],
+        [folder / f"{name}.pkl" for name in named],
+        [folder / zoo_environment / "vecnormalize.pkl"],
+        [folder / f"{name}.pkl" for name in _NAMES],
+    ]
+
+
+def read_statistics(path: Path) -> Statistics:
+    try:
+        check_file(path)
+        state = inert.unpickle(path.read_bytes()).state
+        saved = state["obs_rms"] if state["norm_obs"] else {}
+        parts = saved if isinstance(saved, dict) else {None: saved}
+        keys = state.get("norm_obs_keys") or parts
+        moments = {
+            key: (inert.as_array(part.state["mean"]), inert.as_array(part.state["var"]))
+            for key, part in parts.items()
+            if key is None or key in keys
+        }
+        clip, epsilon = (float(inert.as_array(state[key])) for key in ("clip_obs", "epsilon"))
+    except ButforError as error:
+        raise ButforError(f"Its statistics, {path}: {error}") from error
+    except Exception as error:  # A damaged pickle can raise anything.
+        raise ButforError(
+            f"{path} is damaged, or is not a file from VecNormalize.save. {_REMEDY}"
+        ) from error
+    return Statistics(moments, clip, epsilon, str(path))
+
+
+def with_statistics(agent: Agent, statistics: Statistics) -> Agent:
+    if agent.normalized:
+        raise ButforError("The agent already normalises its observations. Leave out --normalize.")
+    if not statistics.moments:
+        note = f"Observations are not normalised: {statistics.origin} scales only rewards."
+        return _noted(replace(agent, trained_normalized=False), note)
+    mean, scale, clip = _by_column(statistics, agent.observation_space)
+
+    def normalize(rows: Array) -> Array:
+        scaled: Array = (rows - mean) / scale
+        np.minimum(scaled, clip, out=scaled)
+        np.maximum(scaled, -clip, out=scaled)
+        return scaled
+
+    return agent.behind(
+        normalize,
+        normalized=True,
+        fingerprint=digest(agent.fingerprint, mean, scale, clip),
+        notes=(*agent.notes, f"Observations are normalised with {statistics.origin}."),
+    )
+
+
+def _by_column(statistics: Statistics, space: Space[Any] | None) -> Array:
+    """Three rows: the mean, the scale and the clipping limit of every column."""
+    moments = statistics.moments
+    widths: dict[str | None, int]
+    if isinstance(space, spaces.Dict) and None not in moments:
+        widths = {key: width(part) for key, part in space.spaces.items()}
+    else:
+        widths = {None: next(iter(moments.values()))[0].size if space is None else width(space)}
+    if any(part.size != widths.get(key) for key, pair in moments.items() for part in pair):
+        raise ButforError(
+            f"{statistics.origin} has statistics for {sum(m.size for m, _ in moments.values())} "
+            f"numbers, which do not match the {sum(widths.values())} that the agent observes. "
+            + _REMEDY
+        )
+    blocks = []
+    for key, size in widths.items():
+        block = np.tile([[0.0], [1.0], [np.inf]], size)
+        if key in moments:
+            mean, variance = (part.ravel() for part in moments[key])
+            block[:2], block[2] = (mean, np.sqrt(variance + statistics.epsilon)), statistics.clip
+        blocks.append(block)
+    return np.hstack(blocks)
+
+
+def _noted(agent: Agent, note: str) -> Agent:
+    return replace(agent, notes=(*agent.notes, note))

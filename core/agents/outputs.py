@@ -1,0 +1,103 @@
+"""Works out what a function or ONNX model returns, and turns that into an agent's scores."""
+
+from collections.abc import Callable
+
+import numpy as np
+from gymnasium import spaces
+
+from butfor.core.agents.agent import Kind
+from butfor.core.agents.request import Request
+from butfor.core.arrays import Array
+from butfor.core.errors import ButforError
+
+MEANINGS: dict[Kind, str] = {
+    "values": "action values",
+    "logits": "logits",
+    "probabilities": "probabilities",
+    "choice": "the action alone",
+    "continuous": "continuous actions",
+}
+RANDOM = (
+    "It answers differently when given the same observation twice, so its actions cannot be "
+    "explained. Make it return its probabilities or its top action instead of sampling."
+)
+_MAX_UNDECLARED_ACTIONS = 10_000
+
+
+def are_probabilities(scores: Array, tolerance: float = 1e-3) -> bool:
+    return bool((scores >= 0).all() and np.allclose(scores.sum(axis=1), 1, atol=tolerance))
+
+
+def agree(first: Array, second: Array) -> bool:
+    """Equal but for the rounding that differs from one batch size to another."""
+    if first.shape != second.shape:
+        return False
+    size = np.abs(first[np.isfinite(first)].astype(float)).max(initial=0)
+    return np.allclose(first, second, rtol=0, atol=1e-4 * size + 1e-7, equal_nan=True)
+
+
+def fits(outputs: Array, request: Request) -> bool:
+    """Whether these rows have the width of scores, or of an action, for the environment."""
+    names_action = outputs.shape[1] == 1 and not request.continuous and not request.score_kind
+    if request.kind == "choice":
+        return names_action
+    return names_action or request.outputs in (None, outputs.shape[1])
+
+
+def infer_kind(outputs: Array, request: Request) -> Kind:
+    if request.kind or request.continuous:
+        return request.kind or "continuous"
+    if outputs.shape[1] == 1:
+        undeclared = request.action_space is None and outputs.dtype.kind == "f"
+        return "continuous" if undeclared else "choice"
+    if are_probabilities(outputs):
+        return "probabilities"
+    if (outputs <= 0).all() and are_probabilities(np.exp(outputs)):
+        return "logits"
+    return "values"
+
+
+def converter(kind: Kind, request: Request) -> Callable[[Array], Array]:
+    """From rows of raw output to rows of scores."""
+    space = request.action_space
+    if kind == "choice":
+        return _OneHot(request)
+    if kind == "continuous" and isinstance(space, spaces.Box):
+        return lambda actions: np.clip(actions, space.low.ravel(), space.high.ravel())
+    return _checked_probabilities if kind == "probabilities" else _as_floats
+
+
+def _as_floats(scores: Array) -> Array:
+    return scores if scores.dtype.kind == "f" else scores.astype(float)
+
+
+def _checked_probabilities(scores: Array) -> Array:
+    if (scores < 0).any():
+        raise ButforError(
+            "The agent's output was taken as probabilities, but has negative numbers. Load it "
+            'with kind="values" or kind="logits".'
+        )
+    return _as_floats(scores)
+
+
+class _OneHot:
+    """Where no action space says how many actions there are, it counts those seen so far."""
+
+    def __init__(self, request: Request) -> None:
+        space = request.action_space
+        self._first = int(space.start) if isinstance(space, spaces.Discrete) else 0
+        self._count = request.outputs or 2
+        self._limit = request.outputs or _MAX_UNDECLARED_ACTIONS
+
+    def __call__(self, actions: Array) -> Array:
+        indices = actions[:, 0].astype(float) - self._first
+        valid = (indices >= 0) & (indices < self._limit) & (indices == np.rint(indices))
+        if not valid.all():
+            raise ButforError(
+                f"The agent chose action {actions[~valid][0, 0]:g}, but actions are the whole "
+                f"numbers from {self._first} to {self._first + self._limit - 1}. Return one of "
+                "those, or a score for each."
+            )
+        self._count = max(self._count, int(indices.max(initial=0)) + 1)
+        scores: Array = (indices[:, None] == np.arange(self._count)).astype(np.float32)
+        return scores
