@@ -172,7 +172,8 @@ def _from_object(source: Any, request: Request, name: str, own_statistics: bool)
 
         agent = live_agent(model)
         statistics = live_statistics(model)
-        agent = replace(agent, trained_normalized=statistics and bool(statistics.moments))
+        if statistics is not None:
+            agent = replace(agent, trained_normalized=bool(statistics.moments))
         if not own_statistics:
             return agent
         if statistics is None:

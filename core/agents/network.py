@@ -99,4 +99,5 @@ class QNetwork(Network):
 
     def _forward(self, values: Array) -> Array:
         split = super()._forward(values).astype(float)
-        return split[:, :-1] + split[:, -1:]
+        q_values: Array = split[:, :-1] + split[:, -1:]
+        return q_values

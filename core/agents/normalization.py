@@ -30,9 +30,10 @@ class Statistics:
 
 def with_statistics_beside(agent: Agent, path: Path) -> Agent:
     """The agent with the statistics that belong to its file, if there are any."""
-    for candidates in _candidates(path):
+    places = _candidates(path)
+    for candidates in places:
         found = [candidate for candidate in candidates if candidate.is_file()]
-        if found and agent.trained_normalized is False:
+        if found and candidates is places[-1] and agent.trained_normalized is False:
             return _noted(agent, f"It was trained without normalisation, so {found[0]} is unused.")
         if len({file.read_bytes() for file in found if len(found) > 1}) > 1:
             raise ButforError(f"Both {found[0]} and {found[1]} could be its statistics. {_REMEDY}")

@@ -56,16 +56,7 @@ def _find_table(lines: Rows, request: Request) -> tuple[list[str] | None, Rows]:
     rows = {line: row for line, row in lines.items() if not row[0].startswith("#")}
     ends = Counter(max(i for i, cell in enumerate(row) if cell) for row in rows.values())
     last = max(ends, key=lambda end: (ends[end], end), default=0)
-    start = next(
-        (
-            line
-            for line, row in rows.items()
-            if (len(row) > last and is_number(row[last]))
-            or all(map(parse_state, row))
-            or all(map(is_number, row))
-        ),
-        None,
-    )
+    start = next((line for line, row in rows.items() if _holds_data(row, last)), None)
     if start is None:
         raise ButforError(
             "It has no rows of numbers. Save a value for each state and action, or an action "
@@ -86,12 +77,19 @@ def _find_table(lines: Rows, request: Request) -> tuple[list[str] | None, Rows]:
     return ([cell.lstrip("# ") for cell in above[-1][begin : last + 1]] if above else None), body
 
 
+def _holds_data(row: list[str], last: int) -> bool:
+    """Generous, since a damaged first row must be reported and not skipped as a title."""
+    if len(row) > last and row[last] and any(map(is_number, row)):
+        return True
+    return all(is_number(cell) or parse_state(cell) for cell in row if cell)
+
+
 def _is_numbered_header(rows: Rows, request: Request, has_header: bool) -> bool:
     """pandas heads columns 0, 1, 2, ..., which looks like a row of values."""
     line, first = next(iter(rows.items()))
     names = list(filter(lambda cell: not is_number(cell), first))
     numbers = first[len(names) :]
-    if len(rows) < 2 or numbers != [str(number) for number in range(len(numbers))]:
+    if len(rows) < 2 or not numbers or set(numbers) != set(map(str, range(len(numbers)))):
         return False
     if names:
         return not any(map(parse_state, names))
