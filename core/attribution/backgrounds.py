@@ -53,7 +53,7 @@ class Uniform:
         self._starts = np.cumsum(self._counts) - self._counts
 
     def draw(self, points: Array) -> Array:
-        values = self._flat.take(((points * self._counts) >> 32) + self._starts)
+        values: Array = self._flat.take(((points * self._counts) >> 32) + self._starts)
         if self.dimensions == len(self._state):
             return values
         rows = np.tile(self._state, (len(points), 1))
@@ -88,7 +88,8 @@ class Rows:
         self.name = "one fixed baseline" if self.sources == 1 else f"{self.sources:,} given states"
 
     def draw(self, points: Array) -> Array:
-        return self._rows.take((points[:, 0].astype(np.int64) * self.sources) >> 32, axis=0)
+        source: Array = (points[:, 0].astype(np.int64) * self.sources) >> 32
+        return self._rows[source]
 
     def values(self, player: int, source: Array, choice: Array) -> Array:
         return self._rows[source[:, None], np.array(self._players.members[player])]

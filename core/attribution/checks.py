@@ -4,6 +4,7 @@ import difflib
 import math
 from collections.abc import Iterable
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -24,10 +25,9 @@ def finite_array(given: object, what: str) -> Array:
 
 
 def whole_number(given: object, name: str, least: int, most: float = math.inf) -> int:
-    if isinstance(given, Real) and math.isfinite(given):
-        whole = math.floor(given)
-        if whole == given and least <= whole <= most:
-            return whole
+    number: Any = given
+    if isinstance(given, Real) and least <= number <= most and number % 1 == 0:
+        return int(number)
     bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
     raise ButforError(f"{name} must be a whole number {bounds}, not {given!r}.")
 

@@ -14,10 +14,11 @@ from butfor.core.attribution.policy import Work
 from butfor.core.attribution.walks import WalkSequence
 from butfor.core.errors import ButforError, in_plain_words
 
-SEARCH_AT = (1, 8, 64, 512)
+SEARCH_AT = (4, 64, 512)
 """Sample counts at which to search, each time with an effort in proportion."""
 MOST_CAUSES = 32
 MOST_ACTIONS = 32
+FEW_CHANGES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,7 @@ class Search:
 
     def _improve(self, seeds: _Leads, effort: int) -> Work[None]:
         leads = self._best
-        if effort > 1 and self._values_tried < max(map(len, self._listed)):
+        if self._values_tried < max(map(len, self._listed)):
             leads += yield from self._single_changes(effort // 2)
         if len(seeds.cause):
             seeds = self._select((yield from self._shrink(seeds)))
@@ -155,8 +156,8 @@ class Search:
     def _move_nearer(self, leads: _Leads, most_values: int) -> Work[_Leads]:
         """Moves each of a few changed features to the nearest listed value that still works."""
         changed = leads.state != self._state
-        few = np.flatnonzero(changed.sum(axis=1) <= 4)
-        for turn in range(4 if most_values else 0):
+        few = np.flatnonzero(changed.sum(axis=1) <= FEW_CHANGES)
+        for turn in range(FEW_CHANGES):
             owners, trials = [], []
             for lead in few[changed[few].sum(axis=1) > turn]:
                 column = np.flatnonzero(changed[lead])[turn]

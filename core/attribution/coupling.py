@@ -9,15 +9,13 @@ import numpy as np
 
 from butfor.core.arrays import Array
 
-LEAST_LOG = -100.0  # raising rarer actions to this keeps every product finite, and moves no score
-
 
 class Coupling:
-    """For rows of log-probabilities."""
+    """For rows of log-probabilities, none so low that its square would vanish."""
 
     def __init__(self, log_with: Array, log_without: Array) -> None:
-        self.p = np.exp(np.maximum(log_with, LEAST_LOG))
-        self.q = np.exp(np.maximum(log_without, LEAST_LOG))
+        self.p = np.exp(log_with)
+        self.q = np.exp(log_without)
         ratio = self.p / self.q
         order = np.argsort(ratio, axis=1)
         order += np.arange(0, ratio.size, ratio.shape[1])[:, None]

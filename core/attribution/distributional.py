@@ -23,22 +23,19 @@ class ActionChanges:
         self._sums = Sums(players)
         self.transitions = TransitionSums(players, reader.actions)
 
-    def add(self, draws: Draws, moved: Draws, luck: Array | None) -> Work[None]:
+    def add(self, draws: Draws, moved: Draws, still: Array, luck: Array | None) -> Work[None]:
         """`luck` has a uniform number for each of the `moved` draws, if they were sampled."""
         if self._reader.stochastic:
-            yield from self._add_coupled(draws, moved, luck)
+            yield from self._add_coupled(draws.only(still), moved, luck)
             return
         action, stayed = draws.readings.action, self.transitions.stayed
         self._sums.add(moved.player, moved.weight)
         self.transitions.add(moved.player, action[moved.without], action[moved.with_], moved.weight)
-        with_ = action[draws.with_]
-        weight = draws.weight * (with_ == action[draws.without])
-        keys = draws.player * self._reader.actions + with_
-        stayed += np.bincount(keys, weight, stayed.size).reshape(stayed.shape)
+        keys = draws.player * self._reader.actions + action.take(draws.with_)
+        stayed += np.bincount(keys, draws.weight * still, stayed.size).reshape(stayed.shape)
 
-    def _add_coupled(self, draws: Draws, moved: Draws, luck: Array | None) -> Work[None]:
-        logs, stayed = draws.readings.detail, self.transitions.stayed
-        still = draws.only((logs[draws.with_] == logs[draws.without]).all(axis=1))
+    def _add_coupled(self, still: Draws, moved: Draws, luck: Array | None) -> Work[None]:
+        logs, stayed = still.readings.detail, self.transitions.stayed
         np.add.at(stayed, still.player, still.weight[:, None] * np.exp(logs[still.with_]))
         coupling = Coupling(logs[moved.with_], logs[moved.without])
         np.add.at(stayed, moved.player, moved.weight[:, None] * coupling.same)
@@ -74,7 +71,7 @@ class OutputChanges:
         self._largest = 0.0
         self.histogram = Histogram(players, len(span))
 
-    def add(self, draws: Draws, moved: Draws, luck: Array | None) -> Work[None]:
+    def add(self, draws: Draws, moved: Draws, still: Array, luck: Array | None) -> Work[None]:
         outputs = moved.readings.detail
         change = outputs[moved.with_] - outputs[moved.without]
         distance = np.linalg.norm(change / self._span, axis=1)

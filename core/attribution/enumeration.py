@@ -72,7 +72,8 @@ class Table:
         return math.prod(self.lengths[:player])
 
     def place(self, index: Array, player: int) -> Array:
-        return index // self.stride(player) % self.lengths[player]
+        place: Array = index // self.stride(player) % self.lengths[player]
+        return place
 
     def reverted(self, index: Array, player: int) -> Array:
         """The same states with the player back at its present value."""
@@ -110,7 +111,7 @@ class Table:
 
 
 def enumerate_draws(experiment: Experiment, table: Table, readings: Readings) -> Work[Findings]:
-    tally = Tally(experiment)
+    tally = Tally(experiment, sampled=False)
     strict = "resp-uc" in experiment.methods
     least_keep = (yield from table.least_keep(readings.keep)) if strict else None
     weights = _Weights(experiment, table)
@@ -125,10 +126,9 @@ def enumerate_draws(experiment: Experiment, table: Table, readings: Readings) ->
             sizes = np.bitwise_count(changed).astype(np.intp)
             players = np.full(len(without), player)
             draws = Draws(readings, with_, without, players, sizes, own * weight[changed])
-            which = draws.moved()
-            moved = draws.only(which)
-            held = None if least_keep is None else least_keep[moved.with_]
-            yield from tally.add(draws, moved, own[which] * share[changed[which]], held)
+            moved = experiment.differ(readings, with_, without)
+            held = None if least_keep is None else least_keep[with_[moved]]
+            yield from tally.add(draws, moved, own[moved] * share[changed[moved]], held)
             yield
     return tally.findings(None)
 

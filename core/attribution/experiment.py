@@ -38,6 +38,10 @@ class Experiment:
     def wants_resp(self) -> bool:
         return any(method in RESP_METHODS for method in self.methods)
 
+    @property
+    def only_resp(self) -> bool:
+        return all(method in RESP_METHODS for method in self.methods)
+
     def read(self, count: int, build: Callable[[slice], Array]) -> Work[Readings]:
         """Reads `count` states, which `build` makes a slice at a time to bound the memory."""
         block = max(1, BLOCK_NUMBERS // max(len(self.state), len(self.policy.at_state)))
@@ -46,11 +50,24 @@ class Experiment:
             rows = build(slice(start, min(start + block, count)))
             parts.append(self.reader.read((yield from self.policy.outputs(rows))))
         if not parts:
-            return Readings(self.present.action[:0], self.present.keep[:0], self.present.detail[:0])
+            return Readings(*(column[:0] for column in vars(self.present).values()))
         return Readings.joined(parts)
 
     def read_rows(self, rows: Array) -> Work[Readings]:
         return self.read(len(rows), lambda part: rows[part].copy())
+
+    def differ(self, readings: Readings, with_: Array, without: Array) -> Array:
+        """Did the policy do anything different in each pair of states?
+
+        A network's last digits depend on the rows around a state, so they do not count: a feature
+        that it ignores must score exactly 0.
+        """
+        differs: Array = readings.action.take(with_) != readings.action.take(without)
+        if readings.detail.shape[1]:
+            one, other = readings.detail[with_], readings.detail[without]
+            rounding = self.policy.rounding * np.maximum(abs(one), self.reader.magnitude)
+            differs |= (abs(one - other) > rounding).any(axis=1)
+        return differs
 
 
 @dataclass(frozen=True)
@@ -74,11 +91,3 @@ class Draws:
     def only(self, which: Array | slice) -> "Draws":
         columns = (self.with_, self.without, self.player, self.size, self.weight)
         return Draws(self.readings, *(column[which] for column in columns))
-
-    def moved(self) -> Array:
-        """Indices of the draws in which the policy did anything different."""
-        action, detail = self.readings.action, self.readings.detail
-        differs = action[self.with_] != action[self.without]
-        if detail.shape[1]:
-            differs |= (detail[self.with_] != detail[self.without]).any(axis=1)
-        return np.flatnonzero(differs)

@@ -1,5 +1,6 @@
 """Sets up the experiment for one decision, and runs it for as long as it is asked to."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -22,11 +23,10 @@ from butfor.core.attribution.outputs import Discrete, choose_reader
 from butfor.core.attribution.players import Players, Selection
 from butfor.core.attribution.policy import PacedPolicy, Policy, Work
 from butfor.core.attribution.result import Result
-from butfor.core.attribution.sampling import Sampler
+from butfor.core.attribution.sampling import FIRST_DOUBLING, Sampler
 from butfor.core.attribution.tally import Findings
 from butfor.core.errors import ButforError
 
-FIRST_RESULT_SAMPLES = 64
 RESULT_SECONDS = 0.1
 
 
@@ -72,7 +72,7 @@ class Explainer:
         methods = choose_methods(methods, has_action)
         paced = PacedPolicy(policy, row)
         reader = choose_reader(output, paced.at_state, temperature, action_range, sharpness)
-        present = reader.read(paced.at_state[None])
+        present = reader.read(paced.at_state[None].copy())
         names = None if action_names is None else tuple(map(str, action_names))
         if isinstance(reader, Discrete) and names and len(names) != reader.actions:
             raise ButforError(
@@ -91,6 +91,7 @@ class Explainer:
         self._search = Search(experiment, possible) if counterfactuals and has_action else None
         enumerated = should_enumerate(experiment, exact)
         self._sampler = None if enumerated else Sampler(experiment, self._seed, self._search)
+        self._must_enumerate = bool(exact)
         self._exact: Findings | None = None
         self._work: Work[None] | None = None
         self._work_end = 0
@@ -116,13 +117,21 @@ class Explainer:
         self, limits: Limits, cancelled: Callable[[], bool] | None, streaming: bool
     ) -> Iterator[Result]:
         cancelled = cancelled or (lambda: False)
-        if self._sampler:
-            yield from self._sample(self._sampler, limits, cancelled, streaming)
-            return
-        if self._exact is None:
+        started = time.perf_counter()
+        if not self._sampler and self._exact is None:
+            # A slow policy may not fill its table in time, and then a sample is better than none.
+            patience = math.inf if self._must_enumerate else limits.patience()
             self._work = self._work or self._enumerate()
-            self._proceed(cancelled)
-        if self._exact is not None:
+            if not self._proceed(lambda: time.perf_counter() - started > patience or cancelled()):
+                if time.perf_counter() - started <= patience:
+                    return
+                self._work, self._sampler = (
+                    None,
+                    Sampler(self._experiment, self._seed, self._search),
+                )
+        if self._sampler:
+            yield from self._sample(self._sampler, limits, started, cancelled, streaming)
+        elif self._exact:
             yield self._result(self._exact)
 
     def _enumerate(self) -> Work[None]:
@@ -135,9 +144,14 @@ class Explainer:
         self._exact = yield from enumerate_draws(experiment, table, readings)
 
     def _sample(
-        self, sampler: Sampler, limits: Limits, cancelled: Callable[[], bool], streaming: bool
+        self,
+        sampler: Sampler,
+        limits: Limits,
+        started: float,
+        cancelled: Callable[[], bool],
+        streaming: bool,
     ) -> Iterator[Result]:
-        deadline, last = limits.deadline(), limits.last_sample(sampler.samples)
+        deadline, last = started + (limits.seconds or math.inf), limits.last_sample(sampler.samples)
         shown, shown_at = 0, time.perf_counter()
 
         def interrupted() -> bool:
@@ -156,7 +170,7 @@ class Explainer:
             count = sampler.samples
             if count == judged and limits.met(self._result(sampler.findings())):
                 break
-            doubled = count >= FIRST_RESULT_SAMPLES and count.bit_count() == 1
+            doubled = count >= FIRST_DOUBLING and count.bit_count() == 1
             if streaming and (doubled or time.perf_counter() - shown_at >= RESULT_SECONDS):
                 shown, shown_at = count, time.perf_counter()
                 yield self._result(sampler.findings())

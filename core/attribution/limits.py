@@ -1,7 +1,6 @@
 """When to stop sampling."""
 
 import math
-import time
 from dataclasses import dataclass
 
 from butfor.core.attribution.checks import positive_number, whole_number
@@ -10,6 +9,7 @@ from butfor.core.attribution.statistics import Z95
 
 DEFAULT_SAMPLES = 2000
 MOST_SAMPLES = 10**9
+LEAST_PATIENCE = 0.25
 FIRST_JUDGED = 128  # before this, the intervals are too rough to stop on
 
 
@@ -30,8 +30,9 @@ class Limits:
         if self.settle is not None:
             whole_number(self.settle, "settle", 1)
 
-    def deadline(self) -> float:
-        return time.perf_counter() + (self.seconds or math.inf)
+    def patience(self) -> float:
+        """How many seconds enumeration may take before sampling takes over."""
+        return max(self.seconds / 2, LEAST_PATIENCE) if self.seconds else math.inf
 
     def last_sample(self, so_far: int) -> int:
         if self.samples is not None:

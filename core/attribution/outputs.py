@@ -12,6 +12,7 @@ from butfor.core.attribution.checks import finite_array, positive_number, unknow
 from butfor.core.errors import ButforError
 
 OUTPUTS = ("scores", "probabilities", "continuous", "real")
+LEAST_LOG = -100.0  # raising rarer actions to this keeps the coupling finite, and moves no score
 DEFAULT_SHARPNESS = 10 * math.log(2)  # moving by a tenth of the range halves `keep`
 
 
@@ -23,6 +24,8 @@ class Readings:
     """The top action. A continuous one is 0 while `keep` is at least a half, and else 1."""
     keep: Array
     """For a real output, the output itself."""
+    margin: Array
+    """The explained action's score less the best other one, where actions are discrete."""
     detail: Array
     """A row for each state: log-probabilities or raw outputs, where a score needs them."""
 
@@ -33,6 +36,7 @@ class Readings:
         return cls(
             np.concatenate([part.action for part in parts]),
             np.concatenate([part.keep for part in parts]),
+            np.concatenate([part.margin for part in parts]),
             np.concatenate([part.detail for part in parts]),
         )
 
@@ -51,19 +55,29 @@ class Discrete:
         self.stochastic = self._temperature > 0
         self.actions = len(at_state)
         self.chosen = int(at_state.argmax())
+        size = 1.0 if probabilities else float(abs(at_state[np.isfinite(at_state)]).max(initial=0))
+        self.magnitude = size / (self._temperature or 1.0)
+        """How large the numbers behind `detail` are, and so how large their rounding errors."""
 
     def read(self, outputs: Array) -> Readings:
-        action = outputs.argmax(axis=1)
-        top = outputs.take(action + np.arange(0, outputs.size, self.actions))
-        if not np.isfinite(top).all():  # argmax stops at a NaN; -inf may mask an action
+        """This overwrites `outputs`."""
+        if not outputs.max() < np.inf:  # -inf is allowed, to mask an action
             raise _not_finite()
         if self._probabilities and (outputs.min() < 0 or abs(outputs.sum(1) - 1).max() > 1e-2):
             raise ButforError(
                 "The policy's probabilities are negative or do not sum to 1; normalise them, or "
                 "pass output='scores'."
             )
-        detail = self._log_chances(outputs) if self.stochastic else np.empty((len(action), 0))
-        return Readings(action, (action == self.chosen).view(np.int8), detail)
+        own = outputs[:, self.chosen].copy()
+        if own.min() == -np.inf and outputs.max(axis=1).min() == -np.inf:
+            raise _not_finite()
+        detail = self._log_chances(outputs) if self.stochastic else np.empty((len(own), 0))
+        outputs[:, self.chosen] = -np.inf
+        rival = outputs.argmax(axis=1)
+        with np.errstate(over="ignore"):
+            margin = own - outputs.take(rival + np.arange(0, outputs.size, self.actions))
+        keep = (margin > 0) | ((margin == 0) & (self.chosen < rival))
+        return Readings(np.where(keep, self.chosen, rival), keep.view(np.int8), margin, detail)
 
     def _log_chances(self, outputs: Array) -> Array:
         logits = outputs.astype(np.float64)
@@ -72,7 +86,8 @@ class Discrete:
                 logits = np.log(logits)
             logits = (logits - logits.max(axis=1, keepdims=True)) / self._temperature
         logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
-        return logits
+        floored: Array = np.maximum(logits, LEAST_LOG)
+        return floored
 
     def action(self, outputs: Array) -> Any:
         return int(outputs.argmax())
@@ -96,12 +111,13 @@ class Continuous:
             )
         self._at_state = at_state.astype(np.float64)
         self._sharpness = sharpness
+        self.magnitude = float(self.span.min())
 
     def read(self, outputs: Array) -> Readings:
         detail = _finite(outputs)
         distance = np.linalg.norm((detail - self._at_state) / self.span, axis=1)
         keep = np.exp(-self._sharpness * distance)
-        return Readings((keep < 0.5).astype(np.intp), keep, detail)
+        return Readings((keep < 0.5).astype(np.intp), keep, np.zeros(len(keep)), detail)
 
     def action(self, outputs: Array) -> Any:
         return outputs.astype(np.float64)
@@ -119,10 +135,13 @@ class Real:
                 f"output='real' needs one number for each row, but the policy returned "
                 f"{len(at_state)}; return the one to explain."
             )
+        self.magnitude = abs(float(at_state[0]))
 
     def read(self, outputs: Array) -> Readings:
         detail = _finite(outputs)
-        return Readings(np.zeros(len(outputs), np.intp), detail[:, 0], detail)
+        return Readings(
+            np.zeros(len(outputs), np.intp), detail[:, 0], np.zeros(len(outputs)), detail
+        )
 
     def action(self, outputs: Array) -> Any:
         return float(outputs[0])

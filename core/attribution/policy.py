@@ -36,11 +36,15 @@ class PacedPolicy:
         self._portion = 1
         self._quickest = np.inf
         self._probing = True
+        self._was_slow = False
         self._width: int | None = None
         self.evaluations = 0
-        self.seconds_per_row = 0.0
+        self.seconds_per_row = np.inf
+        """The best since the last slow call, so that a busy moment changes nothing."""
         self.at_state = self._call(state[None].copy())[0].copy()
         self._width = len(self.at_state)
+        self.rounding = 16 * float(np.finfo(_precision(self.at_state)).eps)
+        """The relative error that the policy's arithmetic may have."""
 
     def outputs(self, rows: Array) -> Work[Array]:
         """The policy may overwrite `rows`."""
@@ -72,11 +76,15 @@ class PacedPolicy:
         # A policy may be slow by the call and not by the row, which only a larger call shows.
         self._quickest = min(self._quickest, seconds)
         allowed = max(CALL_SECONDS, 1.5 * self._quickest)
-        self._probing &= seconds <= allowed
-        if rows == self._portion or seconds > allowed:
-            fitting = int(rows * min(allowed / max(seconds, 1e-9), 8))
-            self._portion = min(max(fitting, 2 * rows if self._probing else 1), MOST_ROWS)
-            self.seconds_per_row = seconds / rows
+        slow = seconds > allowed
+        hiccup = slow and not self._was_slow and seconds < 3 * allowed and rows == MOST_ROWS
+        self._was_slow = slow
+        if hiccup or (rows < self._portion and not slow):
+            return
+        self._probing &= not slow
+        fitting = int(rows * min(allowed / max(seconds, 1e-9), 8))
+        self._portion = min(max(fitting, 2 * rows if self._probing else 1), MOST_ROWS)
+        self.seconds_per_row = min(seconds / rows, np.inf if slow else self.seconds_per_row)
 
     def _checked(self, answer: Any, rows: int) -> Array:
         if hasattr(answer, "detach"):  # a torch tensor
@@ -100,3 +108,11 @@ class PacedPolicy:
                 "outputs for each, always of the same length."
             )
         return outputs if outputs.dtype == np.float32 else outputs.astype(np.float64, copy=False)
+
+
+def _precision(outputs: Array) -> type[np.floating[Any]]:
+    """Single, also for a network's outputs that were widened on the way here."""
+    with np.errstate(over="ignore"):
+        widened = (outputs.astype(np.float32) == outputs).all()
+    ragged = (outputs[np.isfinite(outputs)] % 2**-10 != 0).any()
+    return np.float32 if outputs.dtype == np.float32 or (widened and ragged) else np.float64

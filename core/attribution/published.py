@@ -86,7 +86,7 @@ def published_sampler(
         return worth
 
     total, estimates = counts.max(), []
-    for feature in players.free:
+    for feature in players.free.tolist():
         worth = [draw(feature, min(BATCH, total - done)) for done in range(0, total, BATCH)]
         estimates.append(np.cumsum(np.concatenate(worth))[counts - 1] / counts)
     return np.stack(estimates, axis=1)

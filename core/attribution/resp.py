@@ -23,14 +23,14 @@ class MeanResp:
         self._smallest_only = variant.smallest_only
         self._largest = variant.largest_size(players)
         # Weights spread over all sizes, and only some sizes count.
-        self._scale = np.full(players, players / (1 if self._smallest_only else self._largest + 1))
+        self.scale = np.full(players, players / (1 if self._smallest_only else self._largest + 1))
         if not variant.normalize:
             if max(experiment.background.choices) > 10**100:
                 raise ButforError(
                     "normalize=False sums over a group's values, and one group has over 1e100; "
                     "use smaller groups or normalize=True."
                 )
-            self._scale *= np.array(experiment.background.choices, float)
+            self.scale *= np.array(experiment.background.choices, float)
         self._witnessed = Sums(players)
         self._all = Sums(players)
         self._least = np.full(players, players)
@@ -59,11 +59,7 @@ class MeanResp:
                 score = np.where(alone > 0, 0, score)
                 stderr = np.where(alone > 0, UNSEEN / samples, stderr)
             score = score + alone / len(alone)
-        return Estimate(score * self._scale, stderr * self._scale)
-
-    @property
-    def scale(self) -> Array:
-        return self._scale
+        return Estimate(score * self.scale, stderr * self.scale)
 
 
 class Pooling:
@@ -71,14 +67,14 @@ class Pooling:
 
     def __init__(self, choices: list[int]) -> None:
         self.log_choices = np.array([math.log(count) for count in choices])
-        self._kind = np.unique(self.log_choices, return_index=True, return_inverse=True)
+        _, firsts, self._kind = np.unique(self.log_choices, return_index=True, return_inverse=True)
         self._log_means = np.array(
-            [_log_mean_products(np.delete(self.log_choices, first)) for first in self._kind[1]]
+            [_log_mean_products(np.delete(self.log_choices, first)) for first in firsts]
         )
 
     def log_mean(self, player: Array | int, size: Array) -> Array:
         """Log of the mean number of assignments of the player's witness sets of this size."""
-        means: Array = self._log_means[self._kind[2][player], size]
+        means: Array = self._log_means[self._kind[player], size]
         return means
 
 
@@ -90,4 +86,4 @@ def _log_mean_products(logs: Array) -> Array:
     for log in logs:
         products[1:] = np.logaddexp(products[1:], products[:-1] + log)
         sets[1:] = np.logaddexp(sets[1:], sets[:-1])
-    return products - sets
+    return np.subtract(products, sets, out=products)

@@ -4,28 +4,32 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution import subsets
+from butfor.core.attribution.alone import enumerate_alone, worth_enumerating_at
 from butfor.core.attribution.counterfactuals import SEARCH_AT, Search
 from butfor.core.attribution.experiment import BLOCK_NUMBERS, Draws, Experiment
 from butfor.core.attribution.policy import Work
 from butfor.core.attribution.resp import Pooling
 from butfor.core.attribution.tally import Findings, Tally
-from butfor.core.attribution.walks import Walks, WalkSequence, read_every_step
+from butfor.core.attribution.walks import PAIR, Walks, WalkSequence, read_steps
 
-BATCH_SECONDS = 0.05
-MOST_STEPS = 2**15
+FIRST_DOUBLING = 64
+BATCH_SECONDS = 0.08
+MOST_STEPS = 2**14
 
 
 class Sampler:
-    """Whatever is not a walk happens at a power of two, so the batches never affect the result."""
+    """All but the walks happens at set sample counts, so the batches never affect the result."""
 
     def __init__(self, experiment: Experiment, seed: int, search: Search | None) -> None:
         self._experiment = experiment
         self._search = search
         self._walks = WalkSequence(experiment, seed)
-        self._tally = Tally(experiment)
+        self._tally = Tally(experiment, sampled=True)
         choices = experiment.background.choices
         self._pooling = Pooling(choices) if experiment.variant.pooled else None
         self._alone: Array | None = None
+        self._alone_at = worth_enumerating_at(experiment) if experiment.wants_resp else 0
+        self._stops = [self._alone_at, *(SEARCH_AT if search else ())]
         self._left_out = np.zeros(len(choices))
         self.samples = 0
         self.steady = True
@@ -37,30 +41,36 @@ class Sampler:
         players = len(experiment.players)
         steps = min(MOST_STEPS, BLOCK_NUMBERS // max(1, experiment.present.detail.shape[1]))
         steps = min(steps, int(BATCH_SECONDS / max(experiment.policy.seconds_per_row, 1e-9)))
-        walks = min(steps // players, 4 * BLOCK_NUMBERS // len(experiment.state))
-        return min(limit, self.samples + max(1, walks), 1 << self.samples.bit_length())
+        walks = min(
+            steps * (2 if experiment.only_resp else 1) // players,
+            4 * BLOCK_NUMBERS // len(experiment.state),
+        )
+        doubled = max(FIRST_DOUBLING, 1 << self.samples.bit_length())
+        stops = [stop for stop in self._stops if stop > self.samples]
+        return min(limit, self.samples + max(1, walks), doubled, *stops)
 
     def advance(self, end: int) -> Work[None]:
         """Samples up to `end`. If dropped or failed while `steady`, it leaves no trace."""
         experiment = self._experiment
         walks = self._walks.at(np.arange(self.samples, end))
-        draws, walk = yield from read_every_step(experiment, walks)
-        which = draws.moved()
+        draws, walk = yield from read_steps(experiment, walks)
+        differs = experiment.differ(draws.readings, draws.with_, draws.without)
+        which = np.flatnonzero(differs)
         moved, walk = draws.only(which), walk[which]
         share = self._shares(walks, moved, walk)
         least_keep, left_out, alone = None, np.zeros(len(walk)), self._alone
         if "resp-uc" in experiment.methods:
             least_keep, left_out = yield from subsets.least_keep(experiment, walks, moved, walk)
-        if alone is None and self._worth_enumerating_alone(end):
-            alone = yield from self._enumerate_alone()
+        if end == self._alone_at:
+            alone = yield from enumerate_alone(experiment)
         if self._search and end <= SEARCH_AT[-1]:
             self._search.notice(moved, self.samples + walk, self.samples)
             if end in SEARCH_AT:
                 yield from self._search.from_walks(self._walks, end)
 
         self.steady = False
-        yield from self._tally.add(draws, moved, share, least_keep, walks.luck[walk, 1])
-        self._left_out += np.bincount(moved.player, share * left_out, len(self._left_out))
+        yield from self._tally.add(draws, differs, share, least_keep, walks.luck[walk, PAIR])
+        np.add.at(self._left_out, moved.player, share * left_out)
         self._alone, self.samples, self.steady = alone, end, True
 
     def findings(self) -> Findings:
@@ -75,29 +85,3 @@ class Sampler:
             assignments = (np.cumsum(logs, axis=1) - logs)[walk, draws.size]
             share *= np.exp(assignments - self._pooling.log_mean(draws.player, draws.size))
         return share
-
-    def _worth_enumerating_alone(self, samples: int) -> bool:
-        """Draws with no witness carry most of MeanRESP's variance, and there are few of them."""
-        background = self._experiment.background
-        if not self._experiment.wants_resp or samples.bit_count() != 1:
-            return False
-        cost = background.sources * sum(background.choices)
-        return 2 * cost <= samples * len(background.choices)
-
-    def _enumerate_alone(self) -> Work[Array]:
-        experiment, background = self._experiment, self._experiment.background
-        lost = np.zeros(len(background.choices))
-        for player, members in enumerate(experiment.players.members):
-
-            def build(part: slice, player: int = player, members: object = members) -> Array:
-                index = np.arange(part.start, part.stop)
-                rows = np.tile(experiment.state, (len(index), 1))
-                source, choice = np.divmod(index, background.choices[player])
-                rows[:, list(experiment.players.members[player])] = background.values(
-                    player, source, choice
-                )
-                return rows
-
-            count = background.sources * background.choices[player]
-            lost[player] = 1 - (yield from experiment.read(count, build)).keep.mean()
-        return lost

@@ -18,15 +18,22 @@ class Estimate:
 
 
 class Sums:
-    """For each player, the sum and the sum of squares of one value a sample."""
+    """For each player, the sum and the sum of squares of one value a sample.
+
+    Values are added strictly in order, so not even the rounding depends on the batches.
+    """
 
     def __init__(self, players: int) -> None:
         self.total = np.zeros(players)
         self.squares = np.zeros(players)
 
     def add(self, player: Array, values: Array) -> None:
-        self.total += np.bincount(player, values, len(self.total))
-        self.squares += np.bincount(player, values * values, len(self.total))
+        np.add.at(self.total, player, values)
+        np.add.at(self.squares, player, values * values)
+
+    def add_rows(self, values: Array) -> None:
+        add_rows(self.total, values)
+        add_rows(self.squares, values * values)
 
     def estimate(self, samples: int | None, unseen: Array | float) -> Estimate:
         """With no `samples` the sum is exact.
@@ -39,6 +46,10 @@ class Sums:
         mean = self.total / samples
         variance = np.maximum(self.squares / samples - mean**2, 0) / max(samples - 1, 1)
         return Estimate(mean, np.hypot(np.sqrt(variance), np.divide(unseen, samples)))
+
+
+def add_rows(total: Array, rows: Array) -> None:
+    np.add.reduce(np.concatenate([total[None], rows]), axis=0, out=total)
 
 
 def ranking(scores: Array) -> Array:

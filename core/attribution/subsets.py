@@ -9,15 +9,15 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.attribution.experiment import Draws, Experiment
 from butfor.core.attribution.policy import Work
-from butfor.core.attribution.walks import Walks
+from butfor.core.attribution.walks import CHECK, Walks
 
 MOST_WITNESSES = 20
-EAGERNESS = 20.0
+EAGERNESS = 12.0
 MOST_PAIRS = 2**16
 _STRIDE = 0x9E3779B1  # odd, so its multiples visit every subset, in a well-mixed order
 
 
-def bounds(draws: Draws, walk: Array) -> Array:
+def _bounds(draws: Draws, walk: Array) -> Array:
     """The least `keep` so far along each draw's walk, which its subsets cannot exceed."""
     if not len(walk):
         return np.zeros(0)
@@ -31,13 +31,13 @@ def least_keep(
     experiment: Experiment, walks: Walks, draws: Draws, walk: Array
 ) -> Work[tuple[Array, Array]]:
     """For each draw, an unbiased estimate of the least `keep`, and a bound if it is too large."""
-    bound = bounds(draws, walk)
+    bound = _bounds(draws, walk)
     stake = bound * np.maximum(draws.keep_lost(), 0)
     stake = stake * (draws.size <= experiment.variant.largest_size(len(experiment.players)))
     chance = np.minimum(1, EAGERNESS * stake * 2.0 ** (-draws.size / 2) / (1 + draws.size))
     chance[(draws.size < 2) & (stake > 0)] = 1  # the walk itself has read these subsets
     affordable = draws.size <= MOST_WITNESSES
-    checked = np.flatnonzero(affordable & (walks.luck[walk, 0] < chance))
+    checked = np.flatnonzero(affordable & (walks.luck[walk, CHECK] < chance))
     least = np.zeros(len(walk))
     least[checked] = yield from _check(
         experiment, walks, walk[checked], draws.size[checked], bound[checked].astype(float)

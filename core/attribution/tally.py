@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from butfor.core.arrays import Array
 from butfor.core.attribution.distributional import ActionChanges, OutputChanges, distributional
 from butfor.core.attribution.experiment import Draws, Experiment
@@ -26,31 +28,32 @@ class Findings:
 
 
 class Tally:
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, sampled: bool) -> None:
         methods = experiment.methods
         self.resp = {method: MeanResp(experiment) for method in methods if method in RESP_METHODS}
-        self._shapley = Shapley(experiment) if "shapley" in methods else None
+        self._shapley = Shapley(experiment, sampled) if "shapley" in methods else None
         self._changes = distributional(experiment) if "distributional" in methods else None
         self._moved = False
 
     def add(
         self,
         draws: Draws,
-        moved: Draws,
+        differs: Array,
         share: Array,
         least_keep: Array | None,
         luck: Array | None = None,
     ) -> Work[None]:
-        """`share`, `least_keep` and `luck` belong to `moved`: the draws that changed anything."""
+        """`share`, `least_keep` and `luck` have entries only for the draws where `differs`."""
+        moved = draws.only(np.flatnonzero(differs))
         self._moved |= len(moved.player) > 0
         if "resp-oc" in self.resp:
             self.resp["resp-oc"].add(moved, share, moved.readings.keep[moved.with_])
         if least_keep is not None:
             self.resp["resp-uc"].add(moved, share, least_keep)
         if self._shapley:
-            self._shapley.add(moved)
+            self._shapley.add(draws, moved)
         if self._changes:
-            yield from self._changes.add(draws, moved, luck)
+            yield from self._changes.add(draws, moved, ~differs, luck)
 
     def findings(
         self, samples: int | None, alone: Array | None = None, left_out: float = 0.0

@@ -9,6 +9,7 @@ from butfor.core.arrays import Array
 
 MOST_DENSE_ACTIONS = 100
 MOST_DENSE_ENTRIES = 2_000_000
+NEVER = 1e-30  # what is left of a probability of 0, which the coupling raises a little
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class TransitionSums:
         self._add((player * self.shape[1] + without) * self.shape[1] + with_, weight)
 
     def add_matrix(self, player: int, matrix: Array) -> None:
-        entries = np.flatnonzero(matrix)
+        entries = np.flatnonzero(matrix >= NEVER)
         self._add(player * self._area + entries, matrix.take(entries))
 
     def _add(self, keys: Array, weight: Array) -> None:
@@ -82,9 +83,10 @@ class TransitionSums:
         if self._dense:
             chances = self._sums.copy()
             chances[diagonal] += self.stayed
+            chances[chances < NEVER] = 0
             return chances.reshape(self.shape) / samples
         keys, sums = _summed(np.append(self._keys, diagonal), np.append(self._sums, self.stayed))
-        return SparseTransitions(self.shape, keys[sums > 0], sums[sums > 0] / samples)
+        return SparseTransitions(self.shape, keys[sums >= NEVER], sums[sums >= NEVER] / samples)
 
 
 def _summed(keys: Array, weights: Array) -> tuple[Array, Array]:

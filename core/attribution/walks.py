@@ -14,6 +14,10 @@ from butfor.core.attribution.outputs import Readings
 from butfor.core.attribution.policy import Work
 from butfor.core.attribution.sobol import Sobol
 
+SURE_STEPS = 6
+USES = LENGTH, CHECK, PAIR = range(3)
+"""Of a walk's luck: where it ends, which draws get `resp-uc`'s check, which actions are paired."""
+
 
 @dataclass(frozen=True)
 class Walks:
@@ -38,11 +42,9 @@ class Walks:
 class WalkSequence:
     """The endless sequence of walks that a seed stands for."""
 
-    LUCK = 2
-
     def __init__(self, experiment: Experiment, seed: int) -> None:
         self._experiment = experiment
-        dimensions = len(experiment.players) + experiment.background.dimensions + self.LUCK
+        dimensions = len(experiment.players) + experiment.background.dimensions + len(USES)
         self._sobol = Sobol(dimensions, np.random.default_rng(seed))
 
     def at(self, indices: Array) -> Walks:
@@ -57,19 +59,26 @@ class WalkSequence:
             order,
             position.take(experiment.players.owner, axis=1),
             experiment.background.draw(points[:, :dimensions]),
-            (points[:, -self.LUCK :] + 0.5) / 2**32,
+            (points[:, -len(USES) :] + 0.5) / 2**32,
         )
 
 
-def read_every_step(experiment: Experiment, walks: Walks) -> Work[tuple[Draws, Array]]:
+def read_steps(experiment: Experiment, walks: Walks) -> Work[tuple[Draws, Array]]:
     """The walks' draws, and the walk that each came from."""
     count, players = walks.order.shape
-    walk = np.repeat(np.arange(count), players)
-    size = np.tile(np.arange(players), count)
+    weight, taken = np.ones(players), np.ones((count, players), bool)
+    if experiment.only_resp:
+        # Late steps count for little in MeanRESP, so half the walks end at each doubling.
+        position = np.arange(players)
+        weight = 2.0 ** np.frexp(position // SURE_STEPS)[1]
+        taken = walks.luck[:, LENGTH, None] * weight < 1
+        taken &= position <= experiment.variant.largest_size(players)
+    walk, size = np.nonzero(taken)
+    steps = (size + 1).astype(np.int16)
     readings = yield from experiment.read(
-        len(walk), lambda part: walks.states(walk[part], size[part] + 1)
+        len(walk), lambda part: walks.states(walk[part], steps[part])
     )
     readings = Readings.joined([experiment.present, readings])
     without = np.arange(1, len(walk) + 1)
-    with_ = np.where(size == 0, 0, without - 1)
-    return Draws(readings, with_, without, walks.order.ravel(), size, np.ones(len(walk))), walk
+    with_ = (without - 1) * (size > 0)
+    return Draws(readings, with_, without, walks.order[taken], size, weight.take(size)), walk
