@@ -180,7 +180,7 @@ def _numbers(answer: Any) -> Array:
     if hasattr(answer, "log_prob"):  # A torch distribution.
         answer = answer.probs if hasattr(answer, "probs") else answer.mean
     if hasattr(answer, "detach"):
-        answer = answer.detach().cpu()
+        answer = answer.detach().cpu().numpy()
     numbers = np.array(answer)  # A copy, in case the code reuses a buffer.
     if numbers.dtype.kind not in "biuf" or not numbers.size:
         raise TypeError(f"it returned {type(answer).__name__}, not numbers")

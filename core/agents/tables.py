@@ -198,7 +198,7 @@ def _by_action(keys: Array, values: Array, request: Request) -> tuple[Array, Arr
 def _as_numbers(values: Any) -> Array:
     try:
         table = np.asarray(values)
-        if table.dtype.kind not in "biufO" or not table.ndim or not table.size:
+        if table.dtype.kind not in "biufOU" or not table.ndim or not table.size:
             raise ValueError
         _check_cells(table.shape, 1)
         return table.astype(float)
@@ -232,11 +232,12 @@ def _agent(
         parts = [spaces.Discrete(size) for size in sizes]
         space = parts[0] if len(parts) == 1 else spaces.Tuple(parts)
     columns = Columns(space)
-    if np.isnan(table).any():
-        state = np.unravel_index(listed[np.isnan(table).any(axis=1).argmax()], sizes)
+    unusable = (np.isnan(table) | np.isposinf(table)).any(axis=1)
+    if unusable.any():
+        state = np.unravel_index(listed[unusable.argmax()], sizes)
         raise ButforError(
-            f"A value for state {_spell(columns.low.astype(int) + state)} is missing or NaN. Fill "
-            "it in, with -inf for an action that is never taken."
+            f"A value for state {_spell(columns.low.astype(int) + state)} is missing, NaN or +inf. "
+            "Fill it in, with -inf for an action that is never taken."
         )
     kind: Kind = request.score_kind or "values"
     if table.shape[1] == 1:

@@ -26,6 +26,8 @@ from butfor.core.agents.tables import (
 from butfor.core.arrays import Array
 from butfor.core.errors import ButforError
 
+_INDEX_NAMES = ("", "state", "index", "unnamed: 0")
+
 
 def read(path: Path, request: Request) -> Agent:
     header, rows = _find_table(_split(read_text(path)), request)
@@ -108,6 +110,27 @@ def _is_numbered_header(rows: Rows, request: Request, has_header: bool) -> bool:
 
 def sheet_agent(header: list[str] | None, rows: Rows, request: Request, name: str) -> Agent:
     """From cells whose first columns may name the state."""
+    names = [label.lower() for label in header or ()]
+    if header and "state" in names and names[0] not in _INDEX_NAMES:
+        order = sorted(range(len(names)), key=lambda column: names[column] != "state")
+        header = [header[column] for column in order]
+        rows = {line: [row[column] for column in order] for line, row in rows.items()}
+    sizes = state_sizes(request)
+    try:
+        return _read_columns(header, rows, request, name)
+    except ButforError as error:
+        if not (header and sizes and request.outputs):
+            raise
+        row_numbers = not names[0] and (len(sizes) > 1 or "state" in names)
+        if len(names) <= row_numbers + len(sizes) + request.outputs:
+            raise
+        raise ButforError(
+            f"{error} Its columns are {', '.join(label or '(index)' for label in header[:12])}: "
+            f"keep {len(sizes)} for the state, then one for each of the {request.outputs} actions."
+        ) from error
+
+
+def _read_columns(header: list[str] | None, rows: Rows, request: Request, name: str) -> Agent:
     cells = list(rows.values())
     columns = len(cells[0])
     first = [parse_state(row[0]) for row in cells]
@@ -116,7 +139,7 @@ def sheet_agent(header: list[str] | None, rows: Rows, request: Request, name: st
     )
     labelled = columns > 1 and (
         numbered
-        or (header is not None and header[0].lower() in ("", "state", "index", "unnamed: 0"))
+        or (header is not None and header[0].lower() in _INDEX_NAMES)
         or not any(is_number(row[0]) for row in cells)
     )
     sizes = state_sizes(request)
