@@ -1,0 +1,55 @@
+"""Why did the agent do that? `docs/api.md` describes everything that is public."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from butfor.core.attribution import (
+    Counterfactual,
+    Explainer,
+    Feature,
+    Result,
+    explain,
+    explain_stream,
+)
+from butfor.core.errors import ButforError
+
+if TYPE_CHECKING:
+    from butfor.core.agents.loading import load_agent
+    from butfor.core.environments.description import Description
+    from butfor.core.observed import explain_agent
+    from butfor.core.recording.reader import read_recording
+    from butfor.core.study import metrics
+    from butfor.gui.app import watch
+
+__all__ = [
+    "ButforError",
+    "Counterfactual",
+    "Description",
+    "Explainer",
+    "Feature",
+    "Result",
+    "explain",
+    "explain_agent",
+    "explain_stream",
+    "load_agent",
+    "metrics",
+    "read_recording",
+    "watch",
+]
+
+# Loaded on first use, so that `import butfor` needs NumPy alone.
+_HOMES = {
+    "Description": "core.environments.description",
+    "explain_agent": "core.observed",
+    "load_agent": "core.agents.loading",
+    "read_recording": "core.recording.reader",
+    "watch": "gui.app",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "metrics":
+        return importlib.import_module("butfor.core.study.metrics")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'butfor' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"butfor.{_HOMES[name]}"), name)

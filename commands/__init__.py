@@ -1,0 +1,79 @@
+"""The `butfor` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import difflib
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from typing import NoReturn
+
+from butfor.core.errors import ButforError, in_plain_words
+
+COMMANDS = {
+    "watch": "open the window, playing (the default: `butfor taxi` is enough)",
+    "explain": "explain one decision",
+    "evaluate": "measure an agent's return and crashes",
+    "check": "report what butfor understands of an agent, and likely trouble",
+    "record": "record episodes without a window",
+    "open": "replay a recording",
+    "demo": "play the bundled tours",
+    "export": "turn a recording into a video, picture, page or table",
+    "train": "rebuild a bundled Highway agent",
+    "study": "rerun the published experiments",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ButforError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        return _run(words) or 0
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (ButforError, OSError) as error:
+        print(f"butfor: {in_plain_words(error)}", file=sys.stderr)
+        return 2
+
+
+def _run(words: list[str]) -> int | None:
+    first = words[0].lower() if words else ""
+    name = "watch"
+    if first in COMMANDS:
+        name, words = first, words[1:]
+    elif first.endswith(".butfor"):
+        name = "open"
+    elif close := difflib.get_close_matches(first, COMMANDS, 1, cutoff=0.8):
+        raise ButforError(f"There is no command {words[0]}. Did you mean {close[0]}?")
+    listing = "\n".join(f"  {command:9} {does}" for command, does in COMMANDS.items())
+    parser = _Parser(
+        prog="butfor" if name == "watch" else f"butfor {name}",
+        description="Why did the agent do that?" if name == "watch" else COMMANDS[name],
+        epilog=f"commands:\n{listing}" if name == "watch" else None,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=metadata.version("butfor"))
+    command = importlib.import_module(f"butfor.commands.{name}")
+    command.add_arguments(parser)
+    status: int | None = command.run(parser.parse_args(_with_negatives_attached(words)))
+    return status
+
+
+def _with_negatives_attached(words: list[str]) -> list[str]:
+    """argparse would take the list in `--state -0.5,0` for a flag."""
+    joined: list[str] = []
+    for word in words:
+        if joined and joined[-1] in ("--state", "--baseline"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined

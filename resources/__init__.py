@@ -1,0 +1,11 @@
+"""Bundled files: drivers' weights and visited states, demos, the icon and the web page."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+
+
+def demos() -> dict[str, Path]:
+    """The bundled tours by name, in the order of the numbers that their files start with."""
+    files = sorted(FOLDER.glob("demos/*.butfor"))
+    return {file.stem.partition("-")[2]: file for file in files}

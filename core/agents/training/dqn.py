@@ -31,10 +31,14 @@ class Training:
     discount: float
     crash_penalty: float
     reward_for_surviving: float
+    reward_scale: float = 1
+    """DQN's Huber loss all but ignores rare errors above 1. Small rewards make crashes count."""
 
 
 TRAININGS = {
-    "careful": Training(steps=4_000_000, discount=0.93, crash_penalty=6, reward_for_surviving=0.3),
+    "careful": Training(
+        steps=4_000_000, discount=0.92, crash_penalty=8, reward_for_surviving=0.3, reward_scale=0.08
+    ),
     "reckless": Training(steps=400_000, discount=0.7, crash_penalty=0, reward_for_surviving=0),
 }
 
@@ -66,7 +70,7 @@ class _Roads(VecEnv):
             for last, end, crash in zip(self._observe(), ended, crashed, strict=True)
         ]
         traffic.reset(ended)
-        return self._observe(), reward, ended, infos
+        return self._observe(), reward * training.reward_scale, ended, infos
 
     def _observe(self) -> Array:
         scaled: Array = (self.traffic.observe() - CENTRE) * GAIN
@@ -112,7 +116,7 @@ def train(
             reward, crashes = _try_out(model, training, seed + 1)
             if reward > best:
                 best, summary = reward, f"best: reward {reward:.2f}, {crashes:.1%} crashes"
-                _save(model, weights)
+                _save(model, training, weights)
         progress(model.num_timesteps, summary)
         return True
 
@@ -129,10 +133,10 @@ def _try_out(model: DQN, training: Training, seed: int) -> tuple[float, float]:
         observations, rewards, _ended, infos = roads.step(actions)  # type: ignore[assignment]
         total += rewards[driving].sum()
         driving &= [info.get("TimeLimit.truncated", True) for info in infos]
-    return total / SELECTION_ROADS, 1 - float(driving.mean())
+    return total / SELECTION_ROADS / training.reward_scale, 1 - float(driving.mean())
 
 
-def _save(model: DQN, path: Path) -> None:
+def _save(model: DQN, training: Training, path: Path) -> None:
     layers = [layer for layer in model.q_net.q_net if isinstance(layer, torch.nn.Linear)]
     arrays = {}
     for index, layer in enumerate(layers):
@@ -140,4 +144,6 @@ def _save(model: DQN, path: Path) -> None:
         arrays[f"b{index}"] = layer.bias.detach().numpy().copy()
     arrays["w0"] *= GAIN
     arrays["b0"] -= arrays["w0"] @ CENTRE
+    for last in ("w2", "b2"):
+        arrays[last] /= training.reward_scale
     save_file(arrays, path)

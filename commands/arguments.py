@@ -1,0 +1,101 @@
+"""Arguments that several commands share."""
+
+import argparse
+import ast
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from butfor.core.environments.description import read_toml
+from butfor.core.environments.recipe import Recipe
+from butfor.core.environments.registry import ALIASES, DEFAULT
+from butfor.core.errors import ButforError
+from butfor.core.playing import MAX_SEED, Request
+
+
+def whole(least: int, most: int = 10**9) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        digits = text.replace(",", "").replace("_", "").strip()
+        if not (digits.isascii() and digits.isdigit() and least <= int(digits[:20]) <= most):
+            raise argparse.ArgumentTypeError(
+                f"{text} is not a whole number from {least:,} to {most:,}"
+            )
+        return int(digits)
+
+    return parse
+
+
+def not_negative(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not a number of 0 or more")
+    return number
+
+
+def add_seed(parser: argparse.ArgumentParser, default: int | None = 0) -> None:
+    text = "the first episode's seed; each next episode adds 1"
+    parser.add_argument("--seed", type=whole(0, MAX_SEED), default=default, help=text)
+
+
+def add_request(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+    """The environment and the agent."""
+    parser.add_argument(
+        "environment",
+        metavar="ENV",
+        nargs="?" if optional else None,
+        default=DEFAULT if optional else None,
+        help=f"{', '.join(ALIASES)}, a Gymnasium id, or module:Id",
+    )
+    group = parser.add_argument_group("agent and environment")
+    add = group.add_argument
+    add("--agent", metavar="NAME_OR_FILE", help="a built-in name, a file, or module:function")
+    add("--normalize", metavar="FILE", help='VecNormalize statistics, or "none"')
+    kinds = ("values", "logits", "probabilities", "choice", "continuous")
+    add("--kind", type=str.lower, choices=kinds, help="what the agent's output is, if not inferred")
+    add("--sample", action="store_true", help="draw actions from the agent's probabilities")
+    add("--temperature", type=not_negative, metavar="T", help="draw from softmax(scores / T)")
+    add(
+        "--env-option",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="an option of the environment, or a TOML file of them; may be repeated",
+    )
+    add("--describe", metavar="TOML_OR_CLASS", help="your own feature names, ranges and regions")
+
+
+def request_from(arguments: argparse.Namespace) -> Request:
+    recipe = Recipe(arguments.environment, _options(arguments.env_option), arguments.describe)
+    normalize = False if str(arguments.normalize) in ("none", "off") else arguments.normalize
+    return Request(
+        recipe, arguments.agent, normalize, arguments.kind, arguments.sample, arguments.temperature
+    )
+
+
+def _options(typed: list[str]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for option in typed:
+        key, equals, text = option.partition("=")
+        if option.lower().endswith(".toml") and (not equals or Path(option).exists()):
+            options |= read_toml(Path(option))
+        elif not equals:
+            raise ButforError(f"--env-option takes KEY=VALUE or a .toml file, not {option}.")
+        else:
+            *outer, last = key.strip().split(".")
+            table = options
+            for name in outer:
+                table = table.setdefault(name, {})
+            table[last] = _value(text.strip())
+    return options
+
+
+def _value(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.title() if text.lower() in ("true", "false") else text)
+    except (ValueError, SyntaxError):
+        listed = text.startswith("[") and text.endswith("]")
+        return [_value(item.strip()) for item in text[1:-1].split(",")] if listed else text

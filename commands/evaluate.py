@@ -1,0 +1,67 @@
+"""`butfor evaluate ENV --episodes N --seed S`"""
+
+import argparse
+import json
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from butfor.commands import arguments as shared
+from butfor.core.environments.domain import Domain
+from butfor.core.evaluation import Episode, action_counts, episodes, mean_and_margin
+from butfor.core.playing import prepare
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    shared.add_request(parser)
+    parser.add_argument("--episodes", type=shared.whole(1, 1_000_000), default=20, metavar="N")
+    shared.add_seed(parser)
+    parser.add_argument("--json", action="store_true")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    request = shared.request_from(arguments)
+    simulator = request.recipe.start()
+    setup = prepare(request, simulator)
+    seeds = range(arguments.seed, arguments.seed + arguments.episodes)
+    playing = episodes(simulator, setup.agent, setup.temperature, seeds)
+    played = list(tqdm(playing, total=len(seeds), unit="episode", leave=False, disable=None))
+    report = summary(setup.domain, played, simulator.can_crash)
+    print(json.dumps(report) if arguments.json else "\n".join(summary_lines(report)))
+
+
+def summary(domain: Domain, played: list[Episode], can_crash: bool) -> dict[str, Any]:
+    mean, margin = mean_and_margin(played)
+    report: dict[str, Any] = {"episodes": len(played), "mean_return": mean, "margin": margin}
+    if can_crash:
+        report["crashes"] = sum(episode.crashed for episode in played)
+    lengths = [len(episode.actions) for episode in played]
+    report["mean_steps"] = float(np.mean(lengths))
+    report["measures"] = {
+        name: float(np.average([episode.measures[name] for episode in played], weights=lengths))
+        for name in played[0].measures
+    }
+    counts = action_counts(played)
+    if domain.action_range:
+        taken = np.array(list(counts))
+        spans = np.c_[taken.min(axis=0), taken.max(axis=0)].tolist()
+        report["action_ranges"] = dict(zip((a.name for a in domain.actions), spans, strict=True))
+    else:
+        report["actions"] = {action.name: counts[n] for n, action in enumerate(domain.actions)}
+    return report
+
+
+def summary_lines(report: dict[str, Any]) -> list[str]:
+    count = report["episodes"]
+    interval = f" ± {report['margin']:.2g} (95%)" if count > 1 else ""
+    lines = [f"Mean return over {count:,} episodes: {report['mean_return']:.4g}{interval}"]
+    if "crashes" in report:
+        lines.append(f"Crashes: {report['crashes']} ({report['crashes'] / count:.1%})")
+    lines += [f"Mean {name}: {value:.3g}" for name, value in report["measures"].items()]
+    counts = report.get("actions", {})
+    used = [f"{name} {times / sum(counts.values()):.0%}" for name, times in counts.items()]
+    used += [
+        f"{n} {low:.3g} to {high:.3g}" for n, (low, high) in report.get("action_ranges", {}).items()
+    ]
+    return [*lines, f"Actions: {', '.join(used)}"]

@@ -1,0 +1,124 @@
+"""`butfor explain ENV (--state ... | --seed S --step K)`"""
+
+import argparse
+import json
+import math
+from pathlib import Path
+
+from butfor.commands import arguments as shared
+from butfor.commands import questions
+from butfor.core.answers import METHOD_NAMES, Answer, View, score_text
+from butfor.core.attribution import METHODS
+from butfor.core.environments.simulator import Simulator
+from butfor.core.errors import ButforError
+from butfor.core.explaining import Inquiry
+from butfor.core.playing import Setup, prepare, take
+from butfor.core.steps import Scene, Step
+from butfor.core.typed import find_name, parse_state
+from butfor.core.what_if import Sandbox
+
+_MOST_ROWS = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    shared.add_request(parser)
+    add = parser.add_argument
+    add("--state", help="feature values, such as 16,10,0; or a raw observation")
+    shared.add_seed(parser, default=None)
+    add("--step", type=shared.whole(0), metavar="K", help="counted from 0")
+    add("--json", action="store_true", help="print everything as one JSON object")
+    add("--png", type=Path, metavar="FILE", help="also draw the answer on the frame")
+    add("--force", action="store_true", help="replace the picture if it exists")
+    add("--by", type=str.lower, choices=METHODS, default=METHODS[0], help="the method to rank by")
+    add("--top", type=shared.whole(1, 100), default=3, metavar="K", help="causes to draw")
+    add("--why-not", metavar="ACTION", help="rank by what turns this action into the chosen one")
+    questions.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if (arguments.state is None) == (arguments.step is None and arguments.seed is None):
+        raise ButforError("Name the decision with either --state, or --seed and --step.")
+    request = shared.request_from(arguments)
+    simulator = request.recipe.start()
+    setup = prepare(request, simulator)
+    domain = setup.domain
+    if arguments.state is None:
+        step = _played(setup, simulator, arguments.seed or 0, arguments.step or 0)
+    else:
+        typed = parse_state(arguments.state, domain, setup.visited.shape[1])
+        step = Sandbox(setup, simulator).show(*typed)
+    question, budget = questions.question_from(arguments, domain), questions.budget_from(arguments)
+    explanation = Inquiry(setup, step, question).answer(budget, check=False)
+    rival = None
+    if arguments.why_not:
+        rival = find_name(arguments.why_not, [action.name for action in domain.actions], "action")
+        explanation.result.why_not(rival)  # refuses where there are no transitions
+        if rival == step.action:
+            raise ButforError(f"The agent did choose {domain.action_name(rival)}. Name another.")
+    answer = Answer(domain, step, explanation, View(arguments.by, arguments.top, rival))
+    if arguments.png:
+        from butfor.gui.export.stills import save_answer
+
+        save_answer(answer, arguments.png, overwrite=arguments.force)
+    print(_as_json(answer) if arguments.json else _as_text(answer))
+
+
+def _played(setup: Setup, simulator: Simulator, seed: int, wanted: int) -> Step:
+    simulator.reset(seed)
+    for index in range(wanted):
+        take(simulator, setup.decide(simulator, seed, index, Scene()).action, seed, index)
+        if simulator.ended:
+            raise ButforError(
+                f"With seed {seed} the episode ends after step {index}, so there is no step "
+                f"{wanted}. Steps count from 0."
+            )
+    return setup.decide(simulator, seed, wanted, simulator.scene())
+
+
+def _as_json(answer: Answer) -> str:
+    step = answer.step
+    report = answer.result.to_dict() | {
+        "environment": answer.domain.title,
+        "taken": step.action,
+        "taken_name": answer.domain.action_name(step.action),
+        "labels": [cause.name for cause in answer.causes],
+        "sentences": [sentence for sentence in (answer.headline, answer.but_for) if sentence],
+        "warnings": answer.warnings,
+    }
+    return json.dumps(report)
+
+
+def _as_text(answer: Answer) -> str:
+    result = answer.result
+    lines = [answer.headline, answer.but_for, answer.basis, answer.disagreement, *answer.warnings]
+    table = [["", *(METHOD_NAMES[method] for method in result.scores)]]
+    tied = {player for tie in result.ties(answer.method) for player in tie}
+    for player in answer.order[:_MOST_ROWS]:
+        mark = " (tied)" if player in tied and answer.strengths[player] else ""
+        cells = [_cell(answer, method, player) for method in result.scores]
+        table.append([answer.causes[player].name + mark, *cells])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    rows = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+    if (rest := len(answer.order) - _MOST_ROWS) > 0:
+        rows.append(f"and {rest} more (see --json)")
+    if not result.exact:
+        rows.append(f'± is a 95% interval. "Not seen" means not in {result.samples:,} samples.')
+    if answer.leading and result.transitions is not None:
+        top = answer.leading[0]
+        rows += ["", *(f"{top.name} {claim}" for claim in answer.statements(top.player))]
+    if answer.leading and result.distribution is not None and result.output == "real":
+        top = answer.leading[0]
+        spread = result.distribution.spread[top.player]
+        rows += ["", f"The effect of {top.name} has a standard deviation of {spread:.3g}."]
+    return "\n".join([*filter(None, lines), "", *rows])
+
+
+def _cell(answer: Answer, method: str, player: int) -> str:
+    result = answer.result
+    score, high = result.scores[method][player], result.interval(method)[1][player]
+    text = score_text(score, signed=method == "shapley", digits=3)
+    if result.exact:
+        return text
+    if math.isclose(score, 0, abs_tol=1e-12):
+        return f"not seen (< {high:.1g})"
+    return f"{text} ± {score_text(high - score, digits=3)}"

@@ -1,0 +1,17 @@
+"""`butfor open FILE`"""
+
+import argparse
+from pathlib import Path
+
+from butfor.core.recording.recording import Recording
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE.butfor")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    recording = Recording.open(arguments.file)
+    from butfor.gui.app import run_window
+
+    return run_window(lambda window: window.files.show(recording))

@@ -1,0 +1,52 @@
+"""Optimal agents for environments whose transition table is known."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from butfor.core.agents.agent import Agent
+from butfor.core.arrays import Array
+
+Model = Mapping[int, Mapping[int, Sequence[tuple[float, int, float, bool]]]]
+"""Gymnasium's `P`: state, action, then each outcome's chance, next state, reward and ending."""
+
+DISCOUNT = 0.99
+TIE = 1e-9
+
+
+def action_values(model: Model, discount: float = DISCOUNT) -> Array:
+    """States x actions. Values within `TIE` of the best equal it, so that all machines agree."""
+    states, actions = len(model), len(model[0])
+    pair, chance, following, reward, ends = np.array(
+        [
+            (state * actions + action, *outcome)
+            for state in range(states)
+            for action in range(actions)
+            for outcome in model[state][action]
+        ],
+        float,
+    ).T
+    pair, following = pair.astype(int), following.astype(int)
+    values = np.zeros(states)
+    while True:
+        gains = chance * (reward + discount * (1 - ends) * values[following])
+        table = np.bincount(pair, gains, states * actions).reshape(states, actions)
+        previous, values = values, table.max(axis=1)
+        if abs(values - previous).max() <= 1e-13 * max(1, abs(values).max()):
+            return np.where(table >= values[:, None] - TIE, values[:, None], table)
+
+
+def table_agent(name: str, table: Array) -> Agent:
+    """An agent that looks each observation up in a table whose last axis is the action."""
+    return Agent(
+        name,
+        "values",
+        lambda rows: table[tuple(rows.T.astype(int))],
+        hashlib.sha256((table.round(6) + 0.0).tobytes()).hexdigest(),
+        notes=("Solved by value iteration. Of tied actions, it takes the first.",),
+    )
+
+
+def solve_model(name: str, model: Model) -> Agent:
+    return table_agent(name, action_values(model))

@@ -1,0 +1,199 @@
+"""Blackjack: words, places on the frame, and the transition table that Gymnasium lacks."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.attribution import Feature
+from butfor.core.environments.domain import ActionWords, Domain, Ghost, MapAxes
+from butfor.core.environments.simulator import RECKLESS, SOLVED, Simulator
+from butfor.core.steps import Card, Region, Scene, Step
+
+if TYPE_CHECKING:
+    from butfor.core.agents.agent import Agent
+
+SUM, DEALER, ACE = range(3)
+STICK, HIT = range(2)
+DECK = (*range(1, 11), 10, 10, 10)
+SPACE = (32, 11, 2)
+
+REGIONS = (
+    Region("sum", (148, 248, 232, 308), (SUM,), 0),
+    Region("dealer", (96, 72, 176, 184), (DEALER,), 1),
+    Region("usable ace", (112, 328, 268, 348), (ACE,), 2),
+)
+HOLE_CARD = (208, 72, 288, 184)
+LETTERING = (36, 28, 194, 56), (36, 204, 138, 232)
+GHOST_BOXES = {SUM: (60, 248, 132, 308), DEALER: (14, 84, 82, 176), ACE: (278, 322, 374, 354)}
+
+
+def _face(card: float) -> str:
+    return "A" if card == 1 else f"{card:g}"
+
+
+class BlackjackDomain(Domain):
+    kind = "blackjack"
+
+    def possible(self, states: Array, step: Step | None = None) -> Array:
+        possible: Array = (states[:, ACE] == 0) | (states[:, SUM] >= 12)
+        return possible
+
+    def why_impossible(self, state: Array) -> str:
+        reason = super().why_impossible(state)
+        if not reason and not self.possible(state[None])[0]:
+            return "a hand with a usable ace sums to at least 12"
+        return reason
+
+    def spellings(self, feature: int) -> dict[str, float]:
+        return {"a": 1, "j": 10, "q": 10, "k": 10} if feature == DEALER else {}
+
+    def fact(self, feature: int, state: Array, scene: Scene) -> tuple[str, str]:
+        value = state[feature]
+        if feature == DEALER:
+            return "the dealer's card", {1: "an ace", 8: "an 8"}.get(value, f"a {value:g}")
+        if feature == ACE:
+            return "its hand", "soft (a usable ace)" if value else "hard (no usable ace)"
+        return "its sum", f"{value:g}"
+
+    def ghosts(self, step: Step, state: Array) -> list[Ghost]:
+        faces = f"{state[SUM]:g}", _face(state[DEALER]), "ace" if state[ACE] else "no ace"
+        return [
+            Ghost(REGIONS[feature], GHOST_BOXES[feature], faces[feature])
+            for feature in range(3)
+            if state[feature] != step.state[feature]
+        ]
+
+    def maps(self, step: Step) -> dict[str, MapAxes]:
+        return {"Every state": self.every_state_map((ACE, DEALER), (SUM,))}
+
+
+class Blackjack(Simulator):
+    domain_type = BlackjackDomain
+    aliases: ClassVar = {"blackjack": "Blackjack-v1"}
+
+    @classmethod
+    def handles(cls, env: Any) -> bool:
+        return type(env.unwrapped).__name__ == "BlackjackEnv"
+
+    def domain(self, visited: Array) -> Domain:
+        features = (
+            Feature("sum", range(4, 22)),
+            Feature("dealer", range(1, 11), words={1: "ace"}),
+            Feature("usable ace", [0, 1], words={0: "no", 1: "yes"}),
+        )
+        actions = ActionWords("Stick", "stuck"), ActionWords("Hit", "hit")
+        return BlackjackDomain("Blackjack", features, actions, step_seconds=1.2)
+
+    def scene(self) -> Scene:
+        table = self.env.unwrapped
+        cards = _fan(table.player, left=150, top=196, room=224)
+        if self.ended:
+            cards += [Card(HOLE_CARD, _face(table.dealer[1]))]
+            cards += _fan(table.dealer[2:], left=296, top=108, room=84)
+        facts = {"keep_clear": (HOLE_CARD, *LETTERING)}
+        return Scene.of(self.env.render(), regions=REGIONS, cards=tuple(cards), facts=facts)
+
+    def put(self, domain: Domain, state: Array) -> bool:
+        if domain.why_impossible(state):
+            return False
+        table = self.env.unwrapped
+        total, dealer, ace = (int(value) for value in state)
+        if (total, ace) != (self.observation[SUM], self.observation[ACE]):
+            table.player = _hand(total, bool(ace))
+        if dealer != table.dealer[0]:
+            table.dealer[0] = dealer
+            table.dealer_top_card_value_str = "K" if dealer == 10 else _face(dealer)
+        self.observation = state.astype(float)
+        return True
+
+    def outcome(self) -> str:
+        return "Won" if self.reward > 0 else "Lost" if self.reward < 0 else "Draw"
+
+    def ending_text(self) -> str:
+        table = self.env.unwrapped
+        player, dealer = _total(table.player), _total(table.dealer)
+        if player > 21:
+            return f"Lost: bust with {player}"
+        other = f"the dealer went bust with {dealer}" if dealer > 21 else f"the dealer has {dealer}"
+        return f"{self.outcome()} with {player}: {other}"
+
+    def reshuffle(self, seed: int) -> None:
+        super().reshuffle(seed)
+        table = self.env.unwrapped
+        table.dealer[1] = int(table.np_random.choice(DECK))
+
+    def agent_names(self) -> tuple[str, ...]:
+        return SOLVED, RECKLESS
+
+    def built_in_agent(self, name: str) -> tuple["Agent", Array | None]:
+        from butfor.core.agents.value_iteration import table_agent
+
+        if name == SOLVED:
+            return table_agent(name, optimal_values()), None
+        agent = table_agent(name, np.eye(2)[(np.indices(SPACE)[SUM] < 19).astype(int)])
+        return replace(agent, kind="choice", notes=("Hits below 19, whatever it faces.",)), None
+
+
+def _fan(cards: list[int], left: float, top: float, room: float) -> list[Card]:
+    pitch = min(32, (room - 28) / max(1, len(cards) - 1))
+    return [
+        Card((left + place * pitch, top, left + place * pitch + 28, top + 40), _face(card))
+        for place, card in enumerate(cards)
+    ]
+
+
+def _total(cards: list[int]) -> int:
+    return sum(cards) + 10 * (1 in cards and sum(cards) <= 11)
+
+
+def _hand(total: int, usable_ace: bool) -> list[int]:
+    """Cards that add up to a state. Soft 21 takes three, so that it is no natural."""
+    if total == 21:
+        return [1, 5, 5] if usable_ace else [10, 6, 5]
+    return [1, total - 11] if usable_ace else [total // 2, total - total // 2]
+
+
+def _after_card(total: int, usable_ace: bool, card: int) -> tuple[int, bool]:
+    hard = total - 10 * usable_ace + card
+    soft = (usable_ace or card == 1) and hard <= 11
+    return hard + 10 * soft, soft
+
+
+@cache
+def _dealer_finishes(total: int, usable_ace: bool) -> dict[int, float]:
+    """The chance of each final total, for a dealer who stands on 17."""
+    if total >= 17:
+        return {total: 1.0}
+    chances: Counter[int] = Counter()
+    for card in DECK:
+        for final, chance in _dealer_finishes(*_after_card(total, usable_ace, card)).items():
+            chances[final] += chance / len(DECK)  # type: ignore[assignment]
+    return dict(chances)
+
+
+@cache
+def optimal_values() -> Array:
+    """Action values over the whole observation space, with an infinite deck.
+
+    In states that never occur, it hits below 4, sticks above 21 and reads dealer 0 as an ace.
+    """
+    from butfor.core.agents.value_iteration import action_values
+
+    model = {}
+    for state, (total, dealer, ace) in enumerate(np.ndindex(*SPACE)):
+        finishes = _dealer_finishes(*_after_card(0, False, max(dealer, 1)))
+        stick = [
+            (chance, state, -1 if total > 21 else 1 if end > 21 else np.sign(total - end), True)
+            for end, chance in finishes.items()
+        ]
+        hit = []
+        for card in DECK:
+            after, soft = _after_card(total, bool(ace) and 11 <= total <= 21, card)
+            following = int(np.ravel_multi_index((min(after, 31), dealer, int(soft)), SPACE))
+            hit.append((1 / len(DECK), following, -float(after > 21), after > 21))
+        model[state] = {STICK: stick, HIT: hit}
+    return action_values(model, discount=1).reshape(*SPACE, 2)

@@ -1,0 +1,157 @@
+"""What an environment's numbers mean: features, actions, words and places on the frame.
+
+A domain is plain data and pure functions. Recordings store it, and replay needs nothing else.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.attribution import Feature
+from butfor.core.steps import Action, Box, Region, Scene, Step
+
+
+@dataclass(frozen=True)
+class ActionWords:
+    name: str
+    """As on a button: "Lane left"."""
+    past: str = ""
+    """After "It": "changed lane left"."""
+    participle: str = ""
+    """After "it would have", where that differs from `past`."""
+    symbol: str = ""
+    """One character for the timeline; by default the initial of the name's last word."""
+
+
+@dataclass(frozen=True)
+class Ghost:
+    """Where a region would be, or which card it would show, in another state."""
+
+    region: Region
+    box: Box
+    face: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    kind: ClassVar[str] = "generic"
+    default_background: ClassVar[str] = "uniform"
+    group_word: ClassVar[str] = "group"
+    rows_change_owner: ClassVar[bool] = False
+    """Whether a feature can describe one thing at this step and another at the next."""
+
+    title: str
+    features: tuple[Feature, ...]
+    actions: tuple[ActionWords, ...]
+    """For continuous actions, one for each dimension."""
+    action_range: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    groups: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    step_seconds: float = 0.5
+    """How long a step lasts on screen at normal speed."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def states(self, observations: Array) -> Array:
+        """Observation rows as rows of feature values."""
+        if grid := self.settings.get("grid"):
+            return np.stack(np.unravel_index(observations[:, 0].astype(int), grid), 1).astype(float)
+        return observations
+
+    def observations(self, states: Array, like: Array) -> Array:
+        """The reverse of `states`. Whatever is no feature is taken from the row `like`."""
+        if grid := self.settings.get("grid"):
+            cells: Array = np.ravel_multi_index(tuple(states.T.astype(int)), grid)
+            return cells[:, None].astype(float)
+        return states
+
+    def background(self, observations: Array) -> Array:
+        """Visited observations as replacement values."""
+        return self.states(observations)
+
+    def absent(self, step: Step) -> tuple[int, ...]:
+        """Features of things that are not there, and so can be no cause."""
+        return ()
+
+    def clipped(self, state: Array) -> tuple[int, ...]:
+        return ()
+
+    def possible(self, states: Array, step: Step) -> Array:
+        """Which of these states the agent could really meet in place of the step's."""
+        return np.ones(len(states), bool)
+
+    def why_impossible(self, state: Array) -> str:
+        """What is wrong with a typed state, or nothing."""
+        if len(state) != len(self.features):
+            names = ", ".join(feature.name for feature in self.features)
+            return f"it has {len(state)} values, and needs {len(self.features)} ({names})"
+        for feature, value in zip(self.features, state, strict=True):
+            if not feature.continuous and value not in feature.values:
+                low, high = min(feature.values), max(feature.values)
+                return f"{feature.name} is a whole number from {low:g} to {high:g}, not {value:g}"
+        return ""
+
+    def spellings(self, feature: int) -> dict[str, float]:
+        """Other things that people type for a feature's values, in lower case."""
+        return {}
+
+    def name(self, feature: int, scene: Scene) -> str:
+        return self.features[feature].name
+
+    def fact(self, feature: int, state: Array, scene: Scene) -> tuple[str, str]:
+        """A subject and what is true of it: ("car B", "18 m ahead")."""
+        return self.features[feature].name, self.features[feature].text(state[feature])
+
+    def ghosts(self, step: Step, state: Array) -> list[Ghost]:
+        """How the step's frame would differ in another state."""
+        return []
+
+    def dragged(self, step: Step, state: Array, region: Region, x: float, y: float) -> Array | None:
+        """`state` with one of the step's regions moved to a pixel, if it can be moved."""
+        return None
+
+    def editable(self, step: Step) -> tuple[int, ...]:
+        return tuple(range(len(self.features)))
+
+    def maps(self, step: Step) -> dict[str, "MapAxes"]:
+        """The policy maps on offer, by name."""
+        count = len(self.features)
+        axes = [(feature, self.features[feature].values[:40]) for feature in range(min(count, 8))]
+        if count == 1:
+            return {self.features[0].name: MapAxes((), tuple(axes))}
+        return {
+            f"{self.features[down[0]].name} and {self.features[across[0]].name}": MapAxes(
+                (down,), (across,)
+            )
+            for position, down in enumerate(axes)
+            for across in axes[position + 1 :]
+        }
+
+    def every_state_map(self, down: tuple[int, ...], across: tuple[int, ...]) -> "MapAxes":
+        return MapAxes(
+            tuple((feature, self.features[feature].values) for feature in down),
+            tuple((feature, self.features[feature].values) for feature in across),
+        )
+
+    def action_name(self, action: Action | Array) -> str:
+        if self.action_range is None:
+            return self.actions[int(action)].name  # type: ignore[arg-type]
+        pairs = zip(self.actions, np.ravel(action), strict=True)
+        return ", ".join(f"{words.name} {value:+.2f}" for words, value in pairs)
+
+    def did(self, action: Action | Array) -> str:
+        past = self.actions[action].past if isinstance(action, int) else ""
+        return past or f"chose {self.action_name(action)}"
+
+    def done(self, action: Action | Array) -> str:
+        words = self.actions[action] if isinstance(action, int) else ActionWords("")
+        return words.participle or words.past or f"chosen {self.action_name(action)}"
+
+
+@dataclass(frozen=True)
+class MapAxes:
+    """The features, each with its values, that vary down and across a map; outermost first."""
+
+    down: tuple[tuple[int, tuple[float, ...]], ...]
+    across: tuple[tuple[int, tuple[float, ...]], ...]

@@ -1,0 +1,1 @@
+"""The highway-env family, wherever the agent observes a table of nearby cars."""

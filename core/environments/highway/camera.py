@@ -1,0 +1,66 @@
+"""Draws a road with highway-env's own viewer, with the cars in any pose."""
+
+import copy
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.environments.highway.domain import LANE_WIDTH
+from butfor.core.steps import Box
+
+# From 13 m behind the agent to 158 m ahead, which holds practically every car that it observes.
+_STRAIGHT_VIEW = {"screen_width": 1200, "scaling": 7.0, "centering_position": [0.078, 0.5]}
+
+
+@dataclass(frozen=True)
+class Pose:
+    position: Array
+    heading: float
+    crashed: bool
+
+    @classmethod
+    def of(cls, car: Any) -> "Pose":
+        return cls(car.position.copy(), car.heading, car.crashed)
+
+    def towards(self, other: "Pose", share: float) -> "Pose":
+        turn = (other.heading - self.heading + np.pi) % (2 * np.pi) - np.pi
+        position = self.position + share * (other.position - self.position)
+        return replace(self, position=position, heading=self.heading + share * turn)
+
+
+class Camera:
+    def __init__(self, world: Any, lanes: int) -> None:
+        """`lanes` is 0 unless the road is straight, in which case the camera never sways."""
+        from highway_env.envs.common.graphics import EnvViewer
+
+        config = {**world.config, "offscreen_rendering": True}
+        if lanes:
+            config |= _STRAIGHT_VIEW | {"screen_height": int((lanes + 1) * LANE_WIDTH * 7)}
+        self._lanes, self._viewer = lanes, EnvViewer(world, config)
+        self.scaling = float(config["scaling"])
+
+    def shoot(self, world: Any, poses: dict[Any, Pose]) -> tuple[Array, dict[Any, Box]]:
+        """The frame, and each thing's box on it. The world itself is left as it is."""
+        stage = copy.copy(world)
+        stage.road = copy.copy(world.road)
+        doubles = {car: copy.copy(car) for car in poses}
+        for car, double in doubles.items():
+            vars(double).update(vars(poses[car]))
+        stage.road.vehicles = list(doubles.values())
+        x, y = poses[world.vehicle].position
+        y = (self._lanes - 1) * LANE_WIDTH / 2 if self._lanes else y
+        self._viewer.env = stage
+        self._viewer.observer_vehicle = SimpleNamespace(position=np.array([x, y]))
+        self._viewer.display()
+        things = doubles | {thing: thing for thing in world.road.objects}
+        return self._viewer.get_image(), {key: self._box(thing) for key, thing in things.items()}
+
+    def _box(self, thing: Any) -> Box:
+        x, y = self._viewer.sim_surface.pos2pix(*thing.position)
+        cos, sin = abs(np.cos(thing.heading)), abs(np.sin(thing.heading))
+        across = round(float(thing.LENGTH * cos + thing.WIDTH * sin) * self.scaling / 2)
+        down = round(float(thing.LENGTH * sin + thing.WIDTH * cos) * self.scaling / 2)
+        return x - across, y - down, x + across, y + down

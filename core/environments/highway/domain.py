@@ -1,0 +1,252 @@
+"""A Kinematics table in metres and words.
+
+Row 0 is the agent's car. The other rows are ranks by distance, not cars, and are usually relative
+to row 0. Features are the table's cells in real units, without the presence column.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.environments.domain import Domain, Ghost, MapAxes
+from butfor.core.steps import Region, Scene, Step
+
+LANE_WIDTH, CAR_LENGTH, CAR_WIDTH = 4.0, 5.0, 2.0
+SEEN_BEHIND = 2 * CAR_LENGTH
+MOVABLE = ("x", "y", "vx", "vy")
+OWN_CAR = "own car"
+
+_OWN_NAMES = {"x": "position", "y": "lane", "vx": "speed", "vy": "drift"}
+_RELATIVE_NAMES = {**_OWN_NAMES, "x": "distance"}
+_COUNTS = {1: "one lane", 2: "two lanes", 3: "three lanes"}
+
+
+def _amount(value: float, unit: str) -> str:
+    return f"{round(abs(value), 0 if abs(value) >= 10 else 1):g} {unit}"
+
+
+class HighwayDomain(Domain):
+    """Settings: the table's `columns` and `rows`; each column's `centre`, `scale` and whether it
+    `clips`; whether rows are `relative` and `sorted`; and `lanes`, 0 unless the road is straight.
+    """
+
+    kind = "highway"
+    default_background = "visited"
+    group_word = "car"
+    rows_change_owner = True
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [column for column in self.settings["columns"] if column != "presence"]
+
+    @cached_property
+    def _layout(self) -> tuple[Array, Array, Array]:
+        """For each feature: its place in the observation, its centre and its scale."""
+        rows = self.settings["rows"]
+        places = np.flatnonzero(np.tile(np.array(self.settings["columns"]) != "presence", rows))
+        centre, scale = (np.tile(self.settings[key], rows)[places] for key in ("centre", "scale"))
+        return places, centre, scale
+
+    def feature(self, row: int, column: str) -> int:
+        return row * len(self.columns) + self.columns.index(column)
+
+    def states(self, observations: Array) -> Array:
+        places, centre, scale = self._layout
+        states: Array = observations[:, places] * scale + centre
+        return states
+
+    def observations(self, states: Array, like: Array) -> Array:
+        places, centre, scale = self._layout
+        rows = np.tile(like.astype(np.float32), (len(states), 1))
+        rows[:, places] = (states - centre) / scale
+        return rows
+
+    def present(self, observations: Array) -> Array:
+        """Observations x rows: whether each row holds a car. An absent one is all zeros."""
+        table = observations.reshape(len(observations), self.settings["rows"], -1)
+        present: Array = np.asarray(table.any(axis=2))
+        present[:, 0] = True
+        return present
+
+    def background(self, observations: Array) -> Array:
+        # An absent row's zeros would stand for a car at distance 0: borrow a real car's values.
+        present = self.present(observations)
+        cars = self.states(observations).reshape(*present.shape, -1)
+        for row in range(1, present.shape[1]):
+            donors = cars[present[:, row], row]
+            if not len(donors):
+                donors = cars[:, row - 1]
+            missing = np.flatnonzero(~present[:, row])
+            cars[missing, row] = donors[missing % len(donors)]
+        return cars.reshape(len(cars), -1)
+
+    def absent(self, step: Step) -> tuple[int, ...]:
+        present = np.repeat(self.present(step.observation[None])[0], len(self.columns))
+        return tuple(np.flatnonzero(~present).tolist())
+
+    def clipped(self, state: Array) -> tuple[int, ...]:
+        places, centre, scale = self._layout
+        clips = np.tile(self.settings["clips"], self.settings["rows"])[places]
+        return tuple(np.flatnonzero(clips & (abs(state - centre) >= scale * 0.99999)).tolist())
+
+    def editable(self, step: Step) -> tuple[int, ...]:
+        absent = self.absent(step)
+        return tuple(
+            feature
+            for feature in range(len(self.features))
+            if self.columns[feature % len(self.columns)] in MOVABLE and feature not in absent
+        )
+
+    def possible(self, states: Array, step: Step) -> Array:
+        if not self._has_positions:
+            return np.ones(len(states), bool)
+        x, y = (axis[:, self.present(step.observation[None])[0]] for axis in self._places(states))
+        close = abs(x[:, :, None] - x[:, None]) < CAR_LENGTH
+        overlaps = close & (abs(y[:, :, None] - y[:, None]) < CAR_WIDTH)
+        possible: Array = overlaps.sum(axis=(1, 2)) == x.shape[1]
+        if lanes := self.settings["lanes"]:
+            possible &= ((y > -1) & (y < (lanes - 1) * LANE_WIDTH + 1)).all(axis=1)
+        if lanes and self.settings["sorted"]:
+            ahead = x[:, 1:] - x[:, :1]
+            possible &= (np.diff(abs(ahead), axis=1) >= 0).all(axis=1)
+            possible &= (abs(ahead) <= step.scene.facts.get("next_car", np.inf)).all(axis=1)
+            if not self.settings["see_behind"]:
+                possible &= (ahead > -SEEN_BEHIND).all(axis=1)
+        return possible
+
+    def why_impossible(self, state: Array) -> str:
+        if reason := super().why_impossible(state):
+            return reason
+        _, centre, scale = self._layout
+        for feature in self.clipped(state):
+            if abs(state[feature] - centre[feature]) > scale[feature] * 1.00001:
+                name, unit = self.features[feature].name, self.features[feature].unit
+                low, high = centre[feature] - scale[feature], centre[feature] + scale[feature]
+                return f"{name} is observed from {low:g} to {high:g} {unit}, not {state[feature]:g}"
+        return ""
+
+    def name(self, feature: int, scene: Scene) -> str:
+        region = scene.region_of(feature)
+        if region is None:
+            return self.features[feature].name
+        return f"{region.name} {self.column_word(*divmod(feature, len(self.columns)))}"
+
+    def column_word(self, row: int, place: int) -> str:
+        column = self.columns[place]
+        if not self.settings["lanes"]:
+            return column
+        names = _RELATIVE_NAMES if row and self.settings["relative"] else _OWN_NAMES
+        return names.get(column, column)
+
+    def fact(self, feature: int, state: Array, scene: Scene) -> tuple[str, str]:
+        row, place = divmod(feature, len(self.columns))
+        column, value = self.columns[place], float(state[feature])
+        region = scene.region_of(feature)
+        car = "its own car" if row == 0 else region.name if region else f"car {row}"
+        relative = bool(row and self.settings["relative"])
+        clipped = feature in self.clipped(state)
+        if not self.settings["lanes"] or column not in MOVABLE:
+            subject = f"{car}'s {'relative ' if relative and column in MOVABLE else ''}{column}"
+            beyond = f" or {'more' if value > 0 else 'less'} (clipped)" if clipped else ""
+            return subject, self.features[feature].text(value) + beyond
+        amount = _amount(value, self.features[feature].unit)
+        amount += " or more (clipped)" if clipped else ""
+        side = "left" if value < 0 else "right"
+        if column == "y":
+            return car, self._lane_words(value, relative) or f"{amount} to the {side}"
+        if column == "vy":
+            steady = "not drifting sideways"
+            return car, steady if abs(value) < 0.05 else f"drifting {side} at {amount}"
+        if not relative:
+            return car, f"{amount} along the road" if column == "x" else f"driving at {amount}"
+        if column == "x":
+            return car, f"{amount} {'behind' if value < 0 else 'ahead'}"
+        pace = "slower" if value < 0 else "faster"
+        return car, "just as fast" if abs(value) < 0.05 else f"{amount} {pace}"
+
+    def _lane_words(self, y: float, relative: bool) -> str:
+        lane, lanes = round(y / LANE_WIDTH), self.settings["lanes"]
+        off = y - lane * LANE_WIDTH
+        if relative:
+            count = _COUNTS.get(abs(lane), f"{abs(lane)} lanes")
+            words = f"{count} {'left' if lane < 0 else 'right'}" if lane else "in this lane"
+            return words if abs(off) < 0.5 else ""
+        names = {0: "the left lane", lanes - 1: "the right lane"}
+        name = names.get(lane, "the middle lane" if (lane, lanes) == (1, 3) else f"lane {lane + 1}")
+        if abs(off) < 0.5:
+            return f"in {name}"
+        return f"{_amount(off, 'm')} {'left' if off < 0 else 'right'} of {name}'s centre"
+
+    def ghosts(self, step: Step, state: Array) -> list[Ghost]:
+        ghosts = []
+        for region in step.scene.regions:
+            if region.features and self._has_positions:
+                dx, dy = self._shift(step, state, self._row(region))
+                if dx or dy or any(state[f] != step.state[f] for f in region.features):
+                    left, top, right, bottom = region.box
+                    ghosts.append(Ghost(region, (left + dx, top + dy, right + dx, bottom + dy)))
+        return ghosts
+
+    def dragged(self, step: Step, state: Array, region: Region, x: float, y: float) -> Array | None:
+        if not (region.features and self._has_positions):
+            return None
+        row, scaling = self._row(region), step.scene.facts["scaling"]
+        left, top, right, bottom = region.box
+        dx, dy = self._shift(step, state, row)
+        along = (x - (left + right) / 2 - dx) / scaling
+        across = (y - (top + bottom) / 2 - dy) / scaling
+        if lanes := self.settings["lanes"]:
+            now = self._places(state[None])[1][0, row]
+            across = np.clip(round((now + across) / LANE_WIDTH), 0, lanes - 1) * LANE_WIDTH - now
+        moved = state.copy()
+        moved[self.feature(row, "y")] += across
+        if row:
+            moved[self.feature(row, "x")] += along
+        elif self.settings["relative"]:
+            for other in range(1, self.settings["rows"]):
+                moved[self.feature(other, "y")] -= across
+        return moved
+
+    def maps(self, step: Step) -> dict[str, MapAxes]:
+        if not self._has_positions:
+            return super().maps(step)
+        own_x, own_y = step.state[self.feature(0, "x")], step.state[self.feature(0, "y")]
+        if lanes := self.settings["lanes"]:
+            along, across = np.arange(-8.0, 121, 4), np.arange(lanes) * LANE_WIDTH - own_y
+        else:
+            along, across = np.arange(-40.0, 41, 5), np.arange(-40.0, 41, 5)
+        if not self.settings["relative"]:
+            along, across = along + own_x, across + own_y
+        return {
+            f"Move {region.name}": MapAxes(
+                ((self.feature(self._row(region), "y"), tuple(across)),),
+                ((self.feature(self._row(region), "x"), tuple(along)),),
+            )
+            for region in step.scene.regions
+            if region.features and self._row(region)
+        }
+
+    @property
+    def _has_positions(self) -> bool:
+        return "x" in self.columns and "y" in self.columns
+
+    def _row(self, region: Region) -> int:
+        return region.features[0] // len(self.columns)
+
+    def _places(self, states: Array) -> tuple[Array, Array]:
+        """States x rows: where each car is on the road."""
+        table = states.reshape(len(states), self.settings["rows"], -1)
+        places = table[:, :, [self.columns.index("x"), self.columns.index("y")]]
+        if self.settings["relative"]:
+            places[:, 1:] += places[:, :1]
+        return places[..., 0], places[..., 1]
+
+    def _shift(self, step: Step, state: Array, row: int) -> tuple[float, float]:
+        """How far, in pixels, a row's car is from where the step has it."""
+        x, y = self._places(np.array([step.state, state]))
+        if self.settings["relative"]:
+            x = x - x[:, :1]
+        scaling = step.scene.facts["scaling"]
+        dx, dy = (round(float(axis[1, row] - axis[0, row]) * scaling, 3) for axis in (x, y))
+        return dx, dy

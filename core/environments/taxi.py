@@ -1,0 +1,143 @@
+"""Taxi: words and places on the frame."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.attribution import Feature
+from butfor.core.environments.domain import ActionWords, Domain, Ghost, MapAxes
+from butfor.core.environments.simulator import RECKLESS, SOLVED, Simulator
+from butfor.core.steps import Box, Region, Scene, Step
+
+if TYPE_CHECKING:
+    from butfor.core.agents.agent import Agent
+
+EAST, WEST = 2, 3
+ROW, COLUMN, PASSENGER, DESTINATION = range(4)
+GRID = (5, 5, 5, 4)
+PADS = ((0, 0), (0, 4), (4, 0), (4, 3))
+PAD_NAMES = "RGYB"
+ABOARD = 4
+LEFT, TOP, CELL_WIDTH, CELL_HEIGHT = 48, 128, 88, 56
+
+
+def _cell(row: int, column: int, inset_x: int, inset_y: int) -> Box:
+    x, y = LEFT + CELL_WIDTH * column, TOP + CELL_HEIGHT * row
+    return x + inset_x, y + inset_y, x + CELL_WIDTH - inset_x, y + CELL_HEIGHT - inset_y
+
+
+def _regions(state: Array) -> tuple[Region, ...]:
+    row, column, passenger, destination = (int(value) for value in state)
+    seat = (row, column) if passenger == ABOARD else PADS[passenger]
+    tag = "aboard" if passenger == ABOARD else "passenger"
+    return (
+        Region("taxi", _cell(row, column, 12, 2), (ROW, COLUMN), 0),
+        Region("passenger", _cell(*seat, 30, 12), (PASSENGER,), 1, tag),
+        Region("destination", _cell(*PADS[destination], 2, 0), (DESTINATION,), 2, "destination"),
+    )
+
+
+class TaxiDomain(Domain):
+    kind = "taxi"
+    group_word = "object"
+
+    def possible(self, states: Array, step: Step | None = None) -> Array:
+        possible: Array = states[:, PASSENGER] != states[:, DESTINATION]
+        return possible
+
+    def why_impossible(self, state: Array) -> str:
+        reason = super().why_impossible(state)
+        if not reason and not self.possible(state[None])[0]:
+            return "the passenger is already at the destination, so the trip is over"
+        return reason
+
+    def fact(self, feature: int, state: Array, scene: Scene) -> tuple[str, str]:
+        value = int(state[feature])
+        if feature == PASSENGER:
+            return "the passenger", "aboard" if value == ABOARD else f"at {PAD_NAMES[value]}"
+        if feature == DESTINATION:
+            return "the destination", PAD_NAMES[value]
+        edge = {ROW: {0: " (top)", 4: " (bottom)"}, COLUMN: {0: " (far left)", 4: " (far right)"}}
+        return "the taxi", f"in {self.features[feature].name} {value}{edge[feature].get(value, '')}"
+
+    def ghosts(self, step: Step, state: Array) -> list[Ghost]:
+        return [
+            Ghost(now, then.box)
+            for now, then in zip(_regions(step.state), _regions(state), strict=True)
+            if any(state[feature] != step.state[feature] for feature in now.features)
+        ]
+
+    def dragged(self, step: Step, state: Array, region: Region, x: float, y: float) -> Array:
+        cell = np.clip([(y - TOP) // CELL_HEIGHT, (x - LEFT) // CELL_WIDTH], 0, 4)
+        moved = state.copy()
+        if ROW in region.features:
+            moved[[ROW, COLUMN]] = cell
+        else:
+            places = [*PADS, tuple(state[:2])] if PASSENGER in region.features else list(PADS)
+            moved[region.features[0]] = abs(np.array(places) - cell).sum(axis=1).argmin()
+        return moved
+
+    def maps(self, step: Step) -> dict[str, MapAxes]:
+        return {"Every state": self.every_state_map((PASSENGER, ROW), (DESTINATION, COLUMN))}
+
+
+class Taxi(Simulator):
+    domain_type = TaxiDomain
+    aliases: ClassVar = {"taxi": "Taxi-v4"}
+
+    @classmethod
+    def handles(cls, env: Any) -> bool:
+        return type(env.unwrapped).__name__ == "TaxiEnv"
+
+    def domain(self, visited: Array) -> Domain:
+        pads: dict[float, str] = dict(enumerate(PAD_NAMES))
+        features = (
+            Feature("row", range(5)),
+            Feature("column", range(5)),
+            Feature("passenger", range(5), words={**pads, ABOARD: "aboard"}),
+            Feature("destination", range(4), words=pads),
+        )
+        actions = (
+            *(
+                ActionWords(way.title(), f"drove {way}", f"driven {way}", arrow)
+                for way, arrow in zip(("south", "north", "east", "west"), "↓↑→←", strict=True)
+            ),
+            ActionWords("Pick up", "picked up", symbol="P"),
+            ActionWords("Drop off", "dropped off", symbol="D"),
+        )
+        groups = {"taxi": (ROW, COLUMN)}
+        return TaxiDomain("Taxi", features, actions, groups=groups, settings={"grid": GRID})
+
+    def scene(self) -> Scene:
+        state = np.array(np.unravel_index(int(self.observation[0]), GRID))
+        return Scene.of(self.env.render(), regions=_regions(state))
+
+    def put(self, domain: Domain, state: Array) -> bool:
+        self.observation = domain.observations(state[None], self.observation)[0]
+        self.env.unwrapped.s = int(self.observation[0])
+        return True
+
+    def unavailable(self) -> tuple[int, ...]:
+        mask = self.env.unwrapped.action_mask(int(self.observation[0]))
+        return tuple(np.flatnonzero(mask == 0).tolist())
+
+    def outcome(self) -> str:
+        return "Delivered" if self.terminated else "Time is up"
+
+    def agent_names(self) -> tuple[str, ...]:
+        return SOLVED, RECKLESS
+
+    def built_in_agent(self, name: str) -> tuple["Agent", Array | None]:
+        from butfor.core.agents.value_iteration import solve_model
+
+        if name == SOLVED:
+            return super().built_in_agent(name)
+        without_walls = {state: dict(moves) for state, moves in self.env.unwrapped.P.items()}
+        for state, (row, column, *rest) in enumerate(np.ndindex(*GRID)):
+            for action, beside in ((EAST, column + 1), (WEST, column - 1)):
+                there = np.ravel_multi_index((row, beside, *rest), GRID, mode="clip")
+                without_walls[state][action] = [(1.0, int(there), -1, False)]
+        notes = ("Solved by value iteration, on a map that lacks the inner walls.",)
+        return replace(solve_model(name, without_walls), notes=notes), None

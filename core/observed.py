@@ -1,0 +1,43 @@
+"""Explains one raw observation of an agent in its environment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from butfor.core.attribution import Result, explain
+from butfor.core.environments.recipe import recipe_for
+from butfor.core.errors import ButforError
+from butfor.core.explaining import Question, engine_arguments
+from butfor.core.playing import Request, prepare
+from butfor.core.spaces import flatten
+from butfor.core.steps import Scene, Step
+
+
+def explain_agent(
+    agent: Any,
+    env: Any,
+    observation: Any,
+    *,
+    env_options: Mapping[str, Any] | None = None,
+    description: Any = None,
+    **keywords: Any,
+) -> Result:
+    """As `explain`, with features, names and background taken from the environment.
+
+    `agent` is anything that `load_agent` takes, and `env` an environment or its id. The
+    environment is copied, never stepped. Other keywords go to `explain`.
+    """
+    request = Request(recipe_for(env, env_options, description), agent)
+    simulator = request.recipe.start()
+    setup = prepare(request, simulator)
+    space = simulator.env.observation_space
+    try:
+        row = flatten(space, observation)
+        state = setup.domain.states(row.reshape(1, setup.visited.shape[1]))[0]
+    except (TypeError, ValueError, LookupError) as error:
+        raise ButforError(f"That is not one observation of {space}.") from error
+    scores = setup.agent.scores(row[None])[0]
+    step = Step(0, 0, row, state, scores, int(scores.argmax()), Scene())
+    arguments = engine_arguments(setup, step, Question())
+    if "background" in keywords:
+        del arguments["background_name"]
+    return explain(**arguments | keywords)

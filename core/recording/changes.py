@@ -1,0 +1,60 @@
+"""Every way in which a recording's tables change."""
+
+import sqlite3
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+
+from butfor.core.errors import ButforError
+from butfor.core.explaining import Explanation
+from butfor.core.recording import codec
+from butfor.core.recording.format import MAX_FRAME_SIDE, MAX_FRAMES_A_STEP, MAX_STEPS
+from butfor.core.recording.header import Note
+from butfor.core.steps import Step
+
+
+def summary_row(step: Step) -> tuple[Any, ...]:
+    action = float(np.ravel(step.action)[0])
+    return step.seed, step.index, action, step.reward, int(step.moments)
+
+
+def check_fits(step: Step, steps_held: int) -> None:
+    """What could not be opened again is never written."""
+    if steps_held >= MAX_STEPS:
+        raise ButforError(f"A recording holds at most {MAX_STEPS:,} steps. Start another.")
+    if max(step.scene.size) > MAX_FRAME_SIDE or len(step.motion) + 2 > MAX_FRAMES_A_STEP:
+        raise ButforError(
+            f"A step may have {MAX_FRAMES_A_STEP} frames of at most {MAX_FRAME_SIDE} pixels a "
+            "side. Make the environment draw fewer or smaller ones."
+        )
+
+
+def add_step(number: int, step: Step, database: sqlite3.Connection) -> None:
+    row = number, *summary_row(step)
+    database.execute("REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?)", row)
+    details = codec.pack(codec.step_json(step))
+    database.execute("REPLACE INTO details VALUES (?, ?)", (number, details))
+    frames = [(number, place, scene.picture) for place, scene in enumerate(codec.scenes_of(step))]
+    database.executemany("REPLACE INTO frames VALUES (?, ?, ?)", frames)
+
+
+def add_explanation(number: int, explanation: Explanation, database: sqlite3.Connection) -> None:
+    key, saved = codec.question_key(explanation.question), codec.explanation_json(explanation)
+    database.execute("REPLACE INTO explanations VALUES (?, ?, ?)", (number, key, codec.pack(saved)))
+
+
+def put_note(note: Note, database: sqlite3.Connection) -> None:
+    database.execute(
+        "REPLACE INTO notes (first, last, text, cause, bookmark, id) VALUES (?, ?, ?, ?, ?, ?)",
+        astuple(note),
+    )
+
+
+def remove_note(note: Note, database: sqlite3.Connection) -> None:
+    database.execute("DELETE FROM notes WHERE id = ?", (note.id,))
+
+
+def drop_before(number: int, database: sqlite3.Connection) -> None:
+    for table in ("steps", "details", "frames", "explanations"):
+        database.execute(f"DELETE FROM {table} WHERE number < ?", (number,))

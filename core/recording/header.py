@@ -1,0 +1,68 @@
+"""What a recording says about itself, and the notes that people put on it."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import TYPE_CHECKING, Any
+
+from butfor.core.arrays import Array
+from butfor.core.environments.domain import Domain
+
+if TYPE_CHECKING:
+    from butfor.core.playing import Setup
+
+_LIBRARIES = ("butfor", "gymnasium", "highway-env", "numpy", "pygame-ce")
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    domain: Domain
+    environment: str
+    options: Mapping[str, Any]
+    description: str
+    agent: str
+    agent_kind: str
+    agent_notes: tuple[str, ...]
+    fingerprint: str
+    temperature: float
+    visited: Array
+    versions: Mapping[str, str]
+    created: str
+    title: str = ""
+
+    @classmethod
+    def of(cls, setup: "Setup", title: str = "") -> "Header":
+        recipe, agent = setup.request.recipe, setup.agent
+        return cls(
+            setup.domain,
+            recipe.name,
+            recipe.options,
+            recipe.description if isinstance(recipe.description, str) else "",
+            agent.name,
+            agent.kind,
+            agent.notes,
+            agent.fingerprint,
+            setup.temperature,
+            setup.visited,
+            {library: metadata.version(library) for library in _LIBRARIES},
+            datetime.now(UTC).isoformat(timespec="seconds"),
+            title,
+        )
+
+
+@dataclass(frozen=True)
+class Note:
+    """On the steps `first` to `last`, both included; and on one cause, if that is named."""
+
+    first: int
+    last: int
+    text: str = ""
+    cause: str = ""
+    bookmark: bool = False
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def caption(self) -> str:
+        return f"{self.cause}: {self.text}" if self.cause and self.text else self.text

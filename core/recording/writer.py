@@ -1,0 +1,101 @@
+"""The thread that puts a recording's changes on disk."""
+
+import sqlite3
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.recording.format import connect
+
+Change = Callable[[sqlite3.Connection], object]
+
+COMMIT_SECONDS = 0.25
+RETRY_SECONDS = 2.0
+
+
+class Writer:
+    """Changes that cannot be written, as on a full disk, are kept and tried again."""
+
+    def __init__(
+        self,
+        path: Path,
+        on_error: Callable[[str], None] = lambda message: None,
+        prepare: Callable[[], object] = lambda: None,
+    ) -> None:
+        """`prepare` runs first, on the thread, and may create the file."""
+        self.path, self.error = path, ""
+        self._on_error, self._prepare = on_error, prepare
+        self._waiting: list[tuple[Change, Callable[[], object]]] = []
+        self._changed = threading.Condition()
+        self._urgent = self._closing = False
+        self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
+        self._thread.start()
+
+    def put(
+        self, change: Change, written: Callable[[], object] = lambda: None, urgent: bool = False
+    ) -> None:
+        with self._changed:
+            if self._thread.is_alive():
+                self._waiting.append((change, written))
+                self._urgent |= urgent
+                self._changed.notify_all()
+
+    def flush(self, leaving: int = 0) -> None:
+        """Wait until at most `leaving` changes are unwritten. Never call it on the GUI thread."""
+        with self._changed:
+            if len(self._waiting) > leaving:
+                self._urgent = True
+                self._changed.notify_all()
+                self._changed.wait_for(lambda: len(self._waiting) <= leaving or self.error)
+        if self.error:
+            raise ButforError(self.error)
+
+    def close(self) -> None:
+        """Write what is left and stop, without making the caller wait."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+
+    def join(self) -> None:
+        self.close()
+        self._thread.join()
+
+    def _run(self) -> None:
+        try:
+            self._prepare()
+            database = connect(self.path)
+        except Exception as error:
+            self._fail(in_plain_words(error))
+            return
+        closing = False
+        while not closing:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closing)
+                pause = RETRY_SECONDS if self.error else COMMIT_SECONDS
+                self._changed.wait_for(lambda: self._urgent or self._closing, pause)
+                batch, closing, self._urgent = list(self._waiting), self._closing, False
+            try:
+                with database:
+                    for change, _ in batch:
+                        change(database)
+            except Exception as error:
+                self._fail(
+                    f"{self.path} could not be written ({error}). It keeps everything up to now. "
+                    "Free some space, or save elsewhere."
+                )
+                continue
+            for _, written in batch:
+                written()
+            with self._changed:
+                del self._waiting[: len(batch)]
+                self.error = ""
+                self._changed.notify_all()
+        database.close()
+
+    def _fail(self, message: str) -> None:
+        with self._changed:
+            known, self.error = self.error, message
+            self._changed.notify_all()
+        if not known:
+            self._on_error(message)

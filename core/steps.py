@@ -1,0 +1,102 @@
+"""What playing yields: immutable steps, each with the scene in which it was decided."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntFlag
+from typing import Any
+
+from PIL import Image
+
+from butfor.core.arrays import Array
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in the frame's pixels."""
+
+Action = int | tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Region:
+    """A thing on the frame. Its name and colour stay with it from step to step."""
+
+    name: str
+    box: Box
+    features: tuple[int, ...] = ()
+    """The features that describe it. With none, the agent cannot see it."""
+    colour: int = 0
+    tag: str = ""
+    """A few letters that are always shown beside it."""
+
+
+@dataclass(frozen=True)
+class Card:
+    """A playing card that the environment holds but does not draw."""
+
+    box: Box
+    face: str
+
+
+@dataclass(frozen=True)
+class Scene:
+    picture: bytes = b""
+    """Lossless WebP; empty if the environment cannot render."""
+    size: tuple[int, int] = (0, 0)
+    regions: tuple[Region, ...] = ()
+    cards: tuple[Card, ...] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values that the environment's domain needs beyond the observation.
+
+    Labels stay off any boxes under "keep_clear".
+    """
+
+    @classmethod
+    def of(cls, frame: Array, **details: Any) -> "Scene":
+        packed = io.BytesIO()
+        Image.fromarray(frame).save(packed, "WEBP", lossless=True, method=1, quality=0)
+        return cls(packed.getvalue(), (frame.shape[1], frame.shape[0]), **details)
+
+    def region_of(self, feature: int) -> Region | None:
+        return next((region for region in self.regions if feature in region.features), None)
+
+
+@dataclass(frozen=True)
+class Ending:
+    scene: Scene
+    text: str
+    crashed: bool = False
+
+
+class Moment(IntFlag):
+    """Why a step is worth a look. The values are stored in recordings."""
+
+    ENDING = 1
+    CRASH = 2
+    CLOSE_CALL = 4
+    HIGH_STAKES = 8
+
+
+KEY_MOMENTS = Moment.CRASH | Moment.CLOSE_CALL | Moment.HIGH_STAKES
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One decision. Everything up to `scene` was captured before the action was taken."""
+
+    seed: int
+    index: int
+    """Counted from 0 within the episode."""
+    observation: Array
+    state: Array
+    """The observation as feature values."""
+    scores: Array
+    action: Action
+    scene: Scene
+    probabilities: Array | None = None
+    """Present when the action was drawn from them."""
+    unavailable: tuple[int, ...] = ()
+    reward: float = 0.0
+    motion: tuple[Scene, ...] = ()
+    """Evenly timed scenes between this decision and the next."""
+    ending: Ending | None = None
+    moments: Moment = field(default=Moment(0))

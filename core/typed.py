@@ -1,0 +1,86 @@
+"""States and names as people type them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.environments.domain import Domain
+from butfor.core.errors import ButforError
+
+_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+
+def parse_values(text: str, domain: Domain) -> Array:
+    """From `16,10,0`, `(16, 10, False)`, `array([0.1 0.2])`, `3 0 R aboard` or `sum=16, ...`."""
+    bare = re.sub(r",?\s*dtype=[\w.]+|(np\.\w+|array|tensor)(?=\()|[][(){}'\"]", " ", text)
+    bare = bare.replace("−", "-").strip(" ,;")
+    if "=" in bare or ":" in bare:
+        return _named_values(bare, text, domain)
+    words = re.split(r"\s*[,;]\s*|\s+", bare)
+    return np.array([_value(word, place, text, domain) for place, word in enumerate(words)])
+
+
+def parse_state(text: str, domain: Domain, width: int) -> tuple[Array, Array | None]:
+    """The state, and the raw observation of `width` numbers if that is what was typed."""
+    values, observation = parse_values(text, domain), None
+    if len(values) == width != len(domain.features):
+        try:
+            values, observation = domain.states(values[None])[0], values
+        except ValueError as error:
+            raise ButforError(f"{text} is not an observation of {domain.title}.") from error
+    if reason := domain.why_impossible(values):
+        raise ButforError(f"The state {text} is impossible in {domain.title}: {reason}.")
+    return values, observation
+
+
+def find_name(typed: str, names: Sequence[str], what: str) -> int:
+    def plain(name: str) -> str:
+        return re.sub(r"[\s_-]+", " ", name).strip().lower()
+
+    if plain(typed) not in (known := [plain(name) for name in names]):
+        raise ButforError(f"There is no {what} {typed.strip()!r}. Use one of: {', '.join(names)}.")
+    return known.index(plain(typed))
+
+
+def parse_names(text: str, domain: Domain) -> tuple[str, ...]:
+    """Feature names, from a list with commas."""
+    names = [feature.name for feature in domain.features]
+    typed = filter(str.strip, text.split(","))
+    return tuple(names[find_name(name, names, "feature")] for name in typed)
+
+
+def parse_groups(text: str, domain: Domain) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    """From `place = row, column; trip = passenger, destination`."""
+    groups = [group.partition("=") for group in text.split(";") if group.strip()]
+    if not all(name.strip() and members.strip() for name, _, members in groups):
+        raise ButforError(f"Write each group as NAME=FEATURE,FEATURE; not {text!r}.")
+    if len({name.strip() for name, _, _ in groups}) < len(groups):
+        raise ButforError(f"Two groups in {text!r} have the same name. Rename one.")
+    return tuple((name.strip(), parse_names(members, domain)) for name, _, members in groups)
+
+
+def _named_values(bare: str, text: str, domain: Domain) -> Array:
+    names = [feature.name for feature in domain.features]
+    values = np.full(len(names), np.nan)
+    for name, word in re.findall(r"([^=:,;]+)[=:]\s*([^\s,;]+)", bare):
+        place = find_name(name, names, "feature")
+        values[place] = _value(word, place, text, domain)
+    if missing := [name for name, value in zip(names, values, strict=True) if np.isnan(value)]:
+        raise ButforError(f"The state {text} lacks {', '.join(missing)}.")
+    return values
+
+
+def _value(word: str, place: int, text: str, domain: Domain) -> float:
+    said = domain.features[place].words if place < len(domain.features) else None
+    meanings = _TRUTH | {meaning.lower(): value for value, meaning in (said or {}).items()}
+    meanings |= domain.spellings(place)
+    try:
+        value = meanings[word.lower()] if word.lower() in meanings else float(word)
+    except ValueError:
+        value = np.nan
+    if not np.isfinite(value):
+        names = ", ".join(feature.name for feature in domain.features[:6])
+        raise ButforError(f"{word!r} in {text!r} is not a number. Give the values of {names}.")
+    return value

@@ -1,0 +1,74 @@
+"""Colours: light and dark, and one for each cause."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QGuiApplication, QPalette
+
+# After Okabe and Ito, and Tol: told apart under the common kinds of colour blindness.
+CAUSE_COLOURS = (
+    "#009e73",
+    "#e69f00",
+    "#3d8fd9",
+    "#cc79a7",
+    "#d55e00",
+    "#56c4e9",
+    "#b5a800",
+    "#9080e8",
+)
+
+
+@dataclass(frozen=True)
+class Theme:
+    window: str
+    surface: str
+    text: str
+    faint: str
+    line: str
+    accent: str
+    warning: str
+    danger: str
+
+    def palette(self) -> QPalette:
+        role, palette = QPalette.ColorRole, QPalette(QColor(self.window), QColor(self.window))
+        for colour, roles in (
+            (self.surface, (role.Base, role.ToolTipBase)),
+            (self.window, (role.AlternateBase, role.HighlightedText)),
+            (self.text, (role.Text, role.WindowText, role.ButtonText, role.ToolTipText)),
+            (self.faint, (role.PlaceholderText,)),
+            (self.line, (role.Mid,)),
+            (self.accent, (role.Highlight, role.Accent, role.Link)),
+            (self.warning, (role.BrightText,)),
+        ):
+            for one in roles:
+                palette.setColor(one, QColor(colour))
+        for one in (role.Text, role.WindowText, role.ButtonText):
+            palette.setColor(QPalette.ColorGroup.Disabled, one, tint(self.faint, 0.6))
+        return palette
+
+
+LIGHT = Theme(
+    "#f3f4f6", "#ffffff", "#1b1f24", "#5c6570", "#cfd4da", "#1f62c4", "#8a5200", "#c62828"
+)
+DARK = Theme("#23262b", "#191b1f", "#e9ecef", "#a0a8b2", "#434950", "#7fb2ff", "#f0b84f", "#ff6b6b")
+
+
+def cause_colour(index: int) -> QColor:
+    return QColor(CAUSE_COLOURS[index % len(CAUSE_COLOURS)])
+
+
+def tint(colour: QColor | str, opacity: float) -> QColor:
+    tinted = QColor(colour)
+    tinted.setAlphaF(min(1.0, max(0.0, opacity)))
+    return tinted
+
+
+def current() -> Theme:
+    return DARK if QGuiApplication.palette().window().color().lightness() < 128 else LIGHT
+
+
+def apply(choice: str) -> None:
+    """ "light", "dark", or anything else to follow the system."""
+    system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+    theme = {"light": LIGHT, "dark": DARK}.get(choice, DARK if system_is_dark else LIGHT)
+    QGuiApplication.setPalette(theme.palette())
