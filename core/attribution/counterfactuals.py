@@ -85,7 +85,8 @@ class Search:
         decisive = with_ == self._chosen
         order = np.lexsort((walk, size, ~decisive))
         picked = _leading(order, cause, action, decisive, each=1 + effort // 128)[: 1 + effort // 2]
-        states = sequence.at(walk[picked]).states(np.arange(len(picked)), size[picked] + 1)
+        walks, each = sequence.at(walk[picked]), np.arange(len(picked))
+        states = walks.states(each, walks.made[each, size[picked] + 1])
         seeds = _Leads(
             states, action[picked], cause[picked], decisive[picked], self._possible(states)
         )

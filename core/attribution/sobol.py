@@ -29,9 +29,11 @@ class Sobol:
         self._directions = random(BITS, dimensions)
         scrambled = self._directions[:, : plain.shape[1]]
         scrambled[:] = 0
-        for place in _PLACES:  # a random lower-triangular matrix over the bits (Matoušek)
-            bit = np.uint32(1) << place
-            scrambled ^= (plain >> place & 1) * (random(plain.shape[1]) & (bit - 1) | bit)
+        # Matoušek's scrambling: a random lower-triangular matrix over each dimension's bits.
+        bits = np.uint32(1) << _PLACES[:, None]
+        columns = random(BITS, plain.shape[1]) & (bits - 1) | bits
+        for place, column in zip(_PLACES, columns, strict=True):
+            scrambled ^= (plain >> place & 1) * column
         self._low = random(1, dimensions)
         for direction in self._directions[:_LOW_BITS]:
             self._low = np.concatenate([self._low, self._low ^ direction])

@@ -34,13 +34,14 @@ def least_keep(
     bound = _bounds(draws, walk)
     stake = bound * np.maximum(draws.keep_lost(), 0)
     stake = stake * (draws.size <= experiment.variant.largest_size(len(experiment.players)))
-    chance = np.minimum(1, EAGERNESS * stake * 2.0 ** (-draws.size / 2) / (1 + draws.size))
-    chance[(draws.size < 2) & (stake > 0)] = 1  # the walk itself has read these subsets
-    affordable = draws.size <= MOST_WITNESSES
+    real = walks.made[walk, draws.size].astype(np.intp)  # unchanged witnesses add no subsets
+    chance = np.minimum(1, EAGERNESS * stake * 2.0 ** (-real / 2) / (1 + draws.size))
+    chance[(real < 2) & (stake > 0)] = 1  # the walk itself has read these subsets
+    affordable = real <= MOST_WITNESSES
     checked = np.flatnonzero(affordable & (walks.luck[walk, CHECK] < chance))
     least = np.zeros(len(walk))
     least[checked] = yield from _check(
-        experiment, walks, walk[checked], draws.size[checked], bound[checked].astype(float)
+        experiment, walks, walk[checked], real[checked], bound[checked].astype(float)
     )
     least[checked] /= chance[checked]
     return least, np.where(affordable, 0, stake)

@@ -21,22 +21,30 @@ USES = LENGTH, CHECK, PAIR = range(3)
 
 @dataclass(frozen=True)
 class Walks:
+    """A step whose replacement equals the present value changes nothing, and costs nothing."""
+
     state: Array
     order: Array
     """[walk, position]: the player replaced there."""
+    made: Array
+    """[walk, steps taken]: how many of them were real changes."""
     turn: Array
-    """[walk, feature]: the position at which it is replaced. Fixed features never are."""
-    replacement: Array
+    """[walk, feature]: how many real changes come before its own."""
+    flips: Array
+    """[walk, feature]: the bits in which the replacement differs from the state."""
     luck: Array
     """[walk, use]: uniform numbers, for the choices that are made along the way."""
 
-    def states(self, walk: Array, steps: Array) -> Array:
-        """Each given walk after so many steps."""
-        replaced = self.turn.take(walk, axis=0) < steps.astype(self.turn.dtype)[:, None]
-        return self.mixed(walk, replaced)
+    def states(self, walk: Array, changes: Array) -> Array:
+        """Each given walk after so many real changes."""
+        return self.mixed(walk, self.turn.take(walk, axis=0) < changes[:, None])
 
     def mixed(self, walk: Array, replaced: Array) -> Array:
-        return np.where(replaced, self.replacement.take(walk, axis=0), self.state)
+        # On the bits, as np.where is several times slower with a mask that it cannot predict.
+        bits = self.flips.take(walk, axis=0)
+        bits *= replaced
+        bits ^= self.state.view(bits.dtype)
+        return bits.view(self.state.dtype)
 
 
 class WalkSequence:
@@ -52,15 +60,19 @@ class WalkSequence:
         players, dimensions = len(experiment.players), experiment.background.dimensions
         points = self._sobol.points(indices)
         order = np.argsort(points[:, dimensions : dimensions + players], axis=1)
-        position = np.full((len(indices), players + 1), players, np.int16)
-        np.put_along_axis(position, order, np.arange(players, dtype=np.int16), axis=1)
-        return Walks(
-            experiment.state,
-            order,
-            position.take(experiment.players.owner, axis=1),
-            experiment.background.draw(points[:, :dimensions]),
-            (points[:, -len(USES) :] + 0.5) / 2**32,
-        )
+        state, bits = experiment.state, f"u{experiment.state.itemsize}"
+        flips = experiment.background.draw(points[:, :dimensions]).view(bits) ^ state.view(bits)
+        flips *= experiment.players.owner < players
+        # Flat indices into [walk, position], with a spare position for the fixed features.
+        first = np.arange(len(indices))[:, None] * (players + 1)
+        slot = np.repeat(first + players, players + 1, axis=1)
+        slot.put(first + order, first + np.arange(players))
+        slot = slot.take(experiment.players.owner, axis=1)
+        changed = np.zeros((len(indices), players + 1), np.int16)
+        changed.put(slot[flips != 0] + 1, 1)
+        made = np.cumsum(changed, axis=1, dtype=np.int16)
+        luck = (points[:, -len(USES) :] + 0.5) / 2**32
+        return Walks(state, order, made, made.take(slot), flips, luck)
 
 
 def read_steps(experiment: Experiment, walks: Walks) -> Work[tuple[Draws, Array]]:
@@ -73,12 +85,16 @@ def read_steps(experiment: Experiment, walks: Walks) -> Work[tuple[Draws, Array]
         weight = 2.0 ** np.frexp(position // SURE_STEPS)[1]
         taken = walks.luck[:, LENGTH, None] * weight < 1
         taken &= position <= experiment.variant.largest_size(players)
-    walk, size = np.nonzero(taken)
-    steps = (size + 1).astype(np.int16)
+    fresh = taken & (walks.made[:, 1:] > walks.made[:, :-1])
+    counts = fresh.sum(axis=1)
+    owner, changes = np.repeat(np.arange(count), counts), walks.made[:, 1:][fresh]
     readings = yield from experiment.read(
-        len(walk), lambda part: walks.states(walk[part], steps[part])
+        len(owner), lambda part: walks.states(owner[part], changes[part])
     )
+    # Reading 0 is the explained state, where every walk starts.
     readings = Readings.joined([experiment.present, readings])
-    without = np.arange(1, len(walk) + 1)
-    with_ = (without - 1) * (size > 0)
+    index = (walks.made + (np.cumsum(counts) - counts)[:, None]) * (walks.made > 0)
+    walk = np.repeat(np.arange(count), taken.sum(axis=1))
+    size = np.broadcast_to(np.arange(players), taken.shape)[taken]
+    with_, without = index[:, :-1][taken], index[:, 1:][taken]
     return Draws(readings, with_, without, walks.order[taken], size, weight.take(size)), walk
