@@ -1,0 +1,111 @@
+"""Surfaces to draw on away from the screen: an image, or SVG. Any thread may use them."""
+
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QBuffer, QRect, QRectF, QSize
+from PySide6.QtGui import QColor, QFont, QImage, QPainter
+from PySide6.QtSvg import QSvgGenerator
+from PySide6.QtWidgets import QApplication
+
+from butfor.core.errors import ButforError
+from butfor.core.recording.format import replacing
+from butfor.gui.theme import LIGHT
+
+PRINT_SCALE = 3
+_DPI = 96
+_INCHES_A_METRE = 39.37
+# These share their letter widths, so an SVG's text fits its boxes on another machine.
+_FAMILIES = ["Arial", "Helvetica", "Liberation Sans"]
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def ensure_application() -> None:
+    """Qt has no fonts without one. On Windows, its offscreen platform has none either."""
+    if QApplication.instance() is None:
+        QApplication(["butfor", *([] if sys.platform == "win32" else ["-platform", "offscreen"])])
+
+
+def _blank(width: int, height: int) -> QImage:
+    image = QImage(width, height, QImage.Format.Format_RGB32)
+    _set_dpi(image, _DPI)
+    return image
+
+
+def _set_dpi(image: QImage, dpi: float) -> None:
+    image.setDotsPerMeterX(round(dpi * _INCHES_A_METRE))
+    image.setDotsPerMeterY(round(dpi * _INCHES_A_METRE))
+
+
+def font(points: float = 11, bold: bool = False) -> QFont:
+    """Its size and spacing depend neither on the screen nor on the scale it is drawn at."""
+    ensure_application()
+    chosen = QFont(_FAMILIES)
+    chosen.setPointSizeF(points)
+    chosen.setBold(bold)
+    chosen.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
+    chosen.setStyleStrategy(QFont.StyleStrategy.NoSubpixelAntialias)
+    return QFont(chosen, _blank(1, 1))
+
+
+class SvgPainter(QPainter):
+    def drawImage(self, target: QRectF, image: QImage, source: QRectF | None = None) -> None:  # type: ignore[override]
+        """Qt's SVG engine ignores `source`, and would squeeze the whole frame into a ghost."""
+        super().drawImage(target, image if source is None else image.copy(source.toRect()))
+
+
+@dataclass(frozen=True)
+class Drawing:
+    width: int
+    height: int
+    paint: Callable[[QPainter], Any]
+
+    def image(self, scale: float = PRINT_SCALE) -> QImage:
+        image = _blank(round(self.width * scale), round(self.height * scale))
+        image.fill(QColor(LIGHT.surface))
+        self._run(QPainter(image), scale)
+        _set_dpi(image, _DPI * scale)
+        return image
+
+    def svg(self, painter_type: type[SvgPainter] = SvgPainter, paper: bool = True) -> str:
+        ensure_application()
+        buffer, generator, bounds = QBuffer(), QSvgGenerator(), QRect(0, 0, self.width, self.height)
+        generator.setOutputDevice(buffer)
+        generator.setResolution(_DPI)
+        generator.setSize(QSize(self.width, self.height))
+        generator.setViewBox(bounds)
+        painter = painter_type(generator)
+        if paper:
+            painter.fillRect(bounds, QColor(LIGHT.surface))
+        self._run(painter, 1)
+        text = _NOT_XML.sub("", bytes(buffer.data().data()).decode(errors="replace"))
+        text = re.sub(r"<g [^>]*>\s*</g>\s*|<(title|desc)>[^<]*</\1>\s*", "", text)
+        families = ", ".join([*_FAMILIES, "sans-serif"])
+        return re.sub('font-family="[^"]*"', f'font-family="{families}"', text)
+
+    def save(self, path: Path, overwrite: bool) -> None:
+        suffix = path.suffix.lower()
+        if suffix not in (".png", ".svg"):
+            raise ButforError(f"{path} cannot hold a picture. End its name in .png or .svg.")
+        with replacing(path, overwrite) as partial:
+            partial.write_bytes(self.svg().encode() if suffix == ".svg" else _png(self.image()))
+
+    def _run(self, painter: QPainter, scale: float) -> None:
+        try:
+            painter.scale(scale, scale)
+            painter.setFont(font())
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self.paint(painter)
+        finally:
+            painter.end()
+
+
+def _png(image: QImage) -> bytes:
+    """Through memory, since Qt would not say why a file could not be written."""
+    buffer = QBuffer()
+    image.save(buffer, "PNG")  # type: ignore[call-overload]
+    return bytes(buffer.data().data())

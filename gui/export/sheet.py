@@ -1,0 +1,95 @@
+"""A frame with its sentences, notes and ranked causes: one still, or one picture of a video."""
+
+import math
+from collections.abc import Sequence
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QPainter
+
+from butfor.core.answers import Answer
+from butfor.core.recording.header import Note
+from butfor.core.steps import Scene
+from butfor.gui.export.blocks import (
+    Block,
+    Paragraph,
+    Quote,
+    Ranking,
+    column_height,
+    paint_column,
+    write,
+)
+from butfor.gui.export.canvas import Drawing, font
+from butfor.gui.painter import Shot, is_wide, paint_shot
+from butfor.gui.theme import LIGHT
+
+_MARGIN, _FOOTER = 18, 26
+_MOST_NOTES = 8
+
+
+def stage_size(scene: Scene) -> tuple[int, int]:
+    """Room for the frame and for its labels."""
+    if is_wide(scene):
+        return 1212, round(1200 * scene.size[1] / scene.size[0]) + 130
+    return 600, 514
+
+
+def sheet(
+    shot: Shot,
+    answer: Answer | None,
+    notes: Sequence[Note],
+    title: str = "",
+    sized_for: Scene | None = None,
+) -> Drawing:
+    """As tall as its text needs. With `sized_for`, as in a video, the text is made to fit."""
+    scene = sized_for or shot.scene
+    stage = QRectF(0, 0, *stage_size(scene))
+    words, figures = _words(answer, notes), [Ranking(answer)] if answer else []
+    columns: list[tuple[QRectF, Sequence[Block]]]
+    if is_wide(scene):
+        width, top = round(stage.width()) + 4, stage.bottom() + 4
+        left, right = QRectF(_MARGIN, top, 750, 190), QRectF(800, top, width - 800 - _MARGIN, 190)
+        columns = [(left, words), (right, figures)]
+    else:
+        width = 960
+        side = QRectF(stage.right() + 6, 2 * _MARGIN, 0, stage.height() - 2 * _MARGIN)
+        side.setRight(width - _MARGIN)
+        columns = [(side, [*words, *figures])]
+    if not sized_for:
+        for rect, blocks in columns:
+            rect.setHeight(column_height(blocks, rect.width()))
+        width = width if words else round(stage.width())
+    bottom = max(stage.bottom(), *(rect.bottom() for rect, _ in columns))
+    step = shot.step
+    place = f"{title or shot.domain.title} · seed {step.seed} · step {step.index}"
+
+    def paint(painter: QPainter) -> None:
+        paint_shot(painter, stage, shot, LIGHT)
+        for rect, blocks in columns:
+            paint_column(painter, rect, blocks)
+        footer = QRectF(_MARGIN, bottom, width - 2 * _MARGIN, _FOOTER - 4)
+        write(painter, footer, place, font(9), LIGHT.faint)
+
+    return Drawing(width, math.ceil(bottom) + _FOOTER, paint)
+
+
+def remarks_on(answer: Answer) -> str:
+    """Less the advice that only the window can follow."""
+    remarks = " ".join(filter(None, [answer.disagreement, *answer.warnings]))
+    return remarks.replace(" Continue for more samples.", "")
+
+
+def _words(answer: Answer | None, notes: Sequence[Note]) -> list[Block]:
+    captions = [note.caption for note in notes if note.caption]
+    if (rest := len(captions) - _MOST_NOTES) > 0:
+        captions[_MOST_NOTES:] = [f"And {rest} more."]
+    quotes = [Quote(caption) for caption in captions]
+    if answer is None:
+        return [*quotes]
+    remarks = remarks_on(answer)
+    return [
+        Paragraph(answer.headline, font(14, bold=True)),
+        *([Paragraph(answer.but_for, font(12))] if answer.but_for else []),
+        *quotes,
+        *([Paragraph(remarks, font(10), LIGHT.warning)] if remarks else []),
+        Paragraph(answer.basis, font(10), LIGHT.faint),
+    ]
