@@ -1,4 +1,11 @@
-"""Draws with no witness carry most of MeanRESP's variance, and are few enough to enumerate."""
+"""The policy's reading of every state in which one player alone is replaced.
+
+There are few such states, and they serve three times. They give MeanRESP's draws with no witness
+exactly, and those carry most of its variance. They are the first step of every walk. And they
+forecast what a player will do later in a walk.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -7,33 +14,50 @@ from butfor.core.attribution.experiment import Experiment
 from butfor.core.attribution.outputs import Readings
 from butfor.core.attribution.policy import Work
 
+MOST_NUMBERS = 2**23
 
-def worth_enumerating_at(experiment: Experiment) -> int:
-    """The power of two at which whole walks have cost twice as much as `enumerate_alone` will."""
+
+@dataclass(frozen=True)
+class Alone:
+    readings: Readings
+    starts: Array
+    """Where each player's readings begin."""
+    lost: Array
+    """For each player, the mean of 1 - keep."""
+
+
+def worth_reading_at(experiment: Experiment) -> int | None:
+    """The number of samples, a power of two, at which `read_alone` is worth its cost."""
     background = experiment.background
-    walks = 2 * background.sources * sum(background.choices) // len(background.choices)
-    return 1 << (walks - 1).bit_length()
+    states = background.sources * sum(background.choices)
+    if states * (8 + experiment.present.detail.size) > MOST_NUMBERS:
+        return None
+    # Without MeanRESP, all that it brings is one reading saved in each walk.
+    samples = states // len(background.choices) if experiment.wants_resp else states
+    return 1 << (samples - 1).bit_length()
 
 
-def enumerate_alone(experiment: Experiment) -> Work[Array]:
-    """For each player, the exact mean of 1 - keep when it alone is replaced."""
+def read_alone(experiment: Experiment) -> Work[Alone]:
     background = experiment.background
     counts = background.sources * np.array(background.choices)
-    ends = np.cumsum(counts)
+    starts = np.cumsum(counts) - counts
 
     def build(part: slice) -> Array:
         index = np.arange(part.start, part.stop)
-        owner = np.searchsorted(ends, index, side="right")
+        owner = np.searchsorted(starts, index, side="right") - 1
         rows = np.tile(experiment.state, (len(index), 1))
         for player in range(owner[0], owner[-1] + 1):
             own = np.flatnonzero(owner == player)
-            source, choice = np.divmod(ends[player] - 1 - index[own], background.choices[player])
+            source, choice = np.divmod(index[own] - starts[player], background.choices[player])
             columns = np.array(experiment.players.members[player])
             rows[own[:, None], columns] = background.values(player, source, choice)
         return rows
 
-    readings = Readings.joined([experiment.present, (yield from experiment.read(ends[-1], build))])
-    without = np.arange(1, ends[-1] + 1)
-    lost = (1.0 - readings.keep[1:]) * experiment.differ(readings, 0 * without, without)
-    mean: Array = np.add.reduceat(lost, ends - counts) / counts
-    return mean
+    readings = yield from experiment.read(counts.sum(), build)
+    without = np.arange(1, counts.sum() + 1)
+    differs = experiment.differ(
+        Readings.joined([experiment.present, readings]), 0 * without, without
+    )
+    return Alone(
+        readings, starts, np.add.reduceat((1.0 - readings.keep) * differs, starts) / counts
+    )

@@ -29,6 +29,9 @@ class Background(Protocol):
     def draw(self, points: Array) -> Array:
         """One row of replacements for each row of 32-bit random numbers."""
 
+    def locate(self, points: Array) -> Array:
+        """[row, player]: source * choices + choice, for the same replacements."""
+
     def values(self, player: int, source: Array, choice: Array) -> Array:
         """The player's features under each (source, choice)."""
 
@@ -38,7 +41,8 @@ class Uniform:
 
     def __init__(self, features: Sequence[Feature], players: Players, state: Array) -> None:
         self.name = "each feature drawn evenly from its possible values"
-        self._listed = [np.array(feature.values, state.dtype) for feature in features]
+        # Sorted, so that evenly spread random numbers give evenly spread values.
+        self._listed = [np.sort(np.array(feature.values, state.dtype)) for feature in features]
         self._players = players
         self._state = state
         self.sources = 1
@@ -47,8 +51,7 @@ class Uniform:
             for members in players.members
         ]
         self.dimensions = len(players.free)
-        # Sorted, so that evenly spread random numbers give evenly spread values.
-        self._flat = np.concatenate([np.sort(self._listed[column]) for column in players.free])
+        self._flat = np.concatenate([self._listed[column] for column in players.free])
         self._counts = np.array([len(self._listed[column]) for column in players.free])
         self._starts = np.cumsum(self._counts) - self._counts
 
@@ -59,6 +62,16 @@ class Uniform:
         rows = np.tile(self._state, (len(points), 1))
         rows[:, self._players.free] = values
         return rows
+
+    def locate(self, points: Array) -> Array:
+        digits: Array = (points * self._counts) >> 32
+        if self.dimensions == len(self.choices):
+            return digits
+        choices = np.zeros((len(points), len(self.choices)), np.int64)
+        for digit in reversed(range(self.dimensions)):
+            player = self._players.owner[self._players.free[digit]]
+            choices[:, player] = choices[:, player] * self._counts[digit] + digits[:, digit]
+        return choices
 
     def values(self, player: int, source: Array, choice: Array) -> Array:
         columns = []
@@ -88,8 +101,12 @@ class Rows:
         self.name = "one fixed baseline" if self.sources == 1 else f"{self.sources:,} given states"
 
     def draw(self, points: Array) -> Array:
-        source: Array = (points[:, 0].astype(np.int64) * self.sources) >> 32
-        return self._rows[source]
+        rows: Array = self._rows.take(self.locate(points)[:, 0], axis=0)
+        return rows
+
+    def locate(self, points: Array) -> Array:
+        source = (points.astype(np.int64) * self.sources) >> 32
+        return np.broadcast_to(source, (len(points), len(self.choices)))
 
     def values(self, player: int, source: Array, choice: Array) -> Array:
         return self._rows[source[:, None], np.array(self._players.members[player])]

@@ -46,7 +46,7 @@ class _Leads:
     """Does the explained action return when the cause alone is put back?"""
     possible: Array
 
-    def only(self, which: Array) -> Self:
+    def only(self, which: Array | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
 
     def __add__(self, other: Self) -> Self:
@@ -84,12 +84,15 @@ class Search:
         walk, size, cause, action, with_ = self._noticed.T
         decisive = with_ == self._chosen
         order = np.lexsort((walk, size, ~decisive))
-        picked = _leading(order, cause, action, decisive, each=1 + effort // 128)[: 1 + effort // 2]
+        # The earliest turns may all be impossible states, so some later ones are tried too.
+        earliest = _leading(order, cause, action, decisive, each=1 + effort // 256)
+        picked = np.union1d(earliest, np.argsort(walk, kind="stable")[:effort])
         walks, each = sequence.at(walk[picked]), np.arange(len(picked))
         states = walks.states(each, walks.made[each, size[picked] + 1])
         seeds = _Leads(
             states, action[picked], cause[picked], decisive[picked], self._possible(states)
         )
+        seeds = self._select(seeds, each=1 + effort // 256).only(slice(1 + effort // 2))
         yield from self._improve(seeds, effort)
 
     def from_table(self, table: Table, readings: Readings, complete: bool) -> Work[None]:
@@ -189,10 +192,10 @@ class Search:
         leads.state[lead[best]] = trials[best]
         leads.decisive[lead[best]], leads.possible[lead[best]] = decisive[best], possible[best]
 
-    def _select(self, leads: _Leads) -> _Leads:
+    def _select(self, leads: _Leads, each: int = 1) -> _Leads:
         count = (leads.state != self._state).sum(axis=1)
         order = np.lexsort((~leads.decisive, self._distance(leads.state), count, ~leads.possible))
-        return leads.only(_leading(order, leads.cause, leads.action, leads.decisive))
+        return leads.only(_leading(order, leads.cause, leads.action, leads.decisive, each))
 
     def _distance(self, states: Array) -> Array:
         distance: Array = np.round((abs(states - self._state) / self._spans).sum(axis=1), 9)

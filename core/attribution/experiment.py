@@ -50,7 +50,7 @@ class Experiment:
             rows = build(slice(start, min(start + block, count)))
             parts.append(self.reader.read((yield from self.policy.outputs(rows))))
         if not parts:
-            return Readings(*(column[:0] for column in vars(self.present).values()))
+            return self.present.only(np.arange(0))
         return Readings.joined(parts)
 
     def read_rows(self, rows: Array) -> Work[Readings]:
@@ -91,3 +91,14 @@ class Draws:
     def only(self, which: Array | slice) -> "Draws":
         columns = (self.with_, self.without, self.player, self.size, self.weight)
         return Draws(self.readings, *(column[which] for column in columns))
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """What walks add to those of their draws in which the policy did something different."""
+
+    walk: Array
+    luck: Array
+    """A uniform number for each draw."""
+    control: Array | None
+    """[walk, player]: MeanRESP's control variate."""

@@ -18,7 +18,7 @@ from butfor.core.attribution.enumeration import Table, enumerate_draws, should_e
 from butfor.core.attribution.experiment import Experiment
 from butfor.core.attribution.features import Feature, checked_inputs
 from butfor.core.attribution.limits import Limits
-from butfor.core.attribution.options import Variant, choose_methods
+from butfor.core.attribution.options import RESP_METHODS, Variant, choose_methods
 from butfor.core.attribution.outputs import Discrete, choose_reader
 from butfor.core.attribution.players import Players, Selection
 from butfor.core.attribution.policy import PacedPolicy, Policy, Work
@@ -27,7 +27,7 @@ from butfor.core.attribution.sampling import FIRST_DOUBLING, Sampler
 from butfor.core.attribution.tally import Findings
 from butfor.core.errors import ButforError
 
-RESULT_SECONDS = 0.1
+RESULT_SECONDS = 0.07  # results come at the end of a batch, so about ten a second
 
 
 class Explainer:
@@ -70,8 +70,11 @@ class Explainer:
         variant = Variant(max_witness, bool(smallest_only), bool(normalize), bool(pooled))
         variant.check(has_action, listed)
         methods = choose_methods(methods, has_action)
+        forecasts = methods[0] in RESP_METHODS and not (smallest_only or pooled)
         paced = PacedPolicy(policy, row)
-        reader = choose_reader(output, paced.at_state, temperature, action_range, sharpness)
+        reader = choose_reader(
+            output, paced.at_state, temperature, action_range, sharpness, forecasts
+        )
         present = reader.read(paced.at_state[None].copy())
         names = None if action_names is None else tuple(map(str, action_names))
         if isinstance(reader, Discrete) and names and len(names) != reader.actions:

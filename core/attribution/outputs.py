@@ -13,6 +13,7 @@ from butfor.core.errors import ButforError
 
 OUTPUTS = ("scores", "probabilities", "continuous", "real")
 LEAST_LOG = -100.0  # raising rarer actions to this keeps the coupling finite, and moves no score
+RIVALS = 4
 DEFAULT_SHARPNESS = 10 * math.log(2)  # moving by a tenth of the range halves `keep`
 
 
@@ -26,6 +27,8 @@ class Readings:
     """For a real output, the output itself."""
     margin: Array
     """The explained action's score less the best other one, where actions are discrete."""
+    leads: Array
+    """[state, rival]: the same against each of a few fixed actions."""
     detail: Array
     """A row for each state: log-probabilities or raw outputs, where a score needs them."""
 
@@ -33,18 +36,18 @@ class Readings:
     def joined(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        return cls(
-            np.concatenate([part.action for part in parts]),
-            np.concatenate([part.keep for part in parts]),
-            np.concatenate([part.margin for part in parts]),
-            np.concatenate([part.detail for part in parts]),
-        )
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def only(self, which: Array) -> Self:
+        return type(self)(*(column.take(which, axis=0) for column in vars(self).values()))
 
 
 class Discrete:
     """A score or a probability for each action."""
 
-    def __init__(self, at_state: Array, probabilities: bool, temperature: float) -> None:
+    def __init__(
+        self, at_state: Array, probabilities: bool, temperature: float, rivals: int = 0
+    ) -> None:
         if len(at_state) < 2:
             raise ButforError(
                 "The policy returned shape (rows,) or (rows, 1), one number for each row; return "
@@ -55,6 +58,7 @@ class Discrete:
         self.stochastic = self._temperature > 0
         self.actions = len(at_state)
         self.chosen = int(at_state.argmax())
+        self._rivals = np.argsort(-at_state, kind="stable")[1 : 1 + rivals]
         size = 1.0 if probabilities else float(abs(at_state[np.isfinite(at_state)]).max(initial=0))
         self.magnitude = size / (self._temperature or 1.0)
         """How large the numbers behind `detail` are, and so how large their rounding errors."""
@@ -74,10 +78,13 @@ class Discrete:
         detail = self._log_chances(outputs) if self.stochastic else np.empty((len(own), 0))
         outputs[:, self.chosen] = -np.inf
         rival = outputs.argmax(axis=1)
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
+            leads = own[:, None] - outputs.take(self._rivals, axis=1)
             margin = own - outputs.take(rival + np.arange(0, outputs.size, self.actions))
         keep = (margin > 0) | ((margin == 0) & (self.chosen < rival))
-        return Readings(np.where(keep, self.chosen, rival), keep.view(np.int8), margin, detail)
+        return Readings(
+            np.where(keep, self.chosen, rival), keep.view(np.int8), margin, leads, detail
+        )
 
     def _log_chances(self, outputs: Array) -> Array:
         logits = outputs.astype(np.float64)
@@ -117,7 +124,8 @@ class Continuous:
         detail = _finite(outputs)
         distance = np.linalg.norm((detail - self._at_state) / self.span, axis=1)
         keep = np.exp(-self._sharpness * distance)
-        return Readings((keep < 0.5).astype(np.intp), keep, np.zeros(len(keep)), detail)
+        lost = (keep < 0.5).astype(np.intp)
+        return Readings(lost, keep, np.zeros(len(keep)), detail[:, :0], detail)
 
     def action(self, outputs: Array) -> Any:
         return outputs.astype(np.float64)
@@ -138,10 +146,8 @@ class Real:
         self.magnitude = abs(float(at_state[0]))
 
     def read(self, outputs: Array) -> Readings:
-        detail = _finite(outputs)
-        return Readings(
-            np.zeros(len(outputs), np.intp), detail[:, 0], np.zeros(len(outputs)), detail
-        )
+        detail, zeros = _finite(outputs), np.zeros(len(outputs), np.intp)
+        return Readings(zeros, detail[:, 0], zeros, detail[:, :0], detail)
 
     def action(self, outputs: Array) -> Any:
         return float(outputs[0])
@@ -151,7 +157,12 @@ Reader = Discrete | Continuous | Real
 
 
 def choose_reader(
-    output: str, at_state: Array, temperature: float, action_range: object, sharpness: float | None
+    output: str,
+    at_state: Array,
+    temperature: float,
+    action_range: object,
+    sharpness: float | None,
+    forecasts: bool,
 ) -> Reader:
     if output not in OUTPUTS:
         raise unknown("output", output, OUTPUTS)
@@ -169,7 +180,7 @@ def choose_reader(
     if output == "continuous":
         rate = DEFAULT_SHARPNESS if sharpness is None else positive_number(sharpness, "sharpness")
         return Continuous(at_state, action_range, rate)
-    return Discrete(at_state, output == "probabilities", temperature)
+    return Discrete(at_state, output == "probabilities", temperature, RIVALS if forecasts else 0)
 
 
 def _finite(outputs: Array) -> Array:

@@ -16,7 +16,7 @@ Work = Generator[None, None, _T]
 """A computation that yields wherever it may be paused, so that stopping loses nothing."""
 
 CALL_SECONDS = 0.02
-MOST_ROWS = 512  # past this a small network's activations leave the processor's cache
+MOST_ROWS = 1024  # past this a small network's activations leave the processor's cache
 
 
 def finish(work: Work[_T]) -> _T:

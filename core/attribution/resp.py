@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.attribution.experiment import Draws, Experiment
+from butfor.core.attribution.experiment import Draws, Experiment, Sampled
+from butfor.core.attribution.forecast import Corrected
 from butfor.core.attribution.statistics import Estimate, Sums
 from butfor.core.errors import ButforError
 
@@ -33,12 +34,13 @@ class MeanResp:
             self.scale *= np.array(experiment.background.choices, float)
         self._witnessed = Sums(players)
         self._all = Sums(players)
+        self._corrected: Corrected | None = None
         self._least = np.full(players, players)
 
-    def add(self, draws: Draws, share: Array, held: Array) -> None:
+    def add(self, draws: Draws, share: Array, held: Array, sampled: Sampled | None) -> None:
         """`share` is each draw's weight over (1 + witnesses)."""
-        worth = share * held * np.maximum(draws.keep_lost(), 0)
-        counted = np.flatnonzero((worth > 0) & (draws.size <= self._largest))
+        worth = share * held * np.maximum(draws.keep_lost(), 0) * (draws.size <= self._largest)
+        counted = np.flatnonzero(worth)
         player, size, worth = draws.player[counted], draws.size[counted], worth[counted]
         if self._smallest_only:
             least = self._least.copy()
@@ -49,11 +51,27 @@ class MeanResp:
             worth = worth * (size == least[player])
         self._all.add(player, worth)
         self._witnessed.add(player, worth * (size > 0))
+        if self._corrected and sampled and sampled.control is not None:
+            by_walk = np.zeros(sampled.control.shape)
+            by_walk[sampled.walk[counted], player] = worth * (size > 0)
+            self._corrected.add(by_walk, sampled.control)
+
+    def refit(self, alone: Array) -> None:
+        """Starts correcting the draws by their forecasts, or improves the correction."""
+        is_cause = (alone > 0) | (self._witnessed.total > 0)
+        if self._corrected:
+            self._corrected.refit(is_cause)
+        else:
+            self._corrected = Corrected(self._witnessed, is_cause)
 
     def estimate(self, samples: int | None, alone: Array | None = None) -> Estimate:
         """`alone`, the exact mean of the draws with no witness, replaces the sampled ones."""
         found = (self._all if alone is None else self._witnessed).estimate(samples, UNSEEN)
         score, stderr = found.score, found.stderr
+        if self._corrected:
+            better = self._corrected.sums.estimate(samples, UNSEEN)
+            usable = better.score > 0  # a very rare cause can be corrected to below 0
+            score, stderr = np.where(usable, [better.score, better.stderr], [score, stderr])
         if alone is not None and samples:
             if self._smallest_only:
                 score = np.where(alone > 0, 0, score)
@@ -86,4 +104,5 @@ def _log_mean_products(logs: Array) -> Array:
     for log in logs:
         products[1:] = np.logaddexp(products[1:], products[:-1] + log)
         sets[1:] = np.logaddexp(sets[1:], sets[:-1])
-    return np.subtract(products, sets, out=products)
+    means: Array = products - sets
+    return means

@@ -4,17 +4,18 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution import subsets
-from butfor.core.attribution.alone import enumerate_alone, worth_enumerating_at
+from butfor.core.attribution.alone import Alone, read_alone, worth_reading_at
 from butfor.core.attribution.counterfactuals import SEARCH_AT, Search
-from butfor.core.attribution.experiment import BLOCK_NUMBERS, Draws, Experiment
+from butfor.core.attribution.experiment import BLOCK_NUMBERS, Draws, Experiment, Sampled
+from butfor.core.attribution.forecast import surprises
 from butfor.core.attribution.policy import Work
 from butfor.core.attribution.resp import Pooling
 from butfor.core.attribution.tally import Findings, Tally
 from butfor.core.attribution.walks import PAIR, Walks, WalkSequence, read_steps
 
 FIRST_DOUBLING = 64
-BATCH_SECONDS = 0.08
-MOST_STEPS = 2**14
+BATCH_SECONDS = 0.1
+MOST_STEPS = 2**15
 
 
 class Sampler:
@@ -27,9 +28,10 @@ class Sampler:
         self._tally = Tally(experiment, sampled=True)
         choices = experiment.background.choices
         self._pooling = Pooling(choices) if experiment.variant.pooled else None
-        self._alone: Array | None = None
-        self._alone_at = worth_enumerating_at(experiment) if experiment.wants_resp else 0
+        self._alone: Alone | None = None
+        self._alone_at = worth_reading_at(experiment) or 0
         self._stops = [self._alone_at, *(SEARCH_AT if search else ())]
+        self._forecasts = experiment.present.leads.size > 0
         self._left_out = np.zeros(len(choices))
         self.samples = 0
         self.steady = True
@@ -53,7 +55,8 @@ class Sampler:
         """Samples up to `end`. If dropped or failed while `steady`, it leaves no trace."""
         experiment = self._experiment
         walks = self._walks.at(np.arange(self.samples, end))
-        draws, walk = yield from read_steps(experiment, walks)
+        draws, walk = yield from read_steps(experiment, walks, self._alone)
+        control = self._control(walks, draws, walk)
         differs = experiment.differ(draws.readings, draws.with_, draws.without)
         which = np.flatnonzero(differs)
         moved, walk = draws.only(which), walk[which]
@@ -62,21 +65,34 @@ class Sampler:
         if "resp-uc" in experiment.methods:
             least_keep, left_out = yield from subsets.least_keep(experiment, walks, moved, walk)
         if end == self._alone_at:
-            alone = yield from enumerate_alone(experiment)
+            alone = yield from read_alone(experiment)
         if self._search and end <= SEARCH_AT[-1]:
             self._search.notice(moved, self.samples + walk, self.samples)
             if end in SEARCH_AT:
                 yield from self._search.from_walks(self._walks, end)
 
         self.steady = False
-        yield from self._tally.add(draws, differs, share, least_keep, walks.luck[walk, PAIR])
+        sampled = Sampled(walk, walks.luck[walk, PAIR], control)
+        yield from self._tally.add(draws, differs, share, least_keep, sampled)
+        doubled = end >= FIRST_DOUBLING and end.bit_count() == 1
+        if alone and self._forecasts and (doubled or end == self._alone_at):
+            for resp in self._tally.resp.values():
+                resp.refit(alone.lost)
         np.add.at(self._left_out, moved.player, share * left_out)
         self._alone, self.samples, self.steady = alone, end, True
 
     def findings(self) -> Findings:
         strict = self._tally.resp.get("resp-uc")
         left_out = float(self._left_out @ strict.scale) / self.samples if strict else 0.0
-        return self._tally.findings(self.samples, self._alone, left_out)
+        alone = self._alone.lost if self._alone else None
+        return self._tally.findings(self.samples, alone, left_out)
+
+    def _control(self, walks: Walks, draws: Draws, walk: Array) -> Array | None:
+        if not self._alone or not self._forecasts:
+            return None
+        index = self._alone.starts + self._experiment.background.locate(walks.points)
+        leads = self._alone.readings.leads.take(index, axis=0)
+        return surprises(self._experiment, draws, walk, walks.order, leads)
 
     def _shares(self, walks: Walks, draws: Draws, walk: Array) -> Array:
         share: Array = draws.weight / (1 + draws.size)

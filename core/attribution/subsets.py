@@ -54,7 +54,7 @@ def _check(
     full = (1 << size) - 1
     done = 0
     while len(open_ := np.flatnonzero((least > 0) & (full > done))):
-        more = min(max(done, 4), MOST_PAIRS)
+        more = min(max(2 * done, 8), MOST_PAIRS)
         for start in range(0, len(open_), MOST_PAIRS // more):
             draw = open_[start : start + MOST_PAIRS // more]
             counter = np.arange(done + 1, done + more + 1)

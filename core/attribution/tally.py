@@ -6,7 +6,7 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution.distributional import ActionChanges, OutputChanges, distributional
-from butfor.core.attribution.experiment import Draws, Experiment
+from butfor.core.attribution.experiment import Draws, Experiment, Sampled
 from butfor.core.attribution.histogram import Distribution
 from butfor.core.attribution.options import RESP_METHODS
 from butfor.core.attribution.policy import Work
@@ -41,19 +41,19 @@ class Tally:
         differs: Array,
         share: Array,
         least_keep: Array | None,
-        luck: Array | None = None,
+        sampled: Sampled | None = None,
     ) -> Work[None]:
-        """`share`, `least_keep` and `luck` have entries only for the draws where `differs`."""
+        """`share` and `least_keep` have entries only for the draws where `differs`."""
         moved = draws.only(np.flatnonzero(differs))
         self._moved |= len(moved.player) > 0
         if "resp-oc" in self.resp:
-            self.resp["resp-oc"].add(moved, share, moved.readings.keep[moved.with_])
+            self.resp["resp-oc"].add(moved, share, moved.readings.keep[moved.with_], sampled)
         if least_keep is not None:
-            self.resp["resp-uc"].add(moved, share, least_keep)
+            self.resp["resp-uc"].add(moved, share, least_keep, sampled)
         if self._shapley:
             self._shapley.add(draws, moved)
         if self._changes:
-            yield from self._changes.add(draws, moved, ~differs, luck)
+            yield from self._changes.add(draws, moved, ~differs, sampled.luck if sampled else None)
 
     def findings(
         self, samples: int | None, alone: Array | None = None, left_out: float = 0.0

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from butfor.core.arrays import Array
+from butfor.core.attribution.alone import Alone
 from butfor.core.attribution.experiment import Draws, Experiment
 from butfor.core.attribution.outputs import Readings
 from butfor.core.attribution.policy import Work
@@ -32,6 +33,8 @@ class Walks:
     """[walk, feature]: how many real changes come before its own."""
     flips: Array
     """[walk, feature]: the bits in which the replacement differs from the state."""
+    points: Array
+    """The random numbers that chose the replacements."""
     luck: Array
     """[walk, use]: uniform numbers, for the choices that are made along the way."""
 
@@ -72,10 +75,12 @@ class WalkSequence:
         changed.put(slot[flips != 0] + 1, 1)
         made = np.cumsum(changed, axis=1, dtype=np.int16)
         luck = (points[:, -len(USES) :] + 0.5) / 2**32
-        return Walks(state, order, made, made.take(slot), flips, luck)
+        return Walks(state, order, made, made.take(slot), flips, points[:, :dimensions], luck)
 
 
-def read_steps(experiment: Experiment, walks: Walks) -> Work[tuple[Draws, Array]]:
+def read_steps(
+    experiment: Experiment, walks: Walks, alone: Alone | None
+) -> Work[tuple[Draws, Array]]:
     """The walks' draws, and the walk that each came from."""
     count, players = walks.order.shape
     weight, taken = np.ones(players), np.ones((count, players), bool)
@@ -85,15 +90,27 @@ def read_steps(experiment: Experiment, walks: Walks) -> Work[tuple[Draws, Array]
         weight = 2.0 ** np.frexp(position // SURE_STEPS)[1]
         taken = walks.luck[:, LENGTH, None] * weight < 1
         taken &= position <= experiment.variant.largest_size(players)
-    fresh = taken & (walks.made[:, 1:] > walks.made[:, :-1])
+
+    # The readings are the explained state, each walk's first change if known, and then the rest.
+    known = [experiment.present]
+    if alone:
+        each = np.arange(count)
+        player = walks.order[each, (walks.made[:, 1:] > 0).argmax(axis=1)]
+        first = alone.starts[player] + experiment.background.locate(walks.points)[each, player]
+        known.append(alone.readings.only(first))
+    skipped = len(known) - 1
+    fresh = taken & (walks.made[:, 1:] > np.maximum(walks.made[:, :-1], skipped))
     counts = fresh.sum(axis=1)
     owner, changes = np.repeat(np.arange(count), counts), walks.made[:, 1:][fresh]
     readings = yield from experiment.read(
         len(owner), lambda part: walks.states(owner[part], changes[part])
     )
-    # Reading 0 is the explained state, where every walk starts.
-    readings = Readings.joined([experiment.present, readings])
-    index = (walks.made + (np.cumsum(counts) - counts)[:, None]) * (walks.made > 0)
+    readings = Readings.joined([*known, readings])
+    index = walks.made + (np.cumsum(counts) - counts + skipped * (count - 1))[:, None]
+    if alone:
+        np.copyto(index, 1 + np.arange(count)[:, None], where=walks.made == 1)
+    index *= walks.made > 0
+
     walk = np.repeat(np.arange(count), taken.sum(axis=1))
     size = np.broadcast_to(np.arange(players), taken.shape)[taken]
     with_, without = index[:, :-1][taken], index[:, 1:][taken]
