@@ -15,7 +15,8 @@ from butfor.core.environments.domain import ActionWords, Domain
 from butfor.core.environments.registry import DOMAINS
 from butfor.core.errors import ButforError
 from butfor.core.explaining import Budget, Explanation, Point, Question
-from butfor.core.recording.format import MAX_FRAME_SIDE, MAX_VALUE_BYTES
+from butfor.core.recording.checked import array, box, text, whole, wholes
+from butfor.core.recording.format import MAX_FRAME_SIDE, MAX_REGIONS, MAX_VALUE_BYTES
 from butfor.core.recording.header import Header
 from butfor.core.steps import Card, Ending, Moment, Region, Scene, Step
 
@@ -23,15 +24,20 @@ Json = dict[str, Any]
 
 
 def pack(value: Json) -> bytes:
-    return zlib.compress(json.dumps(value, separators=(",", ":"), default=_plain).encode())
+    plain = json.dumps(value, separators=(",", ":"), default=_plain).encode()
+    if len(plain) > MAX_VALUE_BYTES:
+        raise ButforError(f"a value is over the limit of {MAX_VALUE_BYTES:,} bytes")
+    return zlib.compress(plain)
 
 
 def unpack(packed: bytes) -> Json:
     inflater = zlib.decompressobj()
-    text = inflater.decompress(packed, MAX_VALUE_BYTES)
-    if inflater.unconsumed_tail:
+    plain = inflater.decompress(packed, MAX_VALUE_BYTES + 1)
+    if len(plain) > MAX_VALUE_BYTES:
         raise ButforError(f"a value unpacks to over the limit of {MAX_VALUE_BYTES:,} bytes.")
-    return dict(json.loads(text))
+    if not inflater.eof:
+        raise ValueError("a value is cut short")
+    return dict(json.loads(plain))
 
 
 def _plain(value: Any) -> Any:
@@ -56,19 +62,56 @@ def header_json(header: Header) -> Json:
 
 
 def read_header(saved: Json) -> Header:
-    meaning = saved["domain"]
-    domain = DOMAINS[meaning["kind"]](
-        str(meaning["title"]),
-        tuple(Feature(**{**f, "words": dict(f["words"])}) for f in meaning["features"]),
-        tuple(ActionWords(**action) for action in meaning["actions"]),
-        _tuples(meaning["action_range"]),
-        {name: tuple(members) for name, members in meaning["groups"].items()},
-        float(np.clip(meaning["step_seconds"], 0.01, 10)),
-        meaning["settings"],
-    )
+    domain = _read_domain(saved["domain"])
     visited = np.array(saved["visited"], np.float32).astype(float)
-    notes = tuple(saved["agent_notes"])
-    return Header(**{**saved, "domain": domain, "visited": visited, "agent_notes": notes})
+    if visited.ndim != 2 or domain.states(visited).shape[1] != len(domain.features):
+        raise ValueError("its visited states do not fit its features")
+    texts = "environment", "description", "agent", "agent_kind", "fingerprint", "created", "title"
+    return Header(
+        domain=domain,
+        options=dict(saved["options"]),
+        agent_notes=tuple(map(text, saved["agent_notes"])),
+        temperature=float(array([saved["temperature"]])[0]),
+        visited=visited,
+        versions={text(name): text(version) for name, version in saved["versions"].items()},
+        **{name: text(saved[name]) for name in texts},
+    )
+
+
+def _read_domain(saved: Json) -> Domain:
+    if text(saved["kind"]) not in DOMAINS:
+        raise ButforError(
+            f"this butfor knows no environment of the kind {saved['kind']!r:.40}. Upgrade butfor."
+        )
+    features = tuple(
+        Feature(
+            text(feature["name"]),
+            feature["values"],
+            text(feature["unit"]),
+            {value: text(word) for value, word in feature["words"]},
+            continuous=bool(feature["continuous"]),
+        )
+        for feature in saved["features"]
+    )
+    actions = tuple(
+        ActionWords(*(text(action[key]) for key in ("name", "past", "participle", "symbol")))
+        for action in saved["actions"]
+    )
+    if not (features and actions):
+        raise ValueError("it names no features or no actions")
+    limits = None
+    if saved["action_range"] is not None:
+        low, high = (tuple(array(end, len(actions)).tolist()) for end in saved["action_range"])
+        limits = low, high
+    return DOMAINS[saved["kind"]](
+        text(saved["title"]),
+        features,
+        actions,
+        limits,
+        {text(name): wholes(members, len(features)) for name, members in saved["groups"].items()},
+        float(array([saved["step_seconds"]]).clip(0.01, 10)[0]),
+        dict(saved["settings"]),
+    )
 
 
 def scenes_of(step: Step) -> list[Scene]:
@@ -88,6 +131,7 @@ def step_json(step: Step) -> Json:
         "scenes": [
             {
                 "size": scene.size,
+                "crc32": zlib.crc32(scene.picture),
                 "regions": [vars(region) for region in scene.regions],
                 "cards": [vars(card) for card in scene.cards],
                 "facts": scene.facts,
@@ -98,50 +142,63 @@ def step_json(step: Step) -> Json:
 
 
 def read_step(row: Sequence[Any], saved: Json, pictures: list[bytes], domain: Domain) -> Step:
-    seed, index, _, reward, moments = row
-    scenes = [_read_scene(*pair) for pair in zip(saved["scenes"], pictures, strict=True)]
-    ending = saved["ending"] and Ending(scenes.pop(), **saved["ending"])
-    chances, action = saved["probabilities"], _tuples(saved["action"])
-    state, scores = np.array(saved["state"], float), np.array(saved["scores"], float)
-    if state.shape != (len(domain.features),) or scores.shape != (len(domain.actions),):
-        raise ValueError("a step does not fit the environment's features and actions")
-    domain.action_name(action)
+    seed, index, reward, moments = row
+    features, actions = len(domain.features), len(domain.actions)
+    if len(pictures) != len(saved["scenes"]):
+        raise ValueError("a step lacks some of its frames")
+    scenes = [_read_scene(s, p, features) for s, p in zip(saved["scenes"], pictures, strict=True)]
+    end, chances, action = saved["ending"], saved["probabilities"], saved["action"]
+    ending = None if end is None else Ending(scenes.pop(), text(end["text"]), bool(end["crashed"]))
     return Step(
-        int(seed),
-        int(index),
-        np.array(saved["observation"], float),
-        state,
-        scores,
-        action,
+        whole(seed),
+        whole(index),
+        array(saved["observation"], finite=False),
+        array(saved["state"], features, finite=False),
+        array(saved["scores"], actions, finite=False),
+        tuple(array(action, actions).tolist()) if domain.action_range else whole(action, actions),
         scenes[0],
-        None if chances is None else np.array(chances, float),
-        tuple(saved["unavailable"]),
-        float(reward),
+        None if chances is None else array(chances, actions),
+        wholes(saved["unavailable"], actions),
+        np.nan if reward is None else float(reward),
         tuple(scenes[1:]),
         ending,
-        Moment(int(moments)),
+        Moment(whole(moments, 256)),
     )
 
 
-def _read_scene(saved: Json, picture: bytes) -> Scene:
-    width, height = saved["size"]
+def _read_scene(saved: Json, picture: bytes, features: int) -> Scene:
+    width, height = map(whole, saved["size"])
     if max(width, height) > MAX_FRAME_SIDE:
         raise ButforError(f"a frame is {width} × {height}; the limit is {MAX_FRAME_SIDE} a side.")
+    # Far quicker than decoding each frame of a step, and as good at finding damage.
+    if zlib.crc32(picture) != saved["crc32"]:
+        raise ValueError("a frame does not match its checksum")
     if picture and Image.open(io.BytesIO(picture), formats=["WEBP"]).size != (width, height):
         raise ValueError("a frame does not have its stated size")
-    regions = [
-        Region(r["name"], tuple(r["box"]), tuple(r["features"]), r["colour"], r["tag"])
-        for r in saved["regions"]
-    ]
-    cards = [Card(tuple(card["box"]), card["face"]) for card in saved["cards"]]
-    return Scene(picture, (width, height), tuple(regions), tuple(cards), saved["facts"])
+    if len(saved["regions"]) + len(saved["cards"]) > MAX_REGIONS:
+        raise ButforError(f"a frame has over {MAX_REGIONS:,} regions, which is the limit.")
+    regions = tuple(
+        Region(
+            text(region["name"]),
+            box(region["box"]),
+            wholes(region["features"], features),
+            whole(region["colour"]),
+            text(region["tag"]),
+        )
+        for region in saved["regions"]
+    )
+    cards = tuple(Card(box(card["box"]), text(card["face"])) for card in saved["cards"])
+    facts = dict(saved["facts"])
+    for place in facts.get("keep_clear", ()):
+        box(place)
+    return Scene(picture, (width, height), regions, cards, facts)
 
 
 def question_key(question: Question) -> str:
     """Only what differs from the defaults, so that keys outlive new options."""
     defaults = vars(Question())
     chosen = {name: value for name, value in vars(question).items() if value != defaults[name]}
-    return json.dumps(chosen, sort_keys=True)
+    return json.dumps(chosen, sort_keys=True, default=_plain)
 
 
 def explanation_json(explanation: Explanation) -> Json:
@@ -161,16 +218,22 @@ def explanation_json(explanation: Explanation) -> Json:
 
 
 def read_explanation(saved: Json) -> Explanation:
-    def arrays(by_method: Json) -> Json:
-        return {method: np.array(values, float) for method, values in by_method.items()}
+    result = Result.from_dict(saved["result"])
 
+    def arrays(by_method: Json) -> Json:
+        return {method: array(by_method[method], len(result.names)) for method in result.scores}
+
+    question = Question(**{name: _tuples(value) for name, value in saved["question"].items()})
+    hash(question)  # it becomes a key
+    limits = saved["budget"]
+    array([limit for limit in limits.values() if limit is not None], finite=False)
     return Explanation(
-        Question(**{name: _tuples(value) for name, value in saved["question"].items()}),
-        Result.from_dict(saved["result"]),
+        question,
+        result,
         tuple(
-            Point(int(point["samples"]), arrays(point["scores"]), arrays(point["stderr"]))
+            Point(whole(point["samples"]), arrays(point["scores"]), arrays(point["stderr"]))
             for point in saved["history"]
         ),
-        Budget(**saved["budget"]),
+        Budget(**limits),
         bool(saved["finished"]),
     )

@@ -5,9 +5,10 @@
 
 import os
 import sqlite3
+import stat
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from butfor.core.errors import ButforError
@@ -20,13 +21,15 @@ MAX_STEPS = 1_000_000
 MAX_NOTES = 100_000
 MAX_NOTE_CHARACTERS = 10_000
 MAX_FRAME_SIDE = 4096
-MAX_FRAMES_A_STEP = 250
+MAX_FRAMES_A_STEP = 256
+MAX_REGIONS = 2000
+MAX_EXPLANATIONS_A_STEP = 100
 MAX_VALUE_BYTES = 32_000_000
 
 TABLES = (
     "CREATE TABLE header (json BLOB NOT NULL)",
     "CREATE TABLE steps (number INTEGER PRIMARY KEY, seed INTEGER NOT NULL, step INTEGER NOT NULL,"
-    " action REAL NOT NULL, reward REAL NOT NULL, moments INTEGER NOT NULL)",
+    " action REAL NOT NULL, reward REAL, moments INTEGER NOT NULL)",
     "CREATE TABLE details (number INTEGER PRIMARY KEY, json BLOB NOT NULL)",
     "CREATE TABLE frames (number INTEGER NOT NULL, position INTEGER NOT NULL, webp BLOB NOT NULL,"
     " PRIMARY KEY (number, position))",
@@ -36,6 +39,7 @@ TABLES = (
     " cause TEXT NOT NULL, text TEXT NOT NULL, bookmark INTEGER NOT NULL)",
 )
 _SQLITE_MAGIC = b"SQLite format 3\0"
+_WAL_MARK = 2
 
 
 def connect(path: Path, mode: str = "rw") -> sqlite3.Connection:
@@ -51,50 +55,68 @@ def is_writable(path: Path) -> bool:
     return marked and os.access(path, os.W_OK) and os.access(path.absolute().parent, os.W_OK)
 
 
-@contextmanager
-def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
-    """A name to write under. It becomes `path` only once the block has ended well."""
+def journals(path: Path) -> list[Path]:
+    """What SQLite keeps beside a file that is being written, or whose writer was killed."""
+    beside = (path.with_name(path.name + end) for end in ("-journal", "-wal", "-shm"))
+    return [journal for journal in beside if os.path.lexists(journal)]
+
+
+def check_free(path: Path, overwrite: bool) -> None:
     if path.is_dir() or not path.absolute().parent.is_dir():
         problem = "is a folder" if path.is_dir() else "is in a folder that does not exist"
         raise ButforError(f"{path} {problem}. Choose another name.")
     if path.exists() and not overwrite:
         raise ButforError(f"{path} already exists. Choose another name, or add --force.")
-    partial = path.with_name(f".butfor-{uuid.uuid4().hex[:8]}.partial")
+    if path.exists() and not (path.is_file() and is_writable(path)):
+        raise ButforError(f"{path} is read-only, or no ordinary file. Choose another name.")
+
+
+@contextmanager
+def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
+    """A name to write under. It becomes `path` only once the block has ended well."""
+    partial = path.parent / f".butfor-{uuid.uuid4().hex[:8]}.partial"
     try:
+        check_free(path, overwrite)
+        partial.touch()
         yield partial
-        # A journal left by the old file would be played back into the new one.
-        path.with_name(path.name + "-journal").unlink(missing_ok=True)
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        check_free(path, overwrite)  # the name may have been taken meanwhile
+        for journal in journals(path):  # the old file's would be played back into the new one
+            journal.unlink()
         partial.replace(path)
-    except OSError as error:
-        raise ButforError(f"{path} could not be written: {error.strerror}.") from error
-    except sqlite3.Error as error:
-        raise ButforError(f"{path} could not be written: {error}.") from error
+    except (OSError, sqlite3.Error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ButforError(
+            f"{path} could not be written ({cause}). Free some space, or choose another place."
+        ) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 @contextmanager
 def creating(path: Path, header: bytes, overwrite: bool) -> Iterator[sqlite3.Connection]:
-    with replacing(path, overwrite) as partial:
-        partial.touch()
-        with closing(connect(partial)) as database, database:
-            database.execute("PRAGMA journal_mode = OFF")
-            database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            database.execute(f"PRAGMA user_version = {VERSION}")
-            database.execute("BEGIN")
-            for table in TABLES:
-                database.execute(table)
-            database.execute("INSERT INTO header VALUES (?)", (header,))
-            yield database
+    with replacing(path, overwrite) as partial, closing(connect(partial)) as database, database:
+        database.execute("PRAGMA journal_mode = OFF")
+        database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        database.execute(f"PRAGMA user_version = {VERSION}")
+        database.execute("BEGIN")
+        for table in TABLES:
+            database.execute(table)
+        database.execute("INSERT INTO header VALUES (?)", (header,))
+        yield database
 
 
 def open_checked(path: Path) -> sqlite3.Connection:
     """Anything that is not a whole recording is refused before SQLite could change it."""
     try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise ButforError(f"{path} is not a file. Name a {SUFFIX} recording.")
         with path.open("rb") as file:
             start = file.read(100)
     except OSError as error:
-        raise ButforError(f"{path} cannot be opened: {error.strerror}.") from error
+        raise ButforError(f"{path} cannot be opened: {error.strerror}. Check its name.") from error
     if start and _SQLITE_MAGIC.startswith(start[:16]) and len(start) < 100:
         raise ButforError(f"{path} is cut short. Copy it again from where it was recorded.")
     if not start.startswith(_SQLITE_MAGIC) or int.from_bytes(start[68:72]) != APPLICATION_ID:
@@ -103,26 +125,32 @@ def open_checked(path: Path) -> sqlite3.Connection:
             if start.startswith(_SQLITE_MAGIC)
             else "another kind of file"
         )
-        raise ButforError(f"{path} is not a butfor recording: it is {what if start else 'empty'}.")
+        raise ButforError(
+            f"{path} is not a butfor recording: it is {what if start else 'empty'}. "
+            "Choose a file that butfor recorded."
+        )
     if (version := int.from_bytes(start[60:64])) > VERSION:
         raise ButforError(
             f"{path} has format version {version}, and this butfor reads up to {VERSION}. "
             "Upgrade butfor to open it."
         )
-    interrupted = any(path.with_name(path.name + end).exists() for end in ("-journal", "-wal"))
-    size = int.from_bytes(start[16:18]) * int.from_bytes(start[28:32])
+    interrupted, page = bool(journals(path)), int.from_bytes(start[16:18])
+    size = (65_536 if page == 1 else page) * int.from_bytes(start[28:32])
     if path.stat().st_size < size and not interrupted:
         raise ButforError(
             f"{path} is cut short: it has {path.stat().st_size:,} of its {size:,} bytes. "
             "Copy it again from where it was recorded."
         )
-    with damage_named(path):
-        database = connect(path, "rw" if is_writable(path) else "ro")
+    mode = "rw" if is_writable(path) else "ro"
+    if mode == "ro" and start[18] == _WAL_MARK and not interrupted:
+        mode += "&immutable=1"  # or SQLite would need to make files beside it
+    with damage_named(path), ExitStack() as unless_sound:
+        database = unless_sound.enter_context(closing(connect(path, mode)))
         found = {sql for (sql,) in database.execute("SELECT sql FROM sqlite_schema") if sql}
         active = database.execute("SELECT 1 FROM sqlite_schema WHERE type = 'trigger'").fetchone()
         if active or not found.issuperset(TABLES):
-            database.close()
             raise ValueError("its tables are not those of a recording")
+        unless_sound.pop_all()
         return database
 
 
@@ -131,6 +159,17 @@ def damage_named(path: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # a damaged value can make any decoder raise anything
+        cause, code = " ".join(str(error).split())[:200], getattr(error, "sqlite_errorname", "")
         if isinstance(error, ButforError):
-            raise ButforError(f"{path}: {error}") from error
-        raise ButforError(f"{path} is damaged ({error}). Use another copy of it.") from error
+            message = f"{path}: {cause}"
+        elif code.startswith("SQLITE_BUSY"):
+            message = f"{path} is locked by another program. Close that, and try again."
+        elif code.startswith("SQLITE_READONLY"):
+            message = (
+                f"{path} was interrupted while being written, and cannot be mended while it is "
+                "read-only. Copy it, with its -journal or -wal file, to where you can write."
+            )
+        else:
+            cause = f"{cause} is missing" if isinstance(error, KeyError) else cause
+            message = f"{path} is damaged ({cause}). Use another copy of it."
+        raise ButforError(message) from error

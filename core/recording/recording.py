@@ -6,8 +6,10 @@ Only a summary of 30 bytes a step stays in memory. One thread changes a recordin
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.errors import ButforError
 from butfor.core.explaining import Explanation, Question
-from butfor.core.recording import changes, codec
+from butfor.core.recording import changes, checked, codec, rehearsal
 from butfor.core.recording import format as file_format
 from butfor.core.recording.header import Header, Note
 from butfor.core.recording.writer import Change, Writer
@@ -25,6 +27,7 @@ from butfor.core.steps import Action, Step
 SUMMARY = np.dtype(
     [("seed", "i8"), ("step", "i4"), ("action", "f4"), ("reward", "f8"), ("moments", "u1")]
 )
+_LONGEST_EPISODE = 10_000
 
 
 class Recording:
@@ -45,14 +48,25 @@ class Recording:
         self._unwritten_steps: dict[int, Step] = {}
         self._unwritten_explanations: dict[tuple[int, Question], Explanation] = {}
         self._stored_step = lru_cache(32)(self._read_step)
+        self._stored_explanation = lru_cache(32)(self._read_explanation)
+        self._held: list[int] = []
+        self._index_lock = threading.Lock()
 
     @classmethod
     def open(cls, path: Path) -> "Recording":
-        database = file_format.open_checked(path)
-        with file_format.damage_named(path):
-            header = database.execute("SELECT json FROM header").fetchone()[0]
-            recording = cls(path, codec.read_header(codec.unpack(header)), database)
-            recording._load_index()
+        with ExitStack() as unless_sound:
+            database = file_format.open_checked(path)
+            unless_sound.callback(database.close)
+            with file_format.damage_named(path):
+                database.execute("BEGIN")  # one view of it, though it may still be growing
+                header = database.execute("SELECT json FROM header").fetchone()[0]
+                recording = cls(path, codec.read_header(codec.unpack(header)), database)
+                recording._load_steps(database)
+                recording._load_notes()
+                database.rollback()
+            if len(recording):
+                recording.step(recording.first)
+            unless_sound.pop_all()
         return recording
 
     @classmethod
@@ -64,9 +78,10 @@ class Recording:
             path.parent.mkdir(parents=True, exist_ok=True)
             with file_format.creating(path, codec.pack(codec.header_json(header)), False):
                 pass
-            recording._database = file_format.connect(path)
+            database = file_format.connect(path)
             # With a write-ahead log, reading a step never waits for the writer.
-            recording._database.execute("PRAGMA journal_mode = WAL")
+            database.execute("PRAGMA journal_mode = WAL")
+            recording._database = database
 
         recording.writer = Writer(path, on_error, create)
         return recording
@@ -80,19 +95,35 @@ class Recording:
         return self._summary[: len(self)]
 
     def step(self, number: int) -> Step:
+        if not self.first <= number < self.end:
+            raise ButforError(f"{self.path} does not hold step {number}. Choose another.")
         return self._unwritten_steps.get(number) or self._stored_step(number)
 
     def episode(self, number: int) -> range:
         """The numbers of the steps in the same episode."""
-        indices = self.summary["step"]
-        start = max(0, number - self.first - int(indices[number - self.first]))
-        later = np.flatnonzero(indices[start + 1 : start + 10_001] == 0)
-        stop = start + 1 + int(later[0]) if len(later) else len(self)
-        return range(self.first + start, self.first + stop)
+        with self._index_lock:
+            first, indices = self.first, self.summary["step"]
+        place = number - first
+        near = slice(max(0, place - int(indices[place])), place + _LONGEST_EPISODE + 1)
+        starts = near.start + 1 + np.flatnonzero(np.diff(indices[near]) != 1)
+        start = starts[starts <= place].max(initial=near.start)
+        stop = starts[starts > place].min(initial=len(indices))
+        return range(first + int(start), first + int(stop))
+
+    def episodes(self) -> list[range]:
+        with self._index_lock:
+            first, indices = self.first, self.summary["step"]
+        starts = np.flatnonzero(np.diff(indices, prepend=-2) != 1)
+        return [range(*ends) for ends in pairwise((first + np.r_[starts, len(indices)]).tolist())]
 
     def actions_before(self, number: int) -> list[Action]:
         """The episode's earlier actions, which lead from its seed to this step."""
         earlier = range(self.episode(number).start, number)
+        if self.summary["step"][earlier.start - self.first]:
+            raise ButforError(
+                f"{self.path} lacks the start of this episode, so it cannot be played again. "
+                "Choose a step of a whole episode."
+            )
         if self.domain.action_range:
             return [self.step(before).action for before in earlier]
         actions = self.summary["action"][earlier.start - self.first : number - self.first]
@@ -105,10 +136,13 @@ class Recording:
         unwritten = [e for (at, _), e in list(self._unwritten_explanations.items()) if at == number]
         with file_format.damage_named(self.path):
             rows = self._query(
-                "SELECT json FROM explanations WHERE number = ? ORDER BY rowid", number
+                "SELECT json FROM explanations WHERE number = ? ORDER BY rowid DESC LIMIT ?",
+                number,
+                file_format.MAX_EXPLANATIONS_A_STEP,
             )
-            stored = [codec.read_explanation(codec.unpack(saved)) for (saved,) in rows]
-        return list({found.question: found for found in stored + unwritten}.values())
+        stored = [self._stored_explanation(number, saved) for (saved,) in reversed(rows)]
+        asked_again = {found.question for found in unwritten}
+        return [found for found in stored if found.question not in asked_again] + unwritten
 
     def explanation(self, number: int, question: Question | None = None) -> Explanation | None:
         """The answer to that question; without one, the fullest answer to any."""
@@ -133,13 +167,16 @@ class Recording:
         return number
 
     def keep(self, number: int, explanation: Explanation) -> None:
+        if not self.first <= number < self.end:
+            return  # the step was trimmed while it was being explained
         key = number, explanation.question
+        self._unwritten_explanations.pop(key, None)
         self._unwritten_explanations[key] = explanation
         self.explained.add(number)
 
         def written() -> None:
             if self._unwritten_explanations.get(key) is explanation:
-                del self._unwritten_explanations[key]
+                self._unwritten_explanations.pop(key, None)
 
         self._write(number, partial(changes.add_explanation, number, explanation), written)
 
@@ -148,27 +185,49 @@ class Recording:
             raise ButforError(
                 f"A note holds {file_format.MAX_NOTE_CHARACTERS:,} characters at most."
             )
+        if note.id not in self.notes and len(self.notes) >= file_format.MAX_NOTES:
+            raise ButforError(f"A recording holds {file_format.MAX_NOTES:,} notes. Delete some.")
+        note = replace(note, text=checked.text(note.text), cause=checked.text(note.cause))
         self.notes[note.id] = note
+        if self.mirror and note.last < self.mirror_first:  # it may have been moved there
+            self.mirror.put(partial(changes.remove_note, note), urgent=True)
         self._write(note.last, partial(changes.put_note, note), urgent=True)
 
     def remove_note(self, note: Note) -> None:
         self.notes.pop(note.id, None)
         self._write(note.last, partial(changes.remove_note, note), urgent=True)
 
+    @contextmanager
+    def holding(self, number: int) -> Iterator[None]:
+        """Keeps `trim` off the steps from `number` on, for work on another thread."""
+        self._held.append(number)
+        try:
+            yield
+        finally:
+            self._held.remove(number)
+
     def trim(self, most: int) -> None:
         """Drop the oldest episodes to stay within `most` steps, but none from the first note on."""
-        spared = min((note.first for note in self.notes.values()), default=self.end - 1)
+        if len(self) <= most:
+            return
+        spared = min([self.end - 1, *self._held, *(note.first for note in self.notes.values())])
         while len(self) > most and (oldest := self.episode(self.first)).stop <= spared:
-            self._summary = self._summary[len(oldest) :]
-            self.first = oldest.stop
+            with self._index_lock:
+                self._summary, self.first = self._summary[len(oldest) :], oldest.stop
             self.explained.difference_update(oldest)
+            for number in oldest:
+                self._unwritten_steps.pop(number, None)
+            for key in list(self._unwritten_explanations):
+                if key[0] in oldest:
+                    self._unwritten_explanations.pop(key, None)
             if self.writer:
                 self.writer.put(partial(changes.drop_before, self.first))
 
     def copy(self, path: Path, numbers: range, overwrite: bool) -> Iterator[float]:
         """Write some steps, with their explanations and notes, to a new file. Yields progress."""
+        self.check_not_own(path)
         header = codec.pack(codec.header_json(self.header))
-        with file_format.creating(path, header, overwrite) as database:
+        with self.holding(numbers.start), file_format.creating(path, header, overwrite) as database:
             for number in numbers:
                 changes.add_step(number, self.step(number), database)
                 for explanation in self.explanations(number):
@@ -179,10 +238,24 @@ class Recording:
                 if first <= last:
                     changes.put_note(replace(note, first=first, last=last), database)
 
+    def check_not_own(self, path: Path) -> None:
+        """Replacing a file that is open would cut its later changes off."""
+        if path.exists() and self.path.exists() and path.samefile(self.path):
+            raise ButforError(f"{path} is the recording that is open. Choose another name.")
+
     def start_mirror(self, path: Path, first: int, on_error: Callable[[str], None]) -> None:
         """Write the steps from `first` on to `path`, replacing it, and every change from now."""
-        copying = self.copy(path, range(first, self.end), overwrite=True)
-        self.mirror, self.mirror_first = Writer(path, on_error, lambda: list(copying)), first
+        previous, numbers, held = self.mirror, range(first, self.end), ExitStack()
+        held.enter_context(self.holding(first))
+
+        def catch_up() -> None:
+            with held:
+                if previous:
+                    previous.join()
+                for _ in self.copy(path, numbers, overwrite=True):
+                    pass
+
+        self.mirror, self.mirror_first = Writer(path, on_error, catch_up), first
 
     def close(self) -> None:
         """Waits for everything to be written."""
@@ -194,6 +267,7 @@ class Recording:
                 self._database.close()
             self._database = None
         self._stored_step.cache_clear()
+        self._stored_explanation.cache_clear()
 
     def _write(
         self,
@@ -212,37 +286,64 @@ class Recording:
             return self._database.execute(sql, values).fetchall() if self._database else []
 
     def _read_step(self, number: int) -> Step:
+        if self._database is None:
+            raise ButforError(f"{self.path} has been closed. Open it again.")
         with file_format.damage_named(self.path):
-            (details,) = self._query("SELECT json FROM details WHERE number = ?", number)[0]
-            most = file_format.MAX_FRAMES_A_STEP
+            *row, details = self._query(
+                "SELECT seed, step, reward, moments, json FROM steps JOIN details USING (number)"
+                " WHERE number = ?",
+                number,
+            )[0]
             frames = self._query(
-                "SELECT webp FROM frames WHERE number = ? ORDER BY position LIMIT ?", number, most
+                "SELECT webp FROM frames WHERE number = ? ORDER BY position LIMIT ?",
+                number,
+                file_format.MAX_FRAMES_A_STEP,
             )
-            row = self._summary[number - self.first].tolist()
-            return codec.read_step(row, codec.unpack(details), [f for (f,) in frames], self.domain)
+            step = codec.read_step(row, codec.unpack(details), [f for (f,) in frames], self.domain)
+            rehearsal.rehearse_step(self.domain, step)
+            return step
 
-    def _load_index(self) -> None:
+    def _read_explanation(self, number: int, saved: bytes) -> Explanation:
+        step = self.step(number)
+        with file_format.damage_named(self.path):
+            explanation = codec.read_explanation(codec.unpack(saved))
+            rehearsal.rehearse_explanation(self.domain, step, explanation)
+            return explanation
+
+    def _load_steps(self, database: sqlite3.Connection) -> None:
         (first,), (last,) = (
             self._query(f"SELECT {end}(number) FROM steps")[0] for end in ("min", "max")
         )
-        if first is not None and last - first >= file_format.MAX_STEPS:
+        if first is None:
+            return
+        if last - first >= file_format.MAX_STEPS:
             raise ButforError(f"it has over {file_format.MAX_STEPS:,} steps, which is the limit.")
-        assert self._database
-        rows = self._database.execute("SELECT seed, step, action, reward, moments FROM steps")
-        self._summary = np.fromiter(rows, SUMMARY)
-        self.first = first or 0
-        self.end = self.first + len(self._summary)
-        if first is not None and self.end != last + 1:
+        rows = database.execute("SELECT seed, step, action, reward, moments FROM steps")
+        self._summary = summary = np.fromiter(rows, SUMMARY)
+        self.first, self.end = checked.whole(first, 2**31 - file_format.MAX_STEPS), last + 1
+        if len(summary) != len(self):
             raise ValueError("steps are missing")
-        self.explained = {n for (n,) in self._query("SELECT DISTINCT number FROM explanations")}
+        sound = np.isfinite(summary["action"]) & (summary["seed"] >= 0) & (summary["step"] >= 0)
+        if not self.domain.action_range:
+            sound &= np.isin(summary["action"], range(len(self.domain.actions)))
+        if not sound.all():
+            raise ValueError(f"step {first + sound.argmin()} has no proper seed, index or action")
+        explained = "SELECT DISTINCT number FROM explanations WHERE number BETWEEN ? AND ?"
+        self.explained = {checked.whole(n) for (n,) in self._query(explained, first, last)}
+
+    def _load_notes(self) -> None:
         notes = self._query(
             "SELECT first, last, text, cause, bookmark, id FROM notes LIMIT ?",
             file_format.MAX_NOTES + 1,
         )
         if len(notes) > file_format.MAX_NOTES:
             raise ButforError(f"it has over {file_format.MAX_NOTES:,} notes, which is the limit.")
-        for start, stop, text, cause, bookmark, key in notes:
-            start, stop = (min(max(int(n), self.first), self.end - 1) for n in (start, stop))
-            self.notes[key] = Note(start, stop, str(text), str(cause), bool(bookmark), key)
-        if len(self):
-            self.step(self.first)
+        for start, stop, text, cause, bookmark, key in notes if len(self) else ():
+            if len(text) > file_format.MAX_NOTE_CHARACTERS:
+                raise ButforError(
+                    f"a note is over the limit of {file_format.MAX_NOTE_CHARACTERS:,} characters."
+                )
+            # A note can outlast the steps at either end of it.
+            start, stop = sorted(min(max(int(n), self.first), self.end - 1) for n in (start, stop))
+            text, cause, key = map(checked.text, (text, cause, key))
+            self.notes[key] = Note(start, stop, text, cause, bool(bookmark), key)

@@ -12,6 +12,7 @@ Change = Callable[[sqlite3.Connection], object]
 
 COMMIT_SECONDS = 0.25
 RETRY_SECONDS = 2.0
+_NEVER_WRITABLE = (sqlite3.IntegrityError, sqlite3.DataError, sqlite3.ProgrammingError)
 
 
 class Writer:
@@ -24,11 +25,11 @@ class Writer:
         prepare: Callable[[], object] = lambda: None,
     ) -> None:
         """`prepare` runs first, on the thread, and may create the file."""
-        self.path, self.error = path, ""
+        self.path, self.error, self._lost = path, "", ""
         self._on_error, self._prepare = on_error, prepare
         self._waiting: list[tuple[Change, Callable[[], object]]] = []
         self._changed = threading.Condition()
-        self._urgent = self._closing = False
+        self._urgent = self._closing = self._ended = False
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
         self._thread.start()
 
@@ -36,7 +37,7 @@ class Writer:
         self, change: Change, written: Callable[[], object] = lambda: None, urgent: bool = False
     ) -> None:
         with self._changed:
-            if self._thread.is_alive():
+            if not (self._ended or self._closing):
                 self._waiting.append((change, written))
                 self._urgent |= urgent
                 self._changed.notify_all()
@@ -67,35 +68,52 @@ class Writer:
             database = connect(self.path)
         except Exception as error:
             self._fail(in_plain_words(error))
+            with self._changed:
+                self._ended = True
+                self._waiting.clear()
             return
         closing = False
         while not closing:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._closing)
-                pause = RETRY_SECONDS if self.error else COMMIT_SECONDS
+                pause = RETRY_SECONDS if self.error != self._lost else COMMIT_SECONDS
                 self._changed.wait_for(lambda: self._urgent or self._closing, pause)
                 batch, closing, self._urgent = list(self._waiting), self._closing, False
             try:
                 with database:
-                    for change, _ in batch:
-                        change(database)
-            except Exception as error:
+                    made = [written for change, written in batch if self._make(change, database)]
+            except sqlite3.Error as error:
                 self._fail(
                     f"{self.path} could not be written ({error}). It keeps everything up to now. "
                     "Free some space, or save elsewhere."
                 )
                 continue
-            for _, written in batch:
+            for written in made:
                 written()
             with self._changed:
                 del self._waiting[: len(batch)]
-                self.error = ""
+                self.error = self._lost
                 self._changed.notify_all()
         database.close()
+
+    def _make(self, change: Change, database: sqlite3.Connection) -> bool:
+        """A change that could never be written must not hold up those after it."""
+        try:
+            change(database)
+        except Exception as error:
+            if isinstance(error, sqlite3.Error) and not isinstance(error, _NEVER_WRITABLE):
+                raise
+            self._lost = (
+                f"{self.path} lacks one change that cannot be stored ({in_plain_words(error)}). "
+                "Everything else is kept."
+            )
+            self._fail(self._lost)
+            return False
+        return True
 
     def _fail(self, message: str) -> None:
         with self._changed:
             known, self.error = self.error, message
             self._changed.notify_all()
-        if not known:
+        if known != message:
             self._on_error(message)

@@ -13,24 +13,24 @@ from butfor.core.errors import ButforError
 from butfor.gui.export.bars import MOST_BARS
 from butfor.gui.export.blocks import CENTRE, RIGHT, write
 from butfor.gui.export.canvas import Drawing, font
-from butfor.gui.theme import LIGHT, cause_colour, tint
+from butfor.gui.theme import LIGHT, Theme, cause_colour, tint
 
 WIDTH, HEIGHT = 760, 420
 _AREA = QRectF(66, 62, 484, 302)
 # Causes on one car share its colour, so their lines differ.
-_DASHES = ([], [5.0, 2.0], [1.0, 2.0], [5.0, 2.0, 1.0, 2.0])
+_DASHES: tuple[list[float], ...] = ([], [5.0, 2.0], [1.0, 2.0], [5.0, 2.0, 1.0, 2.0])
 
 
 def has_plot(answer: Answer) -> bool:
     return len(answer.explanation.history) > 1
 
 
-def convergence(answer: Answer) -> Drawing:
+def convergence(answer: Answer, theme: Theme = LIGHT) -> Drawing:
     if not has_plot(answer):
         raise ButforError(
             "This explanation has no sampling history to plot. Explain the step with more samples."
         )
-    return Drawing(WIDTH, HEIGHT, _Plot(answer).paint)
+    return Drawing(WIDTH, HEIGHT, _Plot(answer, theme).paint)
 
 
 def _round_numbers(low: float, high: float) -> Array:
@@ -41,7 +41,8 @@ def _round_numbers(low: float, high: float) -> Array:
 
 
 class _Plot:
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: Answer, theme: Theme) -> None:
+        self.ink, self.faint, self.line = theme.text, theme.faint, theme.line
         self.answer, method, history = answer, answer.method, answer.explanation.history
         self.players = answer.result.ranking(method)[:MOST_BARS]
         self.samples = np.array([max(1, point.samples) for point in history])
@@ -63,9 +64,9 @@ class _Plot:
         subject = "the output" if result.output == "real" else action
         title = f"{METHOD_NAMES[answer.method]} for {subject}, as the samples grow"
         key = "Bands are 95% intervals." + " Diamonds are the exact values." * result.exact
-        write(painter, QRectF(18, 10, WIDTH - 36, 24), title, font(13, bold=True))
+        write(painter, QRectF(18, 10, WIDTH - 36, 24), title, font(13, bold=True), self.ink)
         basis = f"{key} Compared with {result.background}."
-        write(painter, QRectF(18, 33, WIDTH - 36, 18), basis, font(9), LIGHT.faint)
+        write(painter, QRectF(18, 33, WIDTH - 36, 18), basis, font(9), self.faint)
         self._paint_axes(painter)
         colours = [answer.causes[player].colour for player in self.players]
         for place, colour in reversed(list(enumerate(colours))):
@@ -90,18 +91,18 @@ class _Plot:
         face, first, last = font(10), self.samples[0], self.samples[-1]
         for score in _round_numbers(self.low, self.high):
             y, label = self._y(score), f"{score + 0.0:.6g}".replace("-", "−")
-            painter.setPen(QPen(QColor(LIGHT.line if score else LIGHT.faint), 0.7))
+            painter.setPen(QPen(QColor(self.line if score else self.faint), 0.7))
             painter.drawLine(QLineF(_AREA.left(), y, _AREA.right(), y))
-            write(painter, QRectF(0, y - 9, _AREA.left() - 8, 18), label, face, LIGHT.faint, RIGHT)
+            write(painter, QRectF(0, y - 9, _AREA.left() - 8, 18), label, face, self.faint, RIGHT)
         factors = (1, 2, 5) if last < 1000 * first else (1,)
         counts = [f * 10**p for p in range(10) for f in factors if first <= f * 10**p <= last]
         for count in counts or (first, last):
             x, y = self._x(count), _AREA.bottom()
-            painter.setPen(QPen(QColor(LIGHT.faint), 0.7))
+            painter.setPen(QPen(QColor(self.faint), 0.7))
             painter.drawLine(QLineF(x, y, x, y + 4))
-            write(painter, QRectF(x - 45, y + 6, 90, 18), f"{count:,}", face, LIGHT.faint, CENTRE)
+            write(painter, QRectF(x - 45, y + 6, 90, 18), f"{count:,}", face, self.faint, CENTRE)
         below = QRectF(_AREA.left(), _AREA.bottom() + 26, _AREA.width(), 18)
-        write(painter, below, "Samples", face, align=CENTRE)
+        write(painter, below, "Samples", face, self.ink, CENTRE)
 
     def _paint_cause(self, painter: QPainter, place: int, pen: QPen) -> None:
         band = self._curve(self.highs[:, place]) + self._curve(self.lows[:, place])[::-1]
@@ -119,6 +120,6 @@ class _Plot:
         painter.drawLine(QLineF(left, y, left + 24, y))
         row = QRectF(left + 30, y - 10, WIDTH - left - 38, 20)
         name = self.answer.causes[self.players[place]].name
-        write(painter, row.adjusted(0, 0, -42, 0), name, font(10))
+        write(painter, row.adjusted(0, 0, -42, 0), name, font(10), self.ink)
         figure = score_text(self.final[place], signed=self.answer.method == "shapley")
-        write(painter, row, figure, font(10), LIGHT.faint, RIGHT)
+        write(painter, row, figure, font(10), self.faint, RIGHT)

@@ -5,8 +5,12 @@ from pathlib import Path
 
 from PySide6.QtGui import QImage
 
-from butfor.core.answers import Answer
+from butfor.core.answers import Answer, View
+from butfor.core.errors import ButforError
 from butfor.core.recording.header import Note
+from butfor.core.recording.pacing import answer_at
+from butfor.core.recording.recording import Recording
+from butfor.core.recording.selection import most_telling
 from butfor.gui.export.plot import convergence
 from butfor.gui.export.sheet import sheet
 from butfor.gui.painter import Shot
@@ -31,3 +35,20 @@ def plot_image(answer: Answer) -> QImage:
 
 def save_plot(answer: Answer, path: Path, overwrite: bool) -> None:
     convergence(answer).save(path, overwrite)
+
+
+def save_step(
+    recording: Recording, path: Path, numbers: range, view: View, overwrite: bool, plot: bool
+) -> None:
+    number = most_telling(recording, numbers)
+    step, answer = recording.step(number), answer_at(recording, number, view)
+    if not plot:
+        shot = Shot(recording.domain, step, step.scene, answer, show_example=True)
+        save_still(shot, recording.notes_at(number), path, overwrite)
+    elif answer:
+        save_plot(answer, path, overwrite)
+    else:
+        raise ButforError(
+            f"{recording.path} has no explanation there, so there is nothing to plot. "
+            "Choose an explained step, or record with --explain all."
+        )

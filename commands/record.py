@@ -1,0 +1,51 @@
+"""`butfor record ENV --episodes N --seed S --explain all|key|none -o FILE.butfor`"""
+
+import argparse
+from contextlib import closing
+from pathlib import Path
+
+from tqdm import tqdm
+
+from butfor.commands import arguments as shared
+from butfor.commands import questions
+from butfor.core.errors import ButforError
+from butfor.core.playing import prepare
+from butfor.core.recording.format import MAX_STEPS, SUFFIX, check_free
+from butfor.core.recording.recorder import EXPLAIN_CHOICES, Plan, record
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    shared.add_request(parser)
+    add = parser.add_argument
+    add("-o", "--output", type=Path, required=True, metavar=f"FILE{SUFFIX}")
+    add("--episodes", type=shared.whole(1, MAX_STEPS), default=1, metavar="N")
+    shared.add_seed(parser)
+    keys = "key, the default: close calls, high stakes and each episode's last decision"
+    add("--explain", type=str.lower, choices=EXPLAIN_CHOICES, default="key", help=keys)
+    add("--jobs", type=shared.whole(1, 256), default=1, metavar="J", help="processes to play in")
+    add("--force", action="store_true", help="replace the file if it exists")
+    questions.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    path = arguments.output
+    if path.suffix.lower() != SUFFIX:
+        raise ButforError(
+            f"{path} must end in {SUFFIX}. For a video or a table, record first and then export."
+        )
+    check_free(path, arguments.force)
+    request = shared.request_from(arguments)
+    simulator = request.recipe.start()
+    setup = prepare(request, simulator)
+    question = questions.question_from(arguments, setup.domain)
+    plan = Plan(arguments.explain, question, questions.budget_from(arguments))
+    seeds = range(arguments.seed, arguments.seed + arguments.episodes)
+    recording = record(setup, simulator, seeds, plan, path, arguments.force, arguments.jobs)
+    steps = explained = 0
+    bar = tqdm(total=len(seeds), unit="episode", leave=False, disable=None, miniters=0)
+    with closing(recording), bar:
+        for step, explanation in recording:
+            steps, explained = steps + 1, explained + bool(explanation)
+            bar.set_postfix_str(f"{steps:,} steps", refresh=False)
+            bar.update(int(step.ending is not None))
+    print(f"Wrote {path}. Episodes: {len(seeds):,}. Steps: {steps:,}. Explained: {explained:,}.")

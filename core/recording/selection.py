@@ -1,0 +1,36 @@
+"""The steps of a recording that someone means by an episode and a span."""
+
+from butfor.core.errors import ButforError
+from butfor.core.recording.recording import Recording
+
+
+def select(recording: Recording, episode: int | None, span: tuple[int, int | None] | None) -> range:
+    """Episodes count from 0. A span includes both ends, and counts within the episode if one is
+    named; otherwise from the start of the file.
+    """
+    numbers, owner, start = range(recording.first, recording.end), str(recording.path), 0
+    if not numbers:
+        raise ButforError(f"{recording.path} holds no steps. Record it again.")
+    if episode is not None:
+        episodes = recording.episodes()
+        if episode >= len(episodes):
+            raise ButforError(
+                f"{recording.path} has no episode {episode}. Choose from 0 to {len(episodes) - 1}."
+            )
+        numbers, owner = episodes[episode], f"Episode {episode} of {recording.path}"
+        start = recording.step(numbers.start).index
+    if span is None:
+        return numbers
+    end = start + len(numbers) - 1
+    first, last = span[0], end if span[1] is None else span[1]
+    for wanted in (first, last):
+        if not start <= wanted <= end:
+            raise ButforError(f"{owner} has no step {wanted}. Choose from {start} to {end}.")
+    return numbers[first - start : last - start + 1]
+
+
+def most_telling(recording: Recording, numbers: range) -> int:
+    """The step for a single picture: the first explained one, a noted one if possible."""
+    explained = recording.explained.intersection(numbers)
+    noted = {note.first for note in list(recording.notes.values()) if note.first in numbers}
+    return min((explained & noted) or explained or noted or {numbers.start})

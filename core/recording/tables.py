@@ -1,0 +1,129 @@
+"""A recording for other programs: tidy CSV, and JSON. Each writer yields its progress."""
+
+import csv
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from butfor.core.answers import Answer, View
+from butfor.core.recording import codec
+from butfor.core.recording.format import VERSION
+from butfor.core.recording.pacing import answer_at
+from butfor.core.recording.recording import Recording
+
+COLUMNS = (
+    *("number", "seed", "step", "action", "reward", "method", "feature", "label", "value"),
+    *("score", "stderr", "low", "high", "rank", "exact", "samples", "target", "background"),
+    "notes",
+)
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")  # noqa: RUF001
+
+
+def write_csv(recording: Recording, path: Path, numbers: range, view: View) -> Iterator[float]:
+    # The byte-order mark is what makes Excel read UTF-8.
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        table = csv.DictWriter(file, COLUMNS)
+        table.writeheader()
+        for done, number in enumerate(numbers, 1):
+            for row in _rows(recording, number, view):
+                table.writerow({column: _inert(cell) for column, cell in row.items()})
+            yield done / len(numbers)
+
+
+def _inert(cell: Any) -> Any:
+    """A leading apostrophe tells a spreadsheet that what follows is text."""
+    risky = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{cell}" if risky else cell
+
+
+def _rows(recording: Recording, number: int, view: View) -> Iterator[dict[str, Any]]:
+    domain, step = recording.domain, recording.step(number)
+    shared = {
+        "number": number,
+        "seed": step.seed,
+        "step": step.index,
+        "action": domain.action_name(step.action),
+        "reward": step.reward,
+        "notes": "\n".join(note.caption for note in recording.notes_at(number) if note.caption),
+    }
+    answer = answer_at(recording, number, view)
+    if answer is None:
+        for place, feature in enumerate(domain.features):
+            label, value = domain.name(place, step.scene), float(step.state[place])
+            yield shared | {"feature": feature.name, "label": label, "value": value}
+        return
+    result = answer.result
+    shared |= {"exact": result.exact, "samples": result.samples, "background": result.background}
+    shared["target"] = answer.explanation.question.target
+    for method, scores in result.scores.items():
+        (low, high), ranks = result.interval(method), np.argsort(result.ranking(method)) + 1
+        for player, members in enumerate(result.members):
+            yield shared | {
+                "method": method,
+                "feature": result.names[player],
+                "label": answer.causes[player].name,
+                "value": float(step.state[members[0]]) if len(members) == 1 else None,
+                "score": float(scores[player]),
+                "stderr": float(result.stderr[method][player]),
+                "low": float(low[player]),
+                "high": float(high[player]),
+                "rank": int(ranks[player]),
+            }
+
+
+def write_json(recording: Recording, path: Path, numbers: range, view: View) -> Iterator[float]:
+    """One object, written a step to a line so that memory stays flat."""
+    header, domain = recording.header, recording.domain
+    opening = {name: v for name, v in vars(header).items() if name not in ("domain", "visited")}
+    opening |= {
+        "format": VERSION,
+        "features": [feature.name for feature in domain.features],
+        "actions": [action.name for action in domain.actions],
+        "notes": [
+            asdict(note)
+            for note in list(recording.notes.values())
+            if note.first < numbers.stop and note.last >= numbers.start
+        ],
+    }
+    with path.open("w", encoding="utf-8", errors="replace") as file:
+        file.write(_dumped(opening).removesuffix("}") + ', "steps": [\n')
+        for done, number in enumerate(numbers, 1):
+            file.write(_dumped(_step_json(recording, number, view)))
+            file.write(",\n" if done < len(numbers) else "\n]}\n")
+            yield done / len(numbers)
+
+
+def _step_json(recording: Recording, number: int, view: View) -> codec.Json:
+    step = recording.step(number)
+    saved = {"number": number, "seed": step.seed, "step": step.index, **codec.step_json(step)}
+    saved["regions"] = saved.pop("scenes")[0]["regions"]
+    saved |= {"action_name": recording.domain.action_name(step.action), "reward": step.reward}
+    saved |= {"moments": [str(moment.name).lower() for moment in step.moments], "explanations": []}
+    for explanation in recording.explanations(number):
+        answer = Answer(recording.domain, step, explanation, view)
+        words = {
+            "labels": [cause.name for cause in answer.causes],
+            "sentences": [sentence for sentence in (answer.headline, answer.but_for) if sentence],
+        }
+        saved["explanations"].append(codec.explanation_json(explanation) | words)
+    return saved
+
+
+def _dumped(value: Any) -> str:
+    return json.dumps(_strict(value), ensure_ascii=False, default=str)
+
+
+def _strict(value: Any) -> Any:
+    """JSON proper has no infinity, which is the score of a masked action."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

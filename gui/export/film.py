@@ -1,0 +1,75 @@
+"""A step as the timed pictures that a video or a page shows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from butfor.core.answers import Answer, View
+from butfor.core.arrays import Array
+from butfor.core.errors import ButforError
+from butfor.core.recording.pacing import answer_at, reading_seconds
+from butfor.core.recording.recording import Recording
+from butfor.gui.export.sheet import sheet
+from butfor.gui.painter import Shot
+
+FRAMES_A_SECOND = 25
+ENDING_SECONDS = 2.0
+_GHOST_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Cue:
+    shot: Shot
+    seconds: float
+
+
+def cues(recording: Recording, number: int, view: View) -> tuple[Answer | None, list[Cue]]:
+    """The step's answer, and its pictures. The causes leave once the action is under way."""
+    step, answer = recording.step(number), answer_at(recording, number, view)
+    hold = reading_seconds(recording, number, view)
+    each = recording.domain.step_seconds / (1 + len(step.motion))
+    still = Shot(recording.domain, step, step.scene, answer)
+    ghost = hold * _GHOST_SHARE if answer and answer.example else 0
+    timed = [Cue(still, each + hold - ghost)]
+    if ghost:
+        timed.append(Cue(replace(still, show_example=True), ghost))
+    timed += [Cue(Shot(recording.domain, step, scene), each) for scene in step.motion]
+    if step.ending:
+        timed.append(Cue(Shot(recording.domain, step, step.ending.scene), ENDING_SECONDS))
+    return answer, timed
+
+
+def check_length(recording: Recording, numbers: range, most_frames: int, what: str) -> None:
+    """Judged from three steps, so that a refusal is quick."""
+    probes = numbers[0], numbers[len(numbers) // 2], numbers[-1]
+    most = most_frames // max(1 + len(recording.step(number).motion) for number in probes)
+    if len(numbers) > most:
+        raise ButforError(
+            f"{what} holds {most:,} steps of {recording.domain.title}, not {len(numbers):,}. "
+            "Choose fewer (--episode or --steps), or export .mp4, which has no limit."
+        )
+
+
+def pictures(
+    recording: Recording, numbers: range, view: View, width: int | None = None
+) -> Iterator[tuple[Array, int, float]]:
+    """RGB pictures of one even size, each with the frames that it lasts and the progress made."""
+    first, title = recording.step(numbers.start).scene, recording.header.title
+    clock, shown = 0.0, 0
+    for done, number in enumerate(numbers):
+        answer, timed = cues(recording, number, view)
+        notes = recording.notes_at(number)
+        for place, cue in enumerate(timed):
+            clock += cue.seconds
+            frames = max(round(clock * FRAMES_A_SECOND), 1) - shown
+            if frames < 1:
+                continue  # the environment draws faster than the video plays
+            shown += frames
+            drawing = sheet(cue.shot, answer, notes, title, sized_for=first)
+            image = drawing.image((width or drawing.width) / drawing.width)
+            image.convertTo(image.Format.Format_RGB888)
+            rows = np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), -1)
+            even = rows[: image.height() // 2 * 2, : image.width() // 2 * 6]
+            pixels = even.reshape(len(even), -1, 3).copy()
+            yield pixels, frames, (done + (place + 1) / len(timed)) / len(numbers)

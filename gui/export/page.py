@@ -1,0 +1,140 @@
+"""One HTML file that plays a recording. Each step is gzipped JSON, unpacked when it is shown."""
+
+import base64
+import gzip
+import hashlib
+import html
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import astuple, fields
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QImage, QPainter
+
+from butfor.core.answers import Answer, View, action_title
+from butfor.core.recording.recording import Recording
+from butfor.gui.export.bars import bars_of, bars_title
+from butfor.gui.export.canvas import Drawing, SvgPainter
+from butfor.gui.export.film import Cue, check_length, cues
+from butfor.gui.export.plot import convergence, has_plot
+from butfor.gui.export.sheet import remarks_on, stage_size
+from butfor.gui.painter import is_wide, paint_shot
+from butfor.gui.theme import CAUSE_COLOURS, DARK, LIGHT, Theme
+from butfor.resources import FOLDER
+
+MAX_FRAMES = 10_000
+_ROLES = [role.name for role in fields(Theme)]
+# Overlays are drawn once, in colours that nothing else has; the style sheet makes them the theme's.
+_STAND_INS = Theme(*(f"#0102{place:02x}" for place in range(len(_ROLES))))
+
+
+class _OverlayPainter(SvgPainter):
+    def drawImage(self, target: QRectF, image: QImage, source: QRectF | None = None) -> None:  # type: ignore[override]
+        """The frame itself goes in as the WebP that it is, at a fraction of a PNG's size."""
+        if source is not None:
+            super().drawImage(target, image, source)
+
+
+def write_page(recording: Recording, path: Path, numbers: range, view: View) -> Iterator[float]:
+    check_length(recording, numbers, MAX_FRAMES, "A web page")
+    opening, closing = _template(recording).split("<!-- data -->")
+    scene = recording.step(numbers.start).scene
+    size, marks = stage_size(scene), []
+    with path.open("w", encoding="utf-8", errors="replace") as file:
+        file.write(opening)
+        for done, number in enumerate(numbers, 1):
+            answer, timed = cues(recording, number, view)
+            pictures = []
+            for cue in timed:
+                pictures.append(_picture(cue, size))
+                yield (done - 1 + len(pictures) / len(timed)) / len(numbers)
+            words = answer and _answer(answer)
+            file.write(_packed("step", {"pictures": pictures, "answer": words}))
+            marks.append(_mark(recording, number))
+        run = {"size": size, "wide": is_wide(scene), "colours": CAUSE_COLOURS, "steps": marks}
+        file.write(_packed("run", run | {"notes": _notes(recording, numbers)}) + closing)
+
+
+def _template(recording: Recording) -> str:
+    page, style, script = (
+        (FOLDER / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+    )
+    for role, stand_in in zip(_ROLES, astuple(_STAND_INS), strict=True):
+        style += (
+            f":root {{ --{role}: light-dark({getattr(LIGHT, role)}, {getattr(DARK, role)}) }}\n"
+        )
+        for part in ("fill", "stroke"):
+            style += f'[{part}="{stand_in}"] {{ {part}: var(--{role}) }}\n'
+    header = recording.header
+    return Template(page).substitute(
+        title=html.escape(header.title or recording.domain.title),
+        about=html.escape(f"{header.environment} · agent: {header.agent}"),
+        style=style,
+        script=script,
+        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _packed(kind: str, value: Any) -> str:
+    """Base 64 has no character that could end the element, whatever a note says."""
+    data = gzip.compress(json.dumps(value, allow_nan=False).encode(), 6, mtime=0)
+    return f'<script type="text/plain" class="{kind}">{base64.b64encode(data).decode()}</script>\n'
+
+
+def _picture(cue: Cue, size: tuple[int, int]) -> dict[str, Any]:
+    scene, frame = cue.shot.scene, []
+
+    def paint(painter: QPainter) -> None:
+        layout = paint_shot(painter, QRectF(0, 0, *size), cue.shot, _STAND_INS)
+        frame.append(layout.transform.mapRect(QRectF(0, 0, *scene.size)))
+
+    overlay = Drawing(*size, paint).svg(_OverlayPainter, paper=False)
+    return {
+        "overlay": overlay,
+        "webp": base64.b64encode(scene.picture).decode(),
+        "box": frame[0].getRect(),
+        "seconds": cue.seconds,
+        "ghost": cue.shot.show_example,
+    }
+
+
+def _answer(answer: Answer) -> dict[str, Any]:
+    return {
+        "headline": answer.headline,
+        "butFor": answer.but_for,
+        "remarks": remarks_on(answer),
+        "basis": answer.basis,
+        "title": bars_title(answer),
+        "bars": [vars(bar) for bar in bars_of(answer)],
+        "plot": convergence(answer, _STAND_INS).svg(paper=False) if has_plot(answer) else "",
+    }
+
+
+def _mark(recording: Recording, number: int) -> dict[str, Any]:
+    """What the timeline needs of a step."""
+    step = recording.step(number)
+    return {
+        "seed": step.seed,
+        "index": step.index,
+        "action": action_title(recording.domain, step),
+        "reward": step.reward if math.isfinite(step.reward) else 0,
+        "ending": step.ending.text if step.ending else "",
+        "crashed": bool(step.ending and step.ending.crashed),
+        "explained": number in recording.explained,
+    }
+
+
+def _notes(recording: Recording, numbers: range) -> list[dict[str, Any]]:
+    return [
+        {
+            "first": max(note.first - numbers.start, 0),
+            "last": note.last - numbers.start,
+            "text": note.caption,
+        }
+        for note in sorted(recording.notes.copy().values(), key=lambda note: note.first)
+        if note.first < numbers.stop and note.last >= numbers.start
+    ]

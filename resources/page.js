@@ -1,0 +1,242 @@
+// Plays the steps packed into this page. Users' words only ever become textContent.
+"use strict";
+
+const byId = (id) => document.getElementById(id);
+const packedSteps = document.querySelectorAll("script.step");
+const percent = (share) => `${100 * share}%`;
+
+async function unpack(script) {
+  const bytes = Uint8Array.from(atob(script.textContent), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}
+
+function element(tag, properties = {}, style = {}) {
+  const made = Object.assign(document.createElement(tag), properties);
+  Object.assign(made.style, style);
+  return made;
+}
+
+function showSvg(holder, text) {
+  const parsed = text && new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
+  holder.replaceChildren(parsed);
+}
+
+class Player {
+  place = 0;
+  picture = 0;
+  playing = false;
+  step = null;
+  timer = 0;
+  due = 0;
+  request = 0;
+
+  constructor(run) {
+    this.run = run;
+    this.last = run.steps.length - 1;
+    const noted = new Set(run.notes.map((note) => note.first));
+    this.stops = [...run.steps.keys()].filter((at) => run.steps[at].explained || noted.has(at));
+  }
+
+  async go(place) {
+    clearTimeout(this.timer);
+    const request = ++this.request;
+    this.place = Math.min(Math.max(place, 0), this.last);
+    byId("scrub").value = this.place;
+    const step = await unpack(packedSteps[this.place]);
+    if (request !== this.request) return;
+    this.step = step;
+    this.showWords();
+    this.show(0);
+  }
+
+  seek(place) {
+    this.setPlaying(false);
+    if (place !== undefined) this.go(place);
+  }
+
+  forward() {
+    if (this.place < this.last) return this.seek(this.place + 1);
+    this.setPlaying(false);
+    this.show(this.step.pictures.length - 1);
+  }
+
+  nextStop = () => this.seek(this.stops.find((at) => at > this.place));
+  previousStop = () => this.seek(this.stops.findLast((at) => at < this.place));
+
+  setPlaying(playing) {
+    clearTimeout(this.timer);
+    this.playing = playing;
+    this.due = performance.now();
+    byId("play").textContent = playing ? "Pause" : "Play";
+  }
+
+  toggle() {
+    this.setPlaying(!this.playing);
+    if (!this.playing) return;
+    const atEnd = this.place === this.last && this.picture === this.step.pictures.length - 1;
+    if (atEnd) this.go(0);
+    else this.show(this.picture);
+  }
+
+  toggleGhost() {
+    this.setPlaying(false);
+    const ghost = this.step.pictures.findIndex((picture) => picture.ghost);
+    this.show(this.picture === ghost ? 0 : Math.max(ghost, 0));
+  }
+
+  advance() {
+    if (this.picture + 1 < this.step.pictures.length) this.show(this.picture + 1);
+    else if (this.place < this.last) this.go(this.place + 1);
+    else this.setPlaying(false);
+  }
+
+  show(index) {
+    const picture = this.step.pictures[(this.picture = index)];
+    const [left, top, width, height] = picture.box.map((at, i) => at / this.run.size[i % 2]);
+    const frame = byId("frame");
+    frame.hidden = !picture.webp;
+    if (picture.webp) frame.src = `data:image/webp;base64,${picture.webp}`;
+    Object.assign(frame.style, {
+      left: percent(left), top: percent(top), width: percent(width), height: percent(height),
+      imageRendering: this.run.wide ? "auto" : "pixelated",
+    });
+    showSvg(byId("overlay"), picture.overlay);
+    byId("ghost").ariaPressed = picture.ghost;
+    if (!this.playing) return;
+    // Counted from when it was due, so that drawing time does not slow the run.
+    const now = performance.now();
+    this.due = Math.max(this.due, now - 100) + (1000 * picture.seconds) / byId("speed").value;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.advance(), this.due - now);
+  }
+
+  showWords() {
+    const { place, run } = this;
+    const mark = run.steps[place];
+    const answer = this.step.answer;
+    const reward = `reward ${Number(mark.reward.toPrecision(3))}`;
+    const texts = {
+      place: [`seed ${mark.seed}`, `step ${mark.index}`, reward, mark.ending].filter(Boolean).join(" · "),
+      headline: answer?.headline ?? mark.action,
+      "but-for": answer?.butFor,
+      remarks: answer?.remarks,
+      basis: answer?.basis ?? "This step was not explained.",
+      method: answer?.title,
+    };
+    for (const [id, text] of Object.entries(texts)) byId(id).textContent = text ?? "";
+    byId("stage").ariaLabel = texts.headline;
+    byId("ghost").hidden = !answer?.butFor;
+    byId("causes").hidden = !answer;
+    byId("plot").hidden = !answer?.plot;
+    byId("next").disabled = !(this.stops.at(-1) > place);
+    showSvg(byId("plot"), answer?.plot ?? "");
+    byId("bars").replaceChildren(...(answer?.bars ?? []).flatMap((bar) => barRow(bar, run.colours)));
+    const here = (note) => note.first <= place && place <= note.last;
+    byId("captions").replaceChildren(
+      ...run.notes.filter(here).map((note) => element("p", { textContent: note.text, dir: "auto" })),
+    );
+    run.notes.forEach((note, at) => (byId("note-list").children[at].ariaCurrent = here(note)));
+    byId("marks").lastChild.setAttribute("d", `M${place} 0h1v100h-1z`);
+  }
+}
+
+function barRow(bar, colours) {
+  const span = (from, to) => ({
+    left: percent(Math.min(from, to)), width: percent(Math.abs(to - from)),
+  });
+  const background = colours[bar.colour % colours.length];
+  const track = element("div", { className: "track" });
+  track.append(
+    element("div", {}, { ...span(bar.zero, bar.end), background }),
+    element("div", { className: "interval" }, span(bar.low, bar.high)),
+  );
+  const [name, figure] = [bar.name, bar.figure].map((textContent) => element("span", { textContent }));
+  return [name, track, figure];
+}
+
+function drawTimeline({ steps, notes }) {
+  const rewards = steps.map((step) => step.reward);
+  const [low, high] = [Math.min(0, ...rewards), Math.max(0, ...rewards)];
+  const height = (reward) => 96 - (60 * (reward - low)) / (high - low || 1);
+  const block = (at, top, bottom) => `M${at + 0.1} ${top}h0.8V${bottom}h-0.8z`;
+  const where = (test, draw) => steps.map((step, at) => (test(step) ? draw(at) : ""));
+  const layers = {
+    rewards: rewards.map((reward, at) => block(at, height(reward), height(0))),
+    crashed: where((step) => step.crashed, (at) => block(at, 36, 96)),
+    explained: where((step) => step.explained, (at) => block(at, 6, 14)),
+    noted: notes.map((note) => block(note.first, 21, 29)),
+    starts: where((step) => step.index === 0, (at) => `M${at} 0v100`),
+    cursor: [],
+  };
+  const marks = byId("marks");
+  marks.setAttribute("viewBox", `0 0 ${steps.length} 100`);
+  for (const [name, shapes] of Object.entries(layers)) {
+    const path = marks.appendChild(document.createElementNS(marks.namespaceURI, "path"));
+    path.setAttribute("class", name);
+    path.setAttribute("d", shapes.join(""));
+  }
+  // The slider's ends are the middles of the first and last steps.
+  const half = 0.5 / steps.length;
+  Object.assign(byId("scrub").style, { left: percent(half), width: percent(1 - 2 * half) });
+  byId("scrub").max = steps.length - 1;
+}
+
+function listNotes(player) {
+  const { steps, notes } = player.run;
+  byId("notes").hidden = !notes.length;
+  for (const note of notes) {
+    const button = element("button", { onclick: () => player.seek(note.first) });
+    button.append(
+      element("b", { textContent: `Step ${steps[note.first].index}` }),
+      element("span", { textContent: note.text || "Bookmark", dir: "auto" }),
+    );
+    byId("note-list").append(button);
+  }
+}
+
+function connect(player) {
+  const back = () => player.seek(player.place - 1);
+  const keys = {
+    " ": () => player.toggle(),
+    ArrowLeft: back,
+    ArrowRight: () => player.forward(),
+    Home: () => player.seek(0),
+    End: () => player.seek(player.last),
+    n: player.nextStop,
+    p: player.previousStop,
+    g: () => player.toggleGhost(),
+  };
+  const buttons = { back, play: keys[" "], forward: keys.ArrowRight, next: keys.n, ghost: keys.g };
+  for (const [id, action] of Object.entries(buttons)) byId(id).onclick = action;
+  byId("scrub").oninput = (event) => player.seek(Number(event.target.value));
+  byId("theme").onclick = () => {
+    const style = document.documentElement.style;
+    const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    style.colorScheme = (style.colorScheme || system) === "dark" ? "light" : "dark";
+  };
+  // A clicked button gives up the focus, so that Space still plays and pauses.
+  document.onclick = (event) => event.detail && event.target.closest("button")?.blur();
+  document.onkeydown = (event) => {
+    const action = keys[event.key] ?? keys[event.key.toLowerCase()];
+    const native = event.target.matches(event.key === " " ? "button, select" : "select");
+    if (!action || native || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    action();
+  };
+}
+
+async function start() {
+  const run = await unpack(document.querySelector("script.run"));
+  const player = new Player(run);
+  const main = document.querySelector("main");
+  main.classList.toggle("wide", run.wide);
+  byId("stage").style.aspectRatio = run.size.join(" / ");
+  drawTimeline(run);
+  listNotes(player);
+  await player.go(0);
+  connect(player);
+  main.hidden = false;
+}
+
+start();
