@@ -1,0 +1,106 @@
+"""Runs whatever is not yet measured, on many cores, and then writes the results."""
+
+import sys
+import time
+from dataclasses import asdict, dataclass, replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from butfor.core import attribution
+from butfor.core.agents.agent import digest
+from butfor.core.study import (
+    claims,
+    convergence,
+    disagreement,
+    known_causes,
+    replacement,
+    report,
+    sampling_error,
+)
+from butfor.core.study.folder import Folder
+from butfor.core.study.plan import Job, Part, Plan
+from butfor.core.study.subjects import HIGHWAY, setup_for, visited
+from butfor.core.study.tables import Section
+
+EXPERIMENTS = (convergence, sampling_error, disagreement, claims, replacement, known_causes)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    sections: list[Section]
+    report: Path
+    resumed: int
+    """How many parts an earlier run had left."""
+    cpu_seconds: float
+    """Spent on all the parts, whichever run made them."""
+
+
+def run_study(plan: Plan, path: Path, cores: int | None = None, overwrite: bool = False) -> Outcome:
+    folder = Folder(path)
+    files = [report.REPORT, *(name for experiment in EXPERIMENTS for name in experiment.FILES)]
+    folder.claim(_settings(plan), files, overwrite)
+    jobs = list(dict.fromkeys(job for experiment in EXPERIMENTS for job in experiment.jobs(plan)))
+    parts = {job: part for job in jobs if (part := folder.load(job)) is not None}
+    resumed = len(parts)
+    # Shuffled, so that slow and quick jobs mix and the estimate of the time left means something.
+    waiting = [job for job in jobs if job not in parts]
+    waiting = [waiting[at] for at in plan.random("order").permutation(len(waiting))]
+    workers = Parallel(
+        max(1, min(cores or cpu_count(), cpu_count(), len(waiting))),
+        batch_size=1,
+        return_as="generator_unordered",
+    )
+    finished = workers(delayed(_measure)(plan, job) for job in waiting)
+    for job, part in tqdm(
+        finished,
+        initial=resumed,
+        total=len(jobs),
+        unit="part",
+        smoothing=0,
+        mininterval=0.2 if sys.stderr.isatty() else 20,
+    ):
+        folder.save(job, part)
+        parts[job] = part
+    sections = [experiment.section(plan, parts) for experiment in EXPERIMENTS]
+    cpu_seconds = float(sum(part["cpu seconds"] for part in parts.values()))
+    for name, content in report.files(sections, _introduction(plan)):
+        folder.write(name, content)
+    return Outcome(sections, path / report.REPORT, resumed, cpu_seconds)
+
+
+def _measure(plan: Plan, job: Job) -> tuple[Job, Part]:
+    started = time.process_time()
+    with threadpool_limits(1):  # a job is one core's share, also when it is the only one
+        part = job.measure(plan, *job.arguments)
+    return job, {**part, "cpu seconds": np.array(time.process_time() - started)}
+
+
+def _settings(plan: Plan) -> dict[str, Any]:
+    """All that the parts depend on."""
+    engine = sorted(Path(attribution.__file__).parent.glob("*.py"))
+    return asdict(plan) | {
+        "agent": digest(setup_for(plan, HIGHWAY).agent.fingerprint, visited(plan, HIGHWAY)),
+        "version": metadata.version("butfor"),
+        "engine": digest(*(file.read_bytes() for file in engine)),
+    }
+
+
+def _introduction(plan: Plan) -> str:
+    reduced = replace(plan, seed=0, agent=None) != Plan()
+    sizes = (
+        "reduced sizes, which only show that the study runs" if reduced else "their published sizes"
+    )
+    thinned = f" “All states” here means one in {plan.stride}." if plan.stride > 1 else ""
+    return (
+        "The experiments of Mahmud, Nashed, Goldman and Zilberstein, “Estimating Causal "
+        f"Responsibility for Explaining Autonomous Behavior”, rerun at {sizes}. Highway's agent is "
+        f"{setup_for(plan, HIGHWAY).agent.name}, not the paper's network, and "
+        f"{plan.truth_samples:,} samples stand in for its exact scores. Brackets and whiskers are "
+        f"95% intervals. The seed is {plan.seed}.{thinned}"
+    )

@@ -1,0 +1,123 @@
+"""The agents and states that the study explains."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.attribution import Feature, Result, explain
+from butfor.core.environments import blackjack, taxi
+from butfor.core.environments.highway.domain import HighwayDomain
+from butfor.core.environments.recipe import Recipe
+from butfor.core.errors import ButforError
+from butfor.core.explaining import Question, engine_arguments
+from butfor.core.playing import Request, Setup, prepare
+from butfor.core.steps import Scene, Step
+from butfor.core.study.plan import Job, Part, Plan
+
+BLACKJACK, TAXI, HIGHWAY = ENVIRONMENTS = "Blackjack", "Taxi", "Highway"
+STICKING_BLACKJACK = "Blackjack sticking on dealer 0"
+PUBLISHED_METHODS = ("resp-oc", "resp-uc", "shapley")
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A policy as the paper explains it: one feature at a time, with the uniform background."""
+
+    policy: Callable[[Array], Array]
+    features: tuple[Feature, ...]
+    states: Array
+
+    def explain(self, state: Array, **keywords: Any) -> Result:
+        return explain(self.policy, state, self.features, counterfactuals=False, **keywords)
+
+    def describe(self, state: Array) -> str:
+        return ", ".join(
+            f"{f.name} {value:g}" for f, value in zip(self.features, state, strict=True)
+        )
+
+
+def setup_for(plan: Plan, environment: str) -> Setup:
+    return _setup(environment, plan.agent if environment == HIGHWAY else None)
+
+
+@cache
+def _setup(environment: str, agent: str | None) -> Setup:
+    return prepare(Request(Recipe(environment.lower()), agent))
+
+
+def visited(plan: Plan, environment: str) -> Array:
+    """The agent's observations in a seeded order. Highway's all have five cars, or 20 features."""
+    setup = setup_for(plan, environment)
+    rows = setup.visited
+    if isinstance(setup.domain, HighwayDomain):
+        rows = rows[setup.domain.present(rows).all(axis=1)]
+    if len(rows) < max(plan.states, plan.trace_states, plan.runs):
+        raise ButforError(
+            f"The agent {setup.agent.name} visited only {len(rows)} usable states of "
+            f"{environment}, too few for this study; try --quick or another agent."
+        )
+    shuffled: Array = plan.random("states", environment).permutation(rows)
+    return shuffled
+
+
+@cache
+def subject_for(plan: Plan, name: str) -> Subject:
+    """Its states are in a seeded order, so the first few are a random sample."""
+    if name == HIGHWAY:
+        setup, rows = setup_for(plan, HIGHWAY), visited(plan, HIGHWAY)
+        return Subject(
+            lambda states: setup.agent.scores(setup.domain.observations(states, rows[0])),
+            setup.domain.features,
+            setup.domain.states(rows),
+        )
+    if name == TAXI:
+        setup = setup_for(plan, TAXI)
+        every_state = np.arange(np.prod(taxi.GRID))[:, None]
+        table = setup.agent.scores(every_state).reshape(*taxi.GRID, -1)
+        return tabular(plan, table, [feature.name for feature in setup.domain.features])
+    table = blackjack.optimal_values().copy()
+    if name == STICKING_BLACKJACK:
+        table[:, 0] = np.eye(2)[blackjack.STICK]
+    return tabular(plan, table, ["sum", "dealer", "usable ace"])
+
+
+def tabular(plan: Plan, table: Array, names: list[str]) -> Subject:
+    """`table` has an axis for each feature, and a last one for the actions."""
+    shape = table.shape[:-1]
+    return Subject(
+        lambda states: table[tuple(states.T.astype(int))],
+        tuple(Feature(name, range(size)) for name, size in zip(names, shape, strict=True)),
+        plan.random("states", shape).permutation(np.array(list(np.ndindex(shape)), float)),
+    )
+
+
+def truth(plan: Plan, name: str, index: int) -> Part:
+    """One state's scores: exact, or on Highway from a long run."""
+    subject = subject_for(plan, name)
+    result = subject.explain(
+        subject.states[index],
+        methods=PUBLISHED_METHODS,
+        samples=plan.truth_samples,
+        seed=plan.seed_for("truth", index),
+    )
+    stderr = np.array([np.linalg.norm(result.stderr[method]) for method in PUBLISHED_METHODS])
+    return {**result.scores, "stderr": stderr}
+
+
+def truth_jobs(name: str, count: int) -> list[Job]:
+    return [Job(truth, (name, index)) for index in range(count)]
+
+
+def explain_as_window(
+    plan: Plan, environment: str, observation: Array, question: Question, **changes: Any
+) -> Result:
+    """Through the window's own code, so that what is measured is what its users get."""
+    setup = setup_for(plan, environment)
+    scores, state = setup.agent.scores(observation[None]), setup.domain.states(observation[None])
+    step = Step(0, 0, observation, state[0], scores[0], int(scores.argmax()), Scene())
+    arguments = engine_arguments(setup, step, question) | changes
+    return explain(**arguments, samples=plan.sample_counts[-1], counterfactuals=False)
