@@ -15,6 +15,7 @@ from butfor.core.attribution.outputs import Readings
 from butfor.core.attribution.policy import Work
 
 MOST_NUMBERS = 2**23
+SHORT_RUN = 32
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,10 @@ def worth_reading_at(experiment: Experiment) -> int | None:
     states = background.sources * sum(background.choices)
     if states * (8 + experiment.present.detail.size) > MOST_NUMBERS:
         return None
-    # Without MeanRESP, all that it brings is one reading saved in each walk.
-    samples = states // len(background.choices) if experiment.wants_resp else states
+    walks = states // len(background.choices)  # that cost as much
+    # MeanRESP's variance falls more than fourfold, but a short run should not wait for that.
+    # Other methods only save one reading in each walk.
+    samples = max(walks // 4, min(walks, SHORT_RUN)) if experiment.wants_resp else states
     return 1 << (samples - 1).bit_length()
 
 

@@ -17,6 +17,9 @@ from butfor.core.attribution.features import Feature
 from butfor.core.attribution.players import Players
 from butfor.core.errors import ButforError
 
+TREE_DEPTH = 7
+MOST_ORDERED = 2**20  # numbers; more would delay the first result
+
 
 class Background(Protocol):
     name: str
@@ -93,7 +96,8 @@ class Rows:
             )
         if not rows.size:
             raise ButforError("The background has no rows; give at least one, or leave it out.")
-        self._rows = np.atleast_2d(rows).astype(state.dtype, copy=False)
+        rows = np.atleast_2d(rows).astype(state.dtype, copy=False)
+        self._rows = rows[_like_rows_together(rows, players.free)]
         self._players = players
         self.sources = len(self._rows)
         self.choices = [1] * len(players)
@@ -109,4 +113,23 @@ class Rows:
         return np.broadcast_to(source, (len(points), len(self.choices)))
 
     def values(self, player: int, source: Array, choice: Array) -> Array:
-        return self._rows[source[:, None], np.array(self._players.members[player])]
+        values: Array = self._rows[source[:, None], np.array(self._players.members[player])]
+        return values
+
+
+def _like_rows_together(rows: Array, columns: Array) -> Array:
+    """The order of a k-d tree, so that evenly spread random numbers give evenly spread rows."""
+    order = np.arange(len(rows))
+    if rows.size > MOST_ORDERED:
+        return order
+    values = rows[:, columns]
+    for depth in range(min(TREE_DEPTH, len(rows).bit_length() - 1)):
+        cell = np.arange(len(rows)) * 2**depth // len(rows)
+        starts = np.searchsorted(cell, np.arange(2**depth))
+        placed, sizes = values[order], np.bincount(cell)[:, None]
+        with np.errstate(all="ignore"):  # any order is valid, even one that overflow chose
+            spread = (
+                np.add.reduceat(placed**2, starts) - np.add.reduceat(placed, starts) ** 2 / sizes
+            )
+        order = order[np.lexsort((values[order, spread.argmax(axis=1)[cell]], cell))]
+    return order

@@ -18,10 +18,11 @@ PAIRS_A_STEP = 4
 class ActionChanges:
     """The importance is the chance that the action differs."""
 
-    def __init__(self, players: int, reader: Discrete) -> None:
+    def __init__(self, players: int, reader: Discrete, sampled: bool) -> None:
         self._reader = reader
+        filled = reader.stochastic and not sampled
         self._sums = Sums(players)
-        self.transitions = TransitionSums(players, reader.actions)
+        self.transitions = TransitionSums(players, reader.actions, filled)
 
     def add(self, draws: Draws, moved: Draws, still: Array, luck: Array | None) -> Work[None]:
         """`luck` has a uniform number for each of the `moved` draws, if they were sampled."""
@@ -84,8 +85,8 @@ class OutputChanges:
         return self._sums.estimate(samples, unseen=self._largest or 1.0)
 
 
-def distributional(experiment: Experiment) -> ActionChanges | OutputChanges:
+def distributional(experiment: Experiment, sampled: bool) -> ActionChanges | OutputChanges:
     players, reader = len(experiment.players), experiment.reader
     if isinstance(reader, Discrete):
-        return ActionChanges(players, reader)
+        return ActionChanges(players, reader, sampled)
     return OutputChanges(players, reader.span)

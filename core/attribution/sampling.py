@@ -1,5 +1,7 @@
 """Sampled scores: batches of walks, added to a running tally."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from butfor.core.arrays import Array
@@ -19,7 +21,7 @@ MOST_STEPS = 2**15
 
 
 class Sampler:
-    """All but the walks happens at set sample counts, so the batches never affect the result."""
+    """Other work happens at set sample counts, so the batches never affect the result."""
 
     def __init__(self, experiment: Experiment, seed: int, search: Search | None) -> None:
         self._experiment = experiment
@@ -32,7 +34,7 @@ class Sampler:
         self._alone_at = worth_reading_at(experiment) or 0
         self._stops = [self._alone_at, *(SEARCH_AT if search else ())]
         self._forecasts = experiment.present.leads.size > 0
-        self._left_out = np.zeros(len(choices))
+        self._skipped = subsets.Skipped(len(choices))
         self.samples = 0
         self.steady = True
         """False while a batch is half added, when there are no findings to give."""
@@ -61,9 +63,9 @@ class Sampler:
         which = np.flatnonzero(differs)
         moved, walk = draws.only(which), walk[which]
         share = self._shares(walks, moved, walk)
-        least_keep, left_out, alone = None, np.zeros(len(walk)), self._alone
+        checks, alone = None, self._alone
         if "resp-uc" in experiment.methods:
-            least_keep, left_out = yield from subsets.least_keep(experiment, walks, moved, walk)
+            checks = yield from subsets.check(experiment, walks, moved, walk)
         if end == self._alone_at:
             alone = yield from read_alone(experiment)
         if self._search and end <= SEARCH_AT[-1]:
@@ -73,19 +75,24 @@ class Sampler:
 
         self.steady = False
         sampled = Sampled(walk, walks.luck[walk, PAIR], control)
+        least_keep = checks.least_keep if checks else None
         yield from self._tally.add(draws, differs, share, least_keep, sampled)
         doubled = end >= FIRST_DOUBLING and end.bit_count() == 1
         if alone and self._forecasts and (doubled or end == self._alone_at):
             for resp in self._tally.resp.values():
                 resp.refit(alone.lost)
-        np.add.at(self._left_out, moved.player, share * left_out)
+        if checks:
+            self._skipped.add(moved.player, share, checks)
         self._alone, self.samples, self.steady = alone, end, True
 
     def findings(self) -> Findings:
-        strict = self._tally.resp.get("resp-uc")
-        left_out = float(self._left_out @ strict.scale) / self.samples if strict else 0.0
-        alone = self._alone.lost if self._alone else None
-        return self._tally.findings(self.samples, alone, left_out)
+        found = self._tally.findings(self.samples, self._alone.lost if self._alone else None)
+        if "resp-uc" not in found.estimates:
+            return found
+        strict, scale = found.estimates["resp-uc"], self._tally.resp["resp-uc"].scale / self.samples
+        stderr = np.hypot(strict.stderr, self._skipped.doubt() * scale)
+        estimates = found.estimates | {"resp-uc": replace(strict, stderr=stderr)}
+        return replace(found, estimates=estimates, left_out=float(self._skipped.left_out() @ scale))
 
     def _control(self, walks: Walks, draws: Draws, walk: Array) -> Array | None:
         if not self._alone or not self._forecasts:

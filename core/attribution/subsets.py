@@ -4,6 +4,8 @@ A draw with b witnesses takes 2^b readings to check. So only some draws are chec
 up to stand for the rest. A checked draw is checked in full: a non-cause is never credited.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from butfor.core.arrays import Array
@@ -14,10 +16,65 @@ from butfor.core.attribution.walks import CHECK, Walks
 MOST_WITNESSES = 20
 EAGERNESS = 12.0
 MOST_PAIRS = 2**16
+DOUBT = 0.65  # a 95% interval then reaches a little past what was skipped
 _STRIDE = 0x9E3779B1  # odd, so its multiples visit every subset, in a well-mixed order
 
 
-def _bounds(draws: Draws, walk: Array) -> Array:
+@dataclass(frozen=True)
+class Checks:
+    """Parallel arrays with an entry for each draw."""
+
+    least_keep: Array
+    """An unbiased estimate of the least `keep` over the subsets, unless there are too many."""
+    witnesses: Array
+    """Those that really changed, as the others add no subsets."""
+    chance: Array
+    skipped: Array
+    """The most that the draw could have been worth, if it was not checked."""
+
+
+def check(experiment: Experiment, walks: Walks, draws: Draws, walk: Array) -> Work[Checks]:
+    bound = _least_so_far(draws, walk).astype(float)
+    stake = bound * np.maximum(draws.keep_lost(), 0)
+    stake *= draws.size <= experiment.variant.largest_size(len(experiment.players))
+    witnesses = walks.made[walk, draws.size].astype(np.intp)
+    chance = np.minimum(1, EAGERNESS * stake * 2.0 ** (-witnesses / 2) / (1 + draws.size))
+    chance[(witnesses < 2) & (stake > 0)] = 1  # the walk itself has read these subsets
+    chosen = (witnesses <= MOST_WITNESSES) & (walks.luck[walk, CHECK] < chance)
+    least = np.zeros(len(walk))
+    least[chosen] = yield from _lower(
+        experiment, walks, walk[chosen], witnesses[chosen], bound[chosen]
+    )
+    least[chosen] /= chance[chosen]
+    return Checks(least, witnesses, chance, stake * ~chosen)
+
+
+class Skipped:
+    """What the unchecked draws could be worth, by player and by number of witnesses."""
+
+    def __init__(self, players: int) -> None:
+        self._total = np.zeros((players, MOST_WITNESSES + 2))
+        self._one_check = np.zeros_like(self._total)
+
+    def add(self, player: Array, share: Array, checks: Checks) -> None:
+        draw = np.flatnonzero(checks.skipped)
+        worth = share[draw] * checks.skipped[draw]
+        where = player[draw], np.minimum(checks.witnesses[draw], MOST_WITNESSES + 1)
+        np.add.at(self._total, where, worth)
+        np.maximum.at(self._one_check, where, worth / np.maximum(checks.chance[draw], 1e-30))
+
+    def left_out(self) -> Array:
+        """Those with too many witnesses ever to be checked."""
+        return self._total[:, -1]
+
+    def doubt(self) -> Array:
+        """An error for the sizes at which checks are too rare to have shown their variance."""
+        at_stake = np.minimum(self._total, self._one_check)[:, :-1]
+        doubt: Array = np.linalg.norm(at_stake, axis=1) * DOUBT
+        return doubt
+
+
+def _least_so_far(draws: Draws, walk: Array) -> Array:
     """The least `keep` so far along each draw's walk, which its subsets cannot exceed."""
     if not len(walk):
         return np.zeros(0)
@@ -27,27 +84,7 @@ def _bounds(draws: Draws, walk: Array) -> Array:
     return least
 
 
-def least_keep(
-    experiment: Experiment, walks: Walks, draws: Draws, walk: Array
-) -> Work[tuple[Array, Array]]:
-    """For each draw, an unbiased estimate of the least `keep`, and a bound if it is too large."""
-    bound = _bounds(draws, walk)
-    stake = bound * np.maximum(draws.keep_lost(), 0)
-    stake = stake * (draws.size <= experiment.variant.largest_size(len(experiment.players)))
-    real = walks.made[walk, draws.size].astype(np.intp)  # unchanged witnesses add no subsets
-    chance = np.minimum(1, EAGERNESS * stake * 2.0 ** (-real / 2) / (1 + draws.size))
-    chance[(real < 2) & (stake > 0)] = 1  # the walk itself has read these subsets
-    affordable = real <= MOST_WITNESSES
-    checked = np.flatnonzero(affordable & (walks.luck[walk, CHECK] < chance))
-    least = np.zeros(len(walk))
-    least[checked] = yield from _check(
-        experiment, walks, walk[checked], real[checked], bound[checked].astype(float)
-    )
-    least[checked] /= chance[checked]
-    return least, np.where(affordable, 0, stake)
-
-
-def _check(
+def _lower(
     experiment: Experiment, walks: Walks, walk: Array, size: Array, least: Array
 ) -> Work[Array]:
     """Lowers `least` over all the subsets, in growing rounds, as one failure ends a check."""

@@ -21,10 +21,10 @@ class Findings:
     estimates: dict[str, Estimate]
     transitions: Transitions | None
     distribution: Distribution | None
-    left_out: float
     moved: bool
     samples: int
     """0 when enumerated."""
+    left_out: float = 0.0
 
 
 class Tally:
@@ -32,7 +32,7 @@ class Tally:
         methods = experiment.methods
         self.resp = {method: MeanResp(experiment) for method in methods if method in RESP_METHODS}
         self._shapley = Shapley(experiment, sampled) if "shapley" in methods else None
-        self._changes = distributional(experiment) if "distributional" in methods else None
+        self._changes = distributional(experiment, sampled) if "distributional" in methods else None
         self._moved = False
 
     def add(
@@ -55,9 +55,7 @@ class Tally:
         if self._changes:
             yield from self._changes.add(draws, moved, ~differs, sampled.luck if sampled else None)
 
-    def findings(
-        self, samples: int | None, alone: Array | None = None, left_out: float = 0.0
-    ) -> Findings:
+    def findings(self, samples: int | None, alone: Array | None = None) -> Findings:
         estimates = {method: resp.estimate(samples, alone) for method, resp in self.resp.items()}
         transitions = distribution = None
         if self._shapley:
@@ -69,4 +67,4 @@ class Tally:
         elif isinstance(self._changes, OutputChanges):
             distribution = self._changes.histogram.distribution(samples or 1)
         moved = self._moved or (alone is not None and bool(alone.any()))
-        return Findings(estimates, transitions, distribution, left_out, moved, samples or 0)
+        return Findings(estimates, transitions, distribution, moved, samples or 0)

@@ -9,6 +9,7 @@ from butfor.core.arrays import Array
 
 MOST_DENSE_ACTIONS = 100
 MOST_DENSE_ENTRIES = 2_000_000
+MOST_FILLED_ENTRIES = 10_000_000
 NEVER = 1e-30  # what is left of a probability of 0, which the coupling raises a little
 
 
@@ -45,19 +46,25 @@ Transitions = Array | SparseTransitions
 class TransitionSums:
     """The weight of each change of action, and of each action that stayed."""
 
-    def __init__(self, players: int, actions: int) -> None:
+    def __init__(self, players: int, actions: int, filled: bool) -> None:
+        """`filled` says that most entries will be above 0, so that listing them saves nothing."""
         self.shape = (players, actions, actions)
         self._area = actions * actions
-        self._dense = actions <= MOST_DENSE_ACTIONS and players * self._area <= MOST_DENSE_ENTRIES
+        entries = players * self._area
+        small = actions <= MOST_DENSE_ACTIONS and entries <= MOST_DENSE_ENTRIES
+        self._dense = small or (filled and entries <= MOST_FILLED_ENTRIES)
         self.stayed = np.zeros((players, actions))
-        self._keys = np.arange(players * self._area if self._dense else 0)
-        self._sums = np.zeros(len(self._keys))
+        self._keys = np.zeros(0, np.intp)
+        self._sums = np.zeros(entries if self._dense else 0)
         self._waiting: list[tuple[Array, Array]] = []
 
     def add(self, player: Array, without: Array, with_: Array, weight: Array) -> None:
         self._add((player * self.shape[1] + without) * self.shape[1] + with_, weight)
 
     def add_matrix(self, player: int, matrix: Array) -> None:
+        if self._dense:
+            self._sums.reshape(self.shape)[player] += matrix
+            return
         entries = np.flatnonzero(matrix >= NEVER)
         self._add(player * self._area + entries, matrix.take(entries))
 
@@ -84,7 +91,8 @@ class TransitionSums:
             chances = self._sums.copy()
             chances[diagonal] += self.stayed
             chances[chances < NEVER] = 0
-            return chances.reshape(self.shape) / samples
+            chances /= samples
+            return chances.reshape(self.shape)
         keys, sums = _summed(np.append(self._keys, diagonal), np.append(self._sums, self.stayed))
         return SparseTransitions(self.shape, keys[sums >= NEVER], sums[sums >= NEVER] / samples)
 

@@ -52,6 +52,15 @@ def test_intervals_cover_the_reference(samples, runs, most):
         assert 0.92 <= np.mean(covered[method]) <= most, method
 
 
+def test_intervals_allow_for_checks_too_rare_to_have_been_made():
+    # Every walk turns at its 15th step, and each of 20 features is there equally often.
+    arguments = rule(lambda *x: sum(x) > 5.5), [1] * 20, grid(*[2] * 20)
+    result = explain(*arguments, background=[0] * 20, samples=1000, counterfactuals=False)
+    low, high = result.interval("resp-uc")
+    assert (result.scores["resp-uc"] == 0).sum() > 10
+    assert np.mean((low <= 1 / 15 / 20) & (high >= 1 / 15 / 20)) >= 0.9
+
+
 def test_the_seed_alone_decides_the_result(monkeypatch):
     whole = explain(*PROBLEM, samples=700, seed=3)
     assert whole.to_dict() != explain(*PROBLEM, samples=700, seed=4).to_dict()
