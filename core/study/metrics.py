@@ -1,7 +1,7 @@
 """Eight ways to compare estimated scores with the true ones.
 
 All are defined for ties and for all-zero scores. Where a correlation or slope has no value
-because one side is constant, it is 1 if the two sides say the same thing and 0 otherwise.
+because one side is constant, it is 1 if both are constant and 0 otherwise.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from butfor.core.arrays import Array
+from butfor.core.attribution.checks import finite_array, whole_number
 from butfor.core.errors import ButforError
 
 __all__ = [
@@ -60,7 +61,10 @@ def top_k_identical(estimate: ArrayLike, truth: ArrayLike, k: int) -> float:
 
 
 def top_k_share(estimate: ArrayLike, truth: ArrayLike, k: int) -> float:
-    """The true scores of the estimated top k, summed, over those of the true top k."""
+    """The true scores of the estimated top k, summed, over those of the true top k.
+
+    Where the true top k do not sum above 0, it is 1 if the two sums are equal and 0 otherwise.
+    """
     estimate, truth = _pair(estimate, truth)
     found, best = (round(truth[_top(scores, k)].sum(), _DIGITS) for scores in (estimate, truth))
     return float(found / best if best > 0 else found == best)
@@ -92,21 +96,17 @@ METRICS = {
 
 
 def _pair(estimate: ArrayLike, truth: ArrayLike) -> tuple[Array, Array]:
-    first, second = (np.asarray(scores, float).round(_DIGITS) for scores in (estimate, truth))
+    first, second = (finite_array(s, "A list of scores").astype(float) for s in (estimate, truth))
     if first.ndim != 1 or first.shape != second.shape or not first.size:
         raise ButforError(
             f"The scores have shapes {first.shape} and {second.shape}; give two lists with one "
             "number for each feature."
         )
-    if not np.isfinite([first, second]).all():
-        raise ButforError("The scores hold NaN or infinity; give finite numbers.")
-    return first, second
+    return first.round(_DIGITS), second.round(_DIGITS)
 
 
 def _top(scores: Array, k: int) -> Array:
-    if k < 1:
-        raise ButforError(f"k must be at least 1, not {k}.")
-    return np.argsort(-scores, kind="stable")[:k]
+    return np.argsort(-scores, kind="stable")[: whole_number(k, "k", 1)]
 
 
 def _correlation(name: str, estimate: ArrayLike, truth: ArrayLike) -> float:
