@@ -1,0 +1,316 @@
+"""Rebuilds the bundled demos and the README's animation: `python scripts/make_demos.py [NAME...]`.
+
+Each demo is the first seed whose episode meets its criteria. Its captions are filled in from that
+episode's steps and explanations, and whatever else a caption claims is one of the criteria.
+"""
+
+import argparse
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from butfor.core.answers import Answer, View, listed, percent, score_text
+from butfor.core.environments import blackjack, taxi
+from butfor.core.environments.domain import Domain
+from butfor.core.environments.highway.domain import LANE_WIDTH, HighwayDomain
+from butfor.core.environments.recipe import Recipe
+from butfor.core.explaining import Budget, Question
+from butfor.core.playing import FRAMES_A_SECOND, Request, Setup, play, prepare
+from butfor.core.recording.header import Header, Note
+from butfor.core.recording.recorder import repeatable_explanation
+from butfor.core.recording.recording import Recording
+from butfor.core.steps import Step
+from butfor.gui.export import export
+from butfor.resources import FOLDER
+
+SEEDS = range(2000)
+BUDGET = Budget(samples=16_384)
+ANIMATION = Path(__file__).parents[1] / "docs" / "pictures" / "demo.gif"
+
+Steps = Sequence[Step]
+Answers = Callable[[int], Answer]
+"""Explains a step. Those that a story asks about are the ones that its demo stops at."""
+Story = Callable[[Setup, Steps, Answers], Iterator[Note]]
+
+
+class Unsuitable(Exception):
+    """The episode does not meet a story's criteria."""
+
+
+def require(criterion: object) -> None:
+    if not criterion:
+        raise Unsuitable
+
+
+def caption(number: int, text: str) -> Note:
+    return Note(number, number, text[0].upper() + text[1:])
+
+
+def score(answer: Answer, method: str, player: int) -> str:
+    return score_text(answer.result.scores[method][player], signed=method == "shapley")
+
+
+def blackjack_story(setup: Setup, steps: Steps, answer_to: Answers) -> Iterator[Note]:
+    """A won hand of three decisions, in the first of which the methods differ over the sum."""
+    first, last, total = steps[0], steps[-1], blackjack.SUM
+    require(len(steps) == 3 and last.reward > 0 and last.action == blackjack.STICK)
+    require(first.state[blackjack.ACE] and not steps[1].state[blackjack.ACE])
+    answer = answer_to(0)
+    scores = answer.result.scores
+    require(scores["resp-oc"][total] > 0.05 and scores["shapley"][total] < -0.1)
+    states = np.array(list(product(*(feature.values for feature in setup.domain.features))))
+    hits = setup.agent.scores(states).argmax(axis=1) == blackjack.HIT
+    same = states == first.state
+    sticks_from = states[same[:, 1:].all(axis=1) & ~hits, total].min()
+    held = f"{first.state[total]:g}"
+    yield caption(
+        0,
+        "The methods disagree about the sum. MeanRESP counts it as a cause "
+        f"({score(answer, 'resp-oc', total)}): with {sticks_from:g} or more, "
+        "this hand would stick.",
+    )
+    yield caption(
+        0,
+        f"Shapley says it speaks against hitting ({score(answer, 'shapley', total)}): the agent "
+        f"hits in {percent(hits.mean())} of all states, but in only "
+        f"{percent(hits[same[:, total]].mean())} of those with {held}.",
+    )
+    answer = answer_to(1)
+    top = answer.leading[0]
+    require(answer.result.ranking("shapley")[0] == top.player)
+    yield caption(
+        1,
+        f"The ace now counts as 1, for a hard {steps[1].state[total]:g}. Here both methods put the "
+        f"{top.name} first: MeanRESP {score(answer, 'resp-oc', top.player)}, "
+        f"Shapley {score(answer, 'shapley', top.player)}.",
+    )
+    answer_to(2)
+    stick, hit = (score_text(value, signed=True) for value in last.scores)
+    yield caption(
+        2, f"On {last.state[total]:g}, sticking is worth {stick} on average, and hitting {hit}."
+    )
+
+
+def taxi_story(setup: Setup, steps: Steps, answer_to: Answers) -> Iterator[Note]:
+    """A trip on which the destination hardly counts at first, and leads after the pick-up."""
+    goal = taxi.DESTINATION
+    aboard = next(n for n, step in enumerate(steps) if step.state[taxi.PASSENGER] == taxi.ABOARD)
+    require(10 <= len(steps) <= 14 and aboard >= 4)
+    before = answer_to(0)
+    require(before.order[-1] == goal and before.strengths[goal] < 0.02)
+    pad, destination = (taxi.PAD_NAMES[int(steps[0].state[f])] for f in (taxi.PASSENGER, goal))
+    yield caption(
+        0,
+        f"The passenger waits at {pad}, bound for {destination}. So far the destination hardly "
+        f"matters: it comes last, scoring {score(before, 'resp-oc', goal)}.",
+    )
+    pick_up = answer_to(aboard - 1)
+    needed = [cause.name for cause in sorted(pick_up.leading, key=lambda cause: cause.player)]
+    require(needed == ["row", "column", "passenger"])
+    yield caption(aboard - 1, f"A pick-up has three causes: {listed(needed)} must all match.")
+    turn = next((n for n in range(aboard, len(steps) - 2) if _leads(setup, steps[n], goal)), 0)
+    require(turn)
+    yield caption(
+        turn,
+        "With the passenger aboard, the destination has become the first cause, scoring "
+        f"{score(answer_to(turn), 'resp-oc', goal)}.",
+    )
+    answer_to(len(steps) - 1)
+    earned = sum(step.reward for step in steps)
+    yield caption(len(steps) - 1, f"Delivered in {len(steps)} steps, for a return of {earned:g}.")
+
+
+def _leads(setup: Setup, step: Step, feature: int) -> bool:
+    scores = repeatable_explanation(setup, step, Question()).result.scores["resp-oc"]
+    return bool(scores[feature] > 1.05 * np.delete(scores, feature).max())
+
+
+class Car(NamedTuple):
+    """In metres and metres a second, from the agent's car."""
+
+    ahead: float
+    aside: float
+    slower: float
+
+    @property
+    def in_the_way(self) -> bool:
+        return self.ahead > 0 and abs(self.aside) < LANE_WIDTH / 4 and self.slower > 2
+
+
+def cars(domain: Domain, step: Step) -> dict[str, Car]:
+    """The other cars that the agent observes, nearest first."""
+    assert isinstance(domain, HighwayDomain)
+    found = {}
+    for region in step.scene.regions[1:]:
+        if region.features:
+            row = dict(zip(domain.columns, step.state[list(region.features)], strict=True))
+            found[region.name] = Car(row["x"], row["y"], -row["vx"])
+    return found
+
+
+def _share(answer: Answer, car: str) -> float:
+    """Of all the responsibility, what falls to one car's features."""
+    own = [cause.player for cause in answer.causes if cause.region and cause.region.name == car]
+    return float(answer.strengths[own].sum() / answer.strengths.sum())
+
+
+def overtake_story(setup: Setup, steps: Steps, answer_to: Answers) -> Iterator[Note]:
+    """A safe run that changes lane to pass a slower car, and mainly because of that car."""
+    domain, ending = setup.domain, steps[-1].ending
+    require(not (ending and ending.crashed))
+    seen = [cars(domain, step) for step in steps]
+    overtakes = (
+        (turn, name, past)
+        for turn, step in enumerate(steps[:10])
+        if turn >= 2 and step.action not in step.unavailable
+        if domain.action_name(step.action).startswith("Lane")
+        for name, car in seen[turn].items()
+        if car.in_the_way and 15 < car.ahead < 50 and name in seen[0]
+        for past in range(turn + 2, min(turn + 8, len(steps)))
+        if name in seen[past] and seen[past][name].ahead < 0
+        if all(
+            abs(seen[n].get(name, car).aside) > LANE_WIDTH / 2 for n in range(turn + 2, past + 1)
+        )
+    )
+    turn, name, past = next(overtakes, (0, "", 0))
+    require(turn)
+    answer, car = answer_to(turn), seen[turn][name]
+    top, example = answer.leading[0].region, answer.example
+    require(top and top.name == name and example and example.possible and not example.witnesses)
+    yield caption(
+        0, f"The green car is the agent. Watch {name}, {seen[0][name].ahead:.0f} m ahead."
+    )
+    yield caption(
+        turn,
+        f"{name} is {car.ahead:.0f} m ahead in this lane, and {car.slower:.0f} m/s slower. "
+        f"It bears {percent(_share(answer, name))} of the responsibility for the lane change.",
+    )
+    share = _share(answer_to(past), name)
+    require(share < _share(answer, name))
+    yield caption(
+        past,
+        f"{past - turn} seconds later {name} has been passed, and its share of the responsibility "
+        f"has fallen to {percent(share)}.",
+    )
+
+
+def crash_story(setup: Setup, steps: Steps, answer_to: Answers) -> Iterator[Note]:
+    """A short run into the back of a car that was plain to see, with no attempt to brake."""
+    domain, ending, last = setup.domain, steps[-1].ending, len(steps) - 1
+    require(ending and ending.crashed and 6 <= len(steps) <= 12)
+    assert ending
+    name, first = ending.text.removeprefix("Crashed into "), last - 2
+    victim = [cars(domain, step).get(name) for step in steps]
+    approach = [car for car in victim[first:] if car and car.in_the_way]
+    brake = [action.name for action in domain.actions].index("Slower")
+    require(len(approach) == 3 and all(step.action != brake for step in steps[first:]))
+    yield caption(0, f"This is the {setup.agent.name} driver. It crashes at step {last}. Why?")
+    step = steps[first]
+    answer_to(first)
+    yield caption(
+        first,
+        f"{name} is {approach[0].ahead:.0f} m ahead and {approach[0].slower:.0f} m/s slower. The "
+        f"agent scores {domain.action_name(step.action)} at {step.scores.max():.2f}, and braking "
+        f"at {step.scores[brake]:.2f}.",
+    )
+    answer = answer_to(first + 1)
+    yield caption(
+        first + 1,
+        f"The gap is down to {approach[1].ahead:.0f} m. {name[0].upper() + name[1:]} bears "
+        f"{percent(_share(answer, name))} of the responsibility for this choice.",
+    )
+    answer_to(last)
+    observed = sum(car is not None for car in victim)
+    yield caption(
+        last,
+        f"It was no blind spot: {name} was in the agent's observation at {observed} of its "
+        f"{len(steps)} decisions. It braked at none of the last {len(approach)}.",
+    )
+
+
+@dataclass(frozen=True)
+class Demo:
+    title: str
+    request: Request
+    story: Story
+
+
+DEMOS = {
+    "blackjack": Demo(
+        "Blackjack: where two methods disagree", Request(Recipe("blackjack")), blackjack_story
+    ),
+    "taxi": Demo("Taxi: one trip", Request(Recipe("taxi")), taxi_story),
+    "overtake": Demo("Highway: an overtake", Request(Recipe("highway")), overtake_story),
+    "crash": Demo(
+        "Highway: the post-mortem of a crash", Request(Recipe("highway"), "reckless"), crash_story
+    ),
+}
+
+
+def tell(demo: Demo, setup: Setup, steps: Steps) -> tuple[list[Note], Mapping[int, Answer]]:
+    answers: dict[int, Answer] = {}
+
+    def answer_to(number: int) -> Answer:
+        explanation = repeatable_explanation(setup, steps[number], Question(), BUDGET)
+        answers[number] = Answer(setup.domain, steps[number], explanation, View())
+        return answers[number]
+
+    return list(demo.story(setup, steps, answer_to)), answers
+
+
+def build(demo: Demo, path: Path) -> None:
+    simulator = demo.request.recipe.start()
+    setup = prepare(demo.request, simulator)
+    for seed in SEEDS:
+        hurried = list(filter(None, play(setup, simulator, seed, lambda: FRAMES_A_SECOND)))
+        try:
+            notes, answers = tell(demo, setup, hurried)
+        except Unsuitable:
+            continue
+        recording = Recording(Path(demo.title), Header.of(setup, demo.title), None)
+        for step in list(filter(None, play(setup, simulator, seed)))[: max(answers) + 3]:
+            recording.append(step)
+        for number, answer in answers.items():
+            recording.keep(number, answer.explanation)
+        for place, note in enumerate(notes):
+            recording.put_note(replace(note, id=f"caption {place}"))
+        deque(recording.copy(path, range(len(recording)), overwrite=True), 0)
+        print(f"{path.name}: seed {seed}, {path.stat().st_size:,} bytes")
+        print("\n".join(f"  {note.first}: {note.text}" for note in notes))
+        return
+    raise SystemExit(f"No seed below {SEEDS.stop} suits {path.name}. Loosen its criteria.")
+
+
+def animate(path: Path) -> None:
+    """The lane change, from a moment before it until just before the next stop."""
+    with closing(Recording.open(path)) as recording:
+        turn, past = sorted(recording.explained)
+        ANIMATION.parent.mkdir(parents=True, exist_ok=True)
+        deque(export(recording, ANIMATION, range(turn - 1, past), View(), overwrite=True), 0)
+    print(f"{ANIMATION.name}: {ANIMATION.stat().st_size:,} bytes")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(DEMOS))
+    names = parser.parse_args().names or list(DEMOS)
+    if unknown := set(names) - set(DEMOS):
+        parser.error(f"there is no demo {listed(unknown, 'or')}")
+    (FOLDER / "demos").mkdir(exist_ok=True)
+    for name in names:
+        path = FOLDER / "demos" / f"{list(DEMOS).index(name) + 1}-{name}.butfor"
+        with threadpool_limits(1):
+            build(DEMOS[name], path)
+        if name == "overtake":
+            animate(path)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,127 @@
+"""The bundled demos say only what their own numbers, and their agents, bear out."""
+
+import re
+import runpy
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from recording.samples import opened
+
+from butfor.core.answers import View
+from butfor.core.explaining import Question
+from butfor.core.playing import prepare
+from butfor.core.recording.pacing import answer_at
+from butfor.resources import demos
+
+SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "make_demos.py"))
+NAMES = ["blackjack", "taxi", "overtake", "crash"]
+STALE = "run scripts/make_demos.py"
+
+
+@cache
+def setup_of(name):
+    return prepare(SCRIPT["DEMOS"][name].request)
+
+
+def figures(recording, number):
+    """Every number in the captions of a step, in order."""
+    text = " ".join(note.text for note in recording.notes_at(number)).replace("−", "-")
+    return [float(figure) for figure in re.findall(r"(?<![A-Z])-?\d+(?:\.\d+)?", text)]
+
+
+def car(recording, number):
+    """The features of the car that a step's caption names: distance, lane, speed, drift."""
+    name = re.search(r"[Cc](ar [A-Z]\d*)", recording.notes_at(number)[0].text)[1]
+    return next(
+        list(r.features) for r in recording.step(number).scene.regions if r.name[1:] == name
+    )
+
+
+def share(recording, number):
+    scores = recording.explanation(number).result.scores["resp-oc"]
+    return 100 * scores[car(recording, number)].sum() / scores.sum()
+
+
+def test_there_are_four_and_they_are_small():
+    assert list(demos()) == NAMES
+    assert sum(path.stat().st_size for path in demos().values()) < 5_000_000
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_demo_matches_its_agent_and_its_script(name):
+    setup = setup_of(name)
+    with opened(demos()[name]) as recording:
+        assert recording.header.fingerprint == setup.agent.fingerprint, STALE
+        assert recording.header.title
+        steps = [recording.step(number) for number in range(len(recording))]
+        told = SCRIPT["DEMOS"][name].story(setup, steps, lambda n: answer_at(recording, n, View()))
+        stored = [(note.first, note.text) for note in recording.notes.values()]
+        assert stored == [(note.first, note.text) for note in told], STALE
+        for number in recording.explained:
+            assert len(recording.explanation(number, Question()).history) > 3
+            example = answer_at(recording, number, View()).example
+            rows = setup.domain.observations(example.state[None], steps[number].observation)
+            assert setup.agent.scores(rows).argmax() == example.action != steps[number].action
+
+
+def test_the_disagreement_and_its_reason():
+    def hits(*state):
+        return setup_of("blackjack").agent.scores(np.array([state], float)).argmax() == 1
+
+    with opened(demos()["blackjack"]) as recording:
+        resp, sticks_from, shapley, overall, among, held = figures(recording, 0)
+        scores, (total, dealer, ace) = (
+            recording.explanation(0).result.scores,
+            recording.step(0).state,
+        )
+    assert resp > 0 > shapley
+    assert [resp, shapley] == pytest.approx([scores["resp-oc"][0], scores["shapley"][0]], abs=0.005)
+    assert all(hits(other, dealer, ace) == (other < sticks_from) for other in range(12, 22))
+    table = np.array([[hits(s, d, a) for d in range(1, 11) for a in (0, 1)] for s in range(4, 22)])
+    assert held == total
+    assert [overall, among] == pytest.approx(
+        [100 * table.mean(), 100 * table[int(total) - 4].mean()], abs=0.5
+    )
+
+
+def test_the_destination_goes_from_last_to_first():
+    with opened(demos()["taxi"]) as recording:
+        start, _, turn, end = sorted(recording.explained)
+        for number, place in ((start, np.argmin), (turn, np.argmax)):
+            scores = recording.explanation(number).result.scores["resp-oc"]
+            assert place(scores) == 3
+            assert figures(recording, number) == pytest.approx([scores[3]], abs=0.005)
+        assert figures(recording, end) == [len(recording), recording.summary["reward"].sum()]
+
+
+def test_the_overtaken_car_starts_ahead_and_ends_behind():
+    with opened(demos()["overtake"]) as recording:
+        turn, past = sorted(recording.explained)
+        ahead, aside, pace, _ = recording.step(turn).state[car(recording, turn)]
+        assert abs(aside) < 1
+        assert figures(recording, turn) == pytest.approx(
+            [ahead, -pace, share(recording, turn)], abs=0.5
+        )
+        assert figures(recording, past) == pytest.approx(
+            [past - turn, share(recording, past)], abs=0.5
+        )
+        assert ahead > 0 > recording.step(past).state[car(recording, past)][0]
+
+
+def test_the_crash_is_with_the_car_that_the_captions_follow():
+    with opened(demos()["crash"]) as recording:
+        first, second, last = sorted(recording.explained)
+        step, ending = recording.step(first), recording.step(last).ending
+        assert (recording.header.agent, ending.crashed) == ("reckless", True)
+        assert ending.text.removeprefix("Crashed into ") in recording.notes_at(last)[0].text
+        ahead, _, pace, _ = step.state[car(recording, first)]
+        assert figures(recording, first)[:2] == pytest.approx([ahead, -pace], abs=0.5)
+        assert figures(recording, first)[2:] == pytest.approx(
+            step.scores[[step.action, 4]], abs=0.005
+        )
+        gap = recording.step(second).state[car(recording, second)][0]
+        assert figures(recording, second) == pytest.approx([gap, share(recording, second)], abs=0.5)
+        actions = recording.summary["action"][first:]
+        assert "Slower" not in map(recording.domain.action_name, actions)
