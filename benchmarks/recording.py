@@ -1,6 +1,6 @@
 """What recording, replay and export cost: `python benchmarks/recording.py [PART...]`.
 
-The parts are overhead, memory, seeking and episode. It exits with 1 if a target is missed.
+The parts are memory, overhead, seeking and episode. It exits with 1 if a target is missed.
 """
 
 import argparse
@@ -125,7 +125,9 @@ def seeking(folder: Path) -> Iterator[Figure]:
 
         seconds(partial(seek, 0))  # loads the fonts
         targets = np.random.default_rng(0).permutation(range(100, LONG_FILE_STEPS, 100))[:200]
+        began = time.process_time()
         times = [1000 * seconds(partial(seek, int(number))) for number in targets]
+        yield "seek and draw, mean CPU, ms", 1000 * (time.process_time() - began) / len(times), 30
     yield "seek and draw, median, ms", float(np.median(times)), 30
     yield "seek and draw, 95th percentile, ms", float(np.quantile(times, 0.95)), 30
 
@@ -143,7 +145,8 @@ def episode(folder: Path) -> Iterator[Figure]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (overhead, memory, seeking, episode)}
+    # Memory goes first: growth could hide in what other parts have freed.
+    parts = {part.__name__: part for part in (memory, overhead, seeking, episode)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     missed = False

@@ -39,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    except ImportError as error:
+        print(f"butfor: a library is missing ({error}). See the README.", file=sys.stderr)
+        return 2
     except (ButforError, OSError) as error:
         print(f"butfor: {in_plain_words(error)}", file=sys.stderr)
         return 2

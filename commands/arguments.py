@@ -1,16 +1,11 @@
 """Arguments that several commands share."""
 
 import argparse
-import ast
 import math
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
-from butfor.core.environments.description import read_toml
-from butfor.core.environments.recipe import Recipe
+from butfor.core.environments.recipe import Recipe, parse_options
 from butfor.core.environments.registry import ALIASES, DEFAULT
-from butfor.core.errors import ButforError
 from butfor.core.playing import MAX_SEED, Request
 
 
@@ -69,33 +64,9 @@ def add_request(parser: argparse.ArgumentParser, optional: bool = False) -> None
 
 
 def request_from(arguments: argparse.Namespace) -> Request:
-    recipe = Recipe(arguments.environment, _options(arguments.env_option), arguments.describe)
+    name, options = arguments.environment, parse_options(arguments.env_option)
+    recipe = Recipe(name.lower() if name.lower() in ALIASES else name, options, arguments.describe)
     normalize = False if str(arguments.normalize) in ("none", "off") else arguments.normalize
     return Request(
         recipe, arguments.agent, normalize, arguments.kind, arguments.sample, arguments.temperature
     )
-
-
-def _options(typed: list[str]) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    for option in typed:
-        key, equals, text = option.partition("=")
-        if option.lower().endswith(".toml") and (not equals or Path(option).exists()):
-            options |= read_toml(Path(option))
-        elif not equals:
-            raise ButforError(f"--env-option takes KEY=VALUE or a .toml file, not {option}.")
-        else:
-            *outer, last = key.strip().split(".")
-            table = options
-            for name in outer:
-                table = table.setdefault(name, {})
-            table[last] = _value(text.strip())
-    return options
-
-
-def _value(text: str) -> Any:
-    try:
-        return ast.literal_eval(text.title() if text.lower() in ("true", "false") else text)
-    except (ValueError, SyntaxError):
-        listed = text.startswith("[") and text.endswith("]")
-        return [_value(item.strip()) for item in text[1:-1].split(",")] if listed else text

@@ -3,6 +3,10 @@
 import argparse
 
 from butfor.commands import arguments as shared
+from butfor.core.environments.recipe import Recipe
+from butfor.core.environments.registry import ALIASES
+from butfor.core.environments.simulator import RECKLESS
+from butfor.core.playing import Request
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     request = shared.request_from(arguments)
-    from butfor.gui.app import run_window
+    from butfor.gui.app import run_window, watch_request
 
-    return run_window(lambda window: window.session.start(request, arguments.seed))
+    # With nothing in it to be mistaken about, the window need not wait for the loading.
+    built_in = (Request(Recipe(name), agent) for name in ALIASES for agent in (None, RECKLESS))
+    if request in built_in:
+        return run_window(lambda window: window.session.start(request, arguments.seed))
+    return watch_request(request, arguments.seed)

@@ -22,8 +22,8 @@ METHOD_NAMES = {
     "distributional": "Importance",
 }
 METHOD_MEANINGS = {
-    "resp-oc": "Responsibility, original definition of cause: how often changing it flips the action.",
-    "resp-uc": "Responsibility, updated definition of cause: stricter, so never higher when exact.",
+    "resp-oc": "Responsibility, original definition: how often changing it flips the action.",
+    "resp-uc": "Responsibility, updated definition of cause: the same, but stricter.",
     "shapley": "Shapley value: its share of the chance of this action. Negative speaks against.",
     "distributional": "Distributional importance: how often changing this changes any action.",
 }
@@ -109,7 +109,7 @@ class Answer:
                 name = region.name
             # Where things keep their features, each feature can have a colour of its own.
             colour = region.colour if region and self.domain.rows_change_owner else members[0]
-            words = self._facts(members, self.step.state, "is")
+            words = self._facts(self._telling(player), self.step.state, "is")
             causes.append(Cause(player, name, words, colour, region))
         return causes
 
@@ -220,12 +220,8 @@ class Answer:
         warnings = action_warnings(self.domain, self.step)
         clipped = self.domain.clipped(self.step.state)
         for cause in self.leading:
-            at_limit = [f for f in self.result.members[cause.player] if f in clipped]
-            warnings += [
-                f"{_capital(self.domain.name(feature, self.step.scene))} is clipped: "
-                "the agent cannot see its true value."
-                for feature in at_limit
-            ]
+            if set(self._telling(cause.player)).intersection(clipped):
+                warnings.append(f"{_capital(cause.name)} is clipped: its true value is unseen.")
         if self.explanation.finished and not self.settled:
             warnings.append("The ranking has not settled. Continue for more samples.")
         if self.method == "resp-uc" and self.result.left_out > 0.001:
@@ -272,13 +268,16 @@ class Answer:
             return f"not seen in {result.samples:,} samples ({interval})"
         return f"{text} ({interval})"
 
+    def _telling(self, player: int) -> Sequence[int]:
+        return self.domain.telling(self.result.members[player], self.step.state)
+
     def _main_reasons(self) -> str:
         """The first cause, and the second too if it is nearly as strong."""
         first, *rest = self.leading
-        features = list(self.result.members[first.player])
-        if rest and len(features) < 3:
-            if abs(self.strengths[rest[0].player]) >= 0.7 * abs(self.strengths[first.player]):
-                features += self.result.members[rest[0].player]
+        features = list(self._telling(first.player))
+        sizes = abs(self.strengths)
+        if rest and len(features) < 3 and sizes[rest[0].player] >= 0.7 * sizes[first.player]:
+            features += self._telling(rest[0].player)
         return self._facts(features, self.step.state, "is")
 
     def _real_headline(self) -> str:

@@ -63,8 +63,8 @@ def troubles(setup: Setup, played: Sequence[Episode], by_chance: Sequence[Episod
         found.append("It always took the same action, so there may be nothing to explain.")
     if weak:
         found.append(f"Its return is not clearly better than random actions' ({chance:.4g}).")
-    if not agent.normalized and (weak or constant or agent.trained_normalized):
-        doubt = "was" if agent.trained_normalized else "may have been"
+    if not agent.normalized and (weak or constant or agent.lacks_statistics):
+        doubt = "was" if agent.lacks_statistics else "may have been"
         found.append(
             f"It {doubt} trained on normalised observations, and no statistics are in use. "
             "Give them with --normalize FILE."

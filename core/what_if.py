@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -55,6 +55,7 @@ class PolicyMap:
     causes: Array | None = None
     """Each state's top cause as an index into `cause_names`; -1 where there is none."""
     cause_names: tuple[str, ...] = ()
+    cause_colours: tuple[int, ...] = ()
 
 
 class Sandbox:
@@ -104,11 +105,7 @@ class Sandbox:
         changes = (None, step.action), (state, action)
         futures = []
         for change in changes:
-            yield from self.visit(step, earlier)
-            for future in self._play(step, *change, run=0):
-                yield None
-            assert future is not None
-            futures.append(future)
+            futures.append((yield from self._play(step, earlier, *change, run=0)))
         yield futures[0], futures[1]
         cost = 2 * len(earlier) + futures[0].steps + futures[1].steps
         runs = int(np.clip(BRANCH_STEPS / cost, 10, MOST_RUNS))
@@ -116,10 +113,7 @@ class Sandbox:
             return
         for run in range(1, runs):
             for side, change in enumerate(changes):
-                yield from self.visit(step, earlier)
-                for other in self._play(step, *change, run=run):
-                    yield None
-                assert other is not None
+                other = yield from self._play(step, earlier, *change, run=run)
                 so_far = futures[side]
                 futures[side] = replace(
                     so_far,
@@ -166,7 +160,10 @@ class Sandbox:
             top = result.ranking(method)[0]
             causes[cell] = top if abs(result.scores[method][top]) > 1e-9 else -1
             yield None
-        yield replace(found, causes=causes.reshape(down, -1), cause_names=result.names)
+        colours = tuple(members[0] for members in result.members)
+        yield replace(
+            found, causes=causes.reshape(down, -1), cause_names=result.names, cause_colours=colours
+        )
 
     def _put(self, step: Step, state: Array) -> bool:
         """If the environment cannot take the state, at least the agent is shown it."""
@@ -178,8 +175,14 @@ class Sandbox:
         return taken
 
     def _play(
-        self, step: Step, state: Array | None, first: Action | None, run: int
-    ) -> Iterator[Future | None]:
+        self,
+        step: Step,
+        earlier: Sequence[Action],
+        state: Array | None,
+        first: Action | None,
+        run: int,
+    ) -> Generator[None, None, Future]:
+        yield from self.visit(step, earlier)
         setup, simulator = self.setup, self.simulator
         if state is not None and not self._put(step, state):
             reason = setup.domain.why_impossible(state) or "this environment's state cannot be set"
@@ -201,4 +204,4 @@ class Sandbox:
         if run == 0:
             scenes.append(simulator.scene())
         ending, outcome = simulator.ending_text(), Counter([simulator.outcome()])
-        yield Future(actions[0], tuple(scenes), ending, len(actions), (total,), outcome)
+        return Future(actions[0], tuple(scenes), ending, len(actions), (total,), outcome)

@@ -114,7 +114,7 @@ class _Painting:
     def _fit(self) -> QRectF:
         width, height = self.scene.size
         room = self.rect.adjusted(6, 1.9 * self.line + 6, -6, -6)
-        if is_wide(self.scene):
+        if is_wide(self.scene) and self.shot.heading is None:
             room.adjust(0, 0, 0, -min(1.9 * self.line, room.height() / 4))
         scale = max(0.05, min(room.width() / width, room.height() / height))
         density = self.painter.device().devicePixelRatioF() * self.painter.transform().m11()

@@ -162,7 +162,10 @@ def _share(answer: Answer, car: str) -> float:
 
 
 def overtake_story(setup: Setup, steps: Steps, answer_to: Answers) -> Iterator[Note]:
-    """A safe run that changes lane to pass a slower car, and mainly because of that car."""
+    """A safe run that changes lane to pass a slower car, and mainly because of that car.
+
+    Its but-for example must not bring that car nearer, which would only puzzle an audience.
+    """
     domain, ending = setup.domain, steps[-1].ending
     require(not (ending and ending.crashed))
     seen = [cars(domain, step) for step in steps]
@@ -184,6 +187,8 @@ def overtake_story(setup: Setup, steps: Steps, answer_to: Answers) -> Iterator[N
     answer, car = answer_to(turn), seen[turn][name]
     top, example = answer.leading[0].region, answer.example
     require(top and top.name == name and example and example.possible and not example.witnesses)
+    assert example
+    require(cars(domain, replace(steps[turn], state=example.state))[name].ahead >= car.ahead)
     yield caption(
         0, f"The green car is the agent. Watch {name}, {seen[0][name].ahead:.0f} m ahead."
     )
@@ -231,7 +236,8 @@ def crash_story(setup: Setup, steps: Steps, answer_to: Answers) -> Iterator[Note
     yield caption(
         last,
         f"It was no blind spot: {name} was in the agent's observation at {observed} of its "
-        f"{len(steps)} decisions. It braked at none of the last {len(approach)}.",
+        f"{len(steps)} decisions. "
+        f"The agent braked at none of the last {len(approach)}.",
     )
 
 
@@ -289,11 +295,11 @@ def build(demo: Demo, path: Path) -> None:
 
 
 def animate(path: Path) -> None:
-    """The lane change, from a moment before it until just before the next stop."""
+    """From the lane change until just before the next stop."""
     with closing(Recording.open(path)) as recording:
         turn, past = sorted(recording.explained)
         ANIMATION.parent.mkdir(parents=True, exist_ok=True)
-        deque(export(recording, ANIMATION, range(turn - 1, past), View(), overwrite=True), 0)
+        deque(export(recording, ANIMATION, range(turn, past), View(), overwrite=True), 0)
     print(f"{ANIMATION.name}: {ANIMATION.stat().st_size:,} bytes")
 
 

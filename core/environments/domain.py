@@ -3,6 +3,7 @@
 A domain is plain data and pure functions. Recordings store it, and replay needs nothing else.
 """
 
+import string
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -103,6 +104,10 @@ class Domain:
         """A subject and what is true of it: ("car B", "18 m ahead")."""
         return self.features[feature].name, self.features[feature].text(state[feature])
 
+    def telling(self, features: tuple[int, ...], state: Array) -> tuple[int, ...]:
+        """Those of a group's features that are worth saying aloud."""
+        return features
+
     def ghosts(self, step: Step, state: Array) -> list[Ghost]:
         """How the step's frame would differ in another state."""
         return []
@@ -110,6 +115,17 @@ class Domain:
     def dragged(self, step: Step, state: Array, region: Region, x: float, y: float) -> Array | None:
         """`state` with one of the step's regions moved to a pixel, if it can be moved."""
         return None
+
+    def nudged(self, step: Step, state: Array, region: Region, notches: int) -> Array:
+        """`state` with a region's main feature moved along its values, as by a mouse wheel."""
+        feature, moved = region.features[0], state.copy()
+        values = np.array(self.features[feature].values)
+        moved[feature] = values[(abs(values - state[feature]).argmin() + notches) % len(values)]
+        return moved
+
+    def symbol(self, action: int) -> str:
+        words = self.actions[action]
+        return words.symbol or words.name.split()[-1][:2].title().rstrip(string.ascii_lowercase)
 
     def editable(self, step: Step) -> tuple[int, ...]:
         return tuple(range(len(self.features)))

@@ -1,5 +1,6 @@
 """How to make an environment, as plain data."""
 
+import ast
 import copy
 import difflib
 import importlib
@@ -12,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from butfor.core.environments.description import Description, load_description
+from butfor.core.environments.description import Description, load_description, read_toml
 from butfor.core.environments.generic import Generic
 from butfor.core.environments.registry import ALIASES, SIMULATORS
 from butfor.core.environments.simulator import Simulator
@@ -88,6 +89,32 @@ def recipe_for(env: Any, options: Mapping[str, Any] | None, description: Any) ->
         raise ButforError("env must be a Gymnasium environment, or an id with its env_options.")
     name = env.spec.id if env.spec else type(env.unwrapped).__name__
     return Recipe(name, {}, description, template=env)
+
+
+def parse_options(typed: list[str]) -> dict[str, Any]:
+    """From KEY=VALUE, where KEY may be dotted, and from TOML files."""
+    options: dict[str, Any] = {}
+    for option in filter(None, map(str.strip, typed)):
+        key, equals, text = option.partition("=")
+        if option.lower().endswith(".toml") and (not equals or Path(option).exists()):
+            options |= read_toml(Path(option))
+        elif not equals:
+            raise ButforError(f"An option is KEY=VALUE or a .toml file, not {option}.")
+        else:
+            *outer, last = key.strip().split(".")
+            table = options
+            for name in outer:
+                table = table.setdefault(name, {})
+            table[last] = _value(text.strip())
+    return options
+
+
+def _value(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.title() if text.lower() in ("true", "false") else text)
+    except (ValueError, SyntaxError):
+        listed = text.startswith("[") and text.endswith("]")
+        return [_value(item.strip()) for item in text[1:-1].split(",")] if listed else text
 
 
 def _highway_config(creator: Any, options: dict[str, Any]) -> dict[str, Any]:

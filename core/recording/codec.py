@@ -97,8 +97,8 @@ def _read_domain(saved: Json) -> Domain:
         ActionWords(*(text(action[key]) for key in ("name", "past", "participle", "symbol")))
         for action in saved["actions"]
     )
-    if not (features and actions):
-        raise ValueError("it names no features or no actions")
+    if not (features and actions and all(action.name.strip() for action in actions)):
+        raise ValueError("it does not name its features and actions")
     limits = None
     if saved["action_range"] is not None:
         low, high = (tuple(array(end, len(actions)).tolist()) for end in saved["action_range"])

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Generator, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -125,7 +126,13 @@ def _in_parallel(
         for start in range(0, len(seeds), at_a_time):
             some = seeds[start : start + at_a_time]
             with closing(pool(delayed(_job)(run, request, seed, plan) for seed in some)) as done:
-                yield from chain.from_iterable(done)
+                try:
+                    yield from chain.from_iterable(done)
+                except BrokenExecutor as error:
+                    raise ButforError(
+                        "One of the jobs died, perhaps short of memory. The episodes before it "
+                        "are kept. Try fewer --jobs."
+                    ) from error
 
 
 _prepared: dict[str, tuple[Setup, Simulator]] = {}

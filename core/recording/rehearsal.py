@@ -40,7 +40,9 @@ def rehearse_explanation(domain: Domain, step: Step, explanation: Explanation) -
     answer = Answer(domain, step, explanation, View())
     checked.text(" ".join([answer.headline, answer.basis, *answer.warnings]))
     for example in result.counterfactuals:
-        checked.array(example.state)
-        answer.example_sentence(example)
+        state = checked.array(example.state)
+        for feature in np.flatnonzero(state != step.state):
+            domain.fact(int(feature), state, step.scene)
+    for example in result.counterfactuals[:1]:
         for ghost in domain.ghosts(step, example.state):
             checked.box(ghost.box)

@@ -100,7 +100,7 @@ def _introduction(plan: Plan) -> str:
     return (
         "The experiments of Mahmud, Nashed, Goldman and Zilberstein, “Estimating Causal "
         f"Responsibility for Explaining Autonomous Behavior”, rerun at {sizes}. Highway's agent is "
-        f"{setup_for(plan, HIGHWAY).agent.name}, not the paper's network, and "
+        f"“{setup_for(plan, HIGHWAY).agent.name}”, not the paper's network, and "
         f"{plan.truth_samples:,} samples stand in for its exact scores. Brackets and whiskers are "
         f"95% intervals. The seed is {plan.seed}.{thinned}"
     )

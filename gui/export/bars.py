@@ -36,7 +36,9 @@ def bars_of(answer: Answer) -> list[Bar]:
         cause, strength = answer.causes[player], strengths[player]
         figure = answer.strength_text(cause)
         if sampled:
-            figure = f"{figure} ± {score_text(high[player] - strength)}" if strength else "not seen"
+            reach = high[player] - strength
+            margin = score_text(float(f"{reach:.1g}") if reach < 0.01 else reach)
+            figure = f"{figure} ± {margin}" if strength else "not seen"
         places = (
             round(float((value - least) / (most - least or 1)), 4)
             for value in (0, strength, low[player], high[player])

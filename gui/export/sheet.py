@@ -44,6 +44,9 @@ def sheet(
     scene = sized_for or shot.scene
     stage = QRectF(0, 0, *stage_size(scene))
     words, figures = _words(answer, notes), [Ranking(answer)] if answer else []
+    if sized_for and not answer:  # or a video would be half blank between its explained steps
+        deed = f"It {shot.domain.did(shot.step.action)}."
+        words.insert(0, Paragraph(deed, font(14, bold=True), LIGHT.faint))
     columns: list[tuple[QRectF, Sequence[Block]]]
     if is_wide(scene):
         width, top = round(stage.width()) + 4, stage.bottom() + 4

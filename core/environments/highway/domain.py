@@ -178,6 +178,16 @@ class HighwayDomain(Domain):
             return f"in {name}"
         return f"{_amount(off, 'm')} {'left' if off < 0 else 'right'} of {name}'s centre"
 
+    def telling(self, features: tuple[int, ...], state: Array) -> tuple[int, ...]:
+        def dull(feature: int) -> bool:
+            row, place = divmod(feature, len(self.columns))
+            column = self.columns[place]
+            own_position = (row, column) == (0, "x") and self.settings["relative"]
+            steady = column == "vy" and abs(state[feature]) < 0.5
+            return bool(own_position or steady or column not in MOVABLE)
+
+        return tuple(feature for feature in features if not dull(feature)) or features
+
     def ghosts(self, step: Step, state: Array) -> list[Ghost]:
         ghosts = []
         for region in step.scene.regions:
@@ -206,6 +216,16 @@ class HighwayDomain(Domain):
         elif self.settings["relative"]:
             for other in range(1, self.settings["rows"]):
                 moved[self.feature(other, "y")] -= across
+        return moved
+
+    def nudged(self, step: Step, state: Array, region: Region, notches: int) -> Array:
+        moved = state.copy()
+        if "vx" in self.columns:
+            row = self._row(region)
+            moved[self.feature(row, "vx")] += notches
+            if row == 0 and self.settings["relative"]:  # the others keep their own speeds
+                for other in range(1, self.settings["rows"]):
+                    moved[self.feature(other, "vx")] -= notches
         return moved
 
     def maps(self, step: Step) -> dict[str, MapAxes]:

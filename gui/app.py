@@ -1,0 +1,132 @@
+"""Starts the window, and ends it with no thread left."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QEventLoop, QTimer, QtMsgType, qInstallMessageHandler
+from PySide6.QtWidgets import QApplication
+from threadpoolctl import threadpool_limits
+
+from butfor.core.environments.recipe import recipe_for
+from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.playing import Request, prepare
+from butfor.core.recording.header import Header
+
+if TYPE_CHECKING:
+    from butfor.gui.window import Window
+
+NO_DISPLAY = (
+    "There is no display to open the window on. Run it on a desktop or under xvfb-run; "
+    "`butfor explain` and `butfor record` need none."
+)
+
+
+def watch(
+    agent: Any,
+    env: Any,
+    *,
+    seed: int = 0,
+    sample: bool = False,
+    env_options: Mapping[str, Any] | None = None,
+    description: Any = None,
+) -> None:
+    """Open the window on an agent, and return when it is closed.
+
+    `agent` is anything that `load_agent` takes, and `env` an environment or its id. The
+    environment is copied, never stepped.
+    """
+    watch_request(Request(recipe_for(env, env_options, description), agent, sample=sample), seed)
+
+
+def watch_request(request: Request, seed: int) -> int:
+    """Loads first, so that a mistake is raised before any window appears."""
+    simulator = request.recipe.start()
+    setup = prepare(request, simulator)
+    return run_window(lambda window: window.session.play(setup, simulator, Header.of(setup), seed))
+
+
+def run_window(start: Callable[["Window"], object], full_screen: bool = False) -> int:
+    application = QApplication.instance() or _new_application()
+    from butfor.gui.session import Session
+    from butfor.gui.window import Window
+
+    session, loop = Session(), QEventLoop(application)
+    window = Window(session)
+    window.closed.connect(loop.quit)
+    with responsive(), _guarded(window):
+        window.show()
+        if full_screen:
+            window.toggle_full_screen()
+        start(window)
+        window.files.offer_unsaved_work()
+        loop.exec()
+        session.join()
+    window.deleteLater()
+    return 0
+
+
+@contextmanager
+def responsive() -> Iterator[None]:
+    """Keeps a core free of matrix work, and makes workers hand Python back quickly."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(0.0005)
+    try:
+        with threadpool_limits(max(1, (os.cpu_count() or 2) // 4), "blas"):
+            yield
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def _new_application() -> QApplication:
+    displays = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform == "linux" and not any(map(os.environ.get, displays)):
+        raise ButforError(NO_DISPLAY)
+    said: list[str] = []
+
+    def on_message(kind: QtMsgType, _: object, text: str) -> None:
+        said.append(text)
+        if kind == QtMsgType.QtFatalMsg:  # Qt is about to abort, so nothing can be raised
+            lacking = "Qt cannot start: a system library is missing. `scripts/run` names them all."
+            unreachable = any("could not connect to display" in line for line in said)
+            print(f"butfor: {NO_DISPLAY if unreachable else lacking}", file=sys.stderr, flush=True)
+            os._exit(2)
+
+    qInstallMessageHandler(on_message)
+    application = QApplication(["butfor"])
+    qInstallMessageHandler(None)
+    application.setStyle("Fusion")
+    application.setQuitOnLastWindowClosed(False)
+    return application
+
+
+@contextmanager
+def _guarded(window: "Window") -> Iterator[None]:
+    """Ctrl+C and a polite kill close the window, and a slip of ours is shown in it."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    close = QTimer(window, singleShot=True)
+    close.timeout.connect(window.close)
+    handlers = {number: signal.signal(number, lambda *_: close.start(0)) for number in numbers}
+    heartbeat = QTimer(window, interval=200)  # Python sees a signal only while it is running
+    heartbeat.timeout.connect(lambda: None)
+    heartbeat.start()
+    hook = sys.excepthook
+
+    def show(kind: type[BaseException], error: BaseException, trace: Any) -> None:
+        if not isinstance(error, ButforError):
+            hook(kind, error, trace)
+        window.alerts.warn(in_plain_words(error))
+
+    sys.excepthook = show
+    try:
+        yield
+    finally:
+        sys.excepthook = hook
+        heartbeat.stop()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

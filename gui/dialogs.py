@@ -1,0 +1,134 @@
+"""The few dialogs. Each opens only when asked for, and none stops the event loop."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QFormLayout,
+    QLineEdit,
+    QWidget,
+)
+
+from butfor.core.environments.registry import ALIASES
+from butfor.gui.widgets import FAINT, WARNING, Label, button, row
+
+AGENT_FILES = "Agents (*.zip *.onnx *.safetensors *.npy *.npz *.csv *.tsv *.json)"
+RECORDING_FILES = "butfor recordings (*.butfor)"
+SOLVED_ENVIRONMENTS = ("FrozenLake-v1", "CliffWalking-v1")
+_OTHERS = ("CartPole-v1", "MountainCar-v0", "Acrobot-v1", "Pendulum-v1", "LunarLander-v3")
+OPEN, SAVE = QFileDialog.AcceptMode.AcceptOpen, QFileDialog.AcceptMode.AcceptSave
+
+
+def pick_file(
+    parent: QWidget,
+    title: str,
+    filters: str,
+    mode: QFileDialog.AcceptMode,
+    chosen: Callable[[Path], object],
+    name: str = "",
+) -> None:
+    """When saving, the dialog itself asks before a file is replaced."""
+    dialog = QFileDialog(parent, title, filter=filters, acceptMode=mode)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+
+    def use_suffix_of(selected: str) -> None:
+        suffix = re.findall(r"\*\.(\w+)", selected)[0]
+        dialog.setDefaultSuffix(suffix)
+
+    if mode == SAVE:
+        dialog.filterSelected.connect(use_suffix_of)
+        use_suffix_of(filters)
+        dialog.selectFile(re.sub(r"[^\w -]", "-", name))
+    else:
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.fileSelected.connect(lambda path: chosen(Path(path)))
+    dialog.open()
+
+
+def environment_named_in(path: Path) -> str | None:
+    """Agents are often saved under their environment's id, as the RL Zoo does."""
+    found = re.findall(
+        r"((?:[a-z]+-)*[a-z]+-v\d+|[A-Z][A-Za-z0-9]+-v\d+)", "/".join(path.parts[-3:])
+    )
+    return re.sub(r"^(ppo|dqn|qrdqn|sac|tqc|trpo|ddpg)-", "", found[-1]) if found else None
+
+
+class _Form(QDialog):
+    def __init__(self, parent: QWidget, title: str, agent: str) -> None:
+        super().__init__(parent, windowTitle=title, minimumWidth=560)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.form = QFormLayout(self)
+        self.agent = QLineEdit(agent, accessibleName="Agent")
+        self.agent.setPlaceholderText("a file, a built-in name, or module:function")
+        self.normalize = QLineEdit(accessibleName="Statistics", placeholderText="found beside it")
+        self.normalize.setToolTip('A VecNormalize file, or "none"')
+        browse = button("Browse…", "Choose the agent's file", self._browse)
+        browse.setAutoDefault(False)
+        self.form.addRow("Agent", row((self.agent, 1), browse))
+        self.form.addRow("Statistics", self.normalize)
+
+    @property
+    def statistics(self) -> str | bool | None:
+        typed = self.normalize.text().strip()
+        return False if typed.lower() == "none" else typed or None
+
+    def show_with_buttons(self) -> None:
+        kinds = QDialogButtonBox.StandardButton
+        buttons = QDialogButtonBox(kinds.Open | kinds.Cancel)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        self.form.addRow(buttons)
+        self.open()
+
+    def picked(self, path: Path) -> None:
+        self.agent.setText(str(path))
+
+    def _browse(self) -> None:
+        pick_file(self, "Agent", AGENT_FILES, OPEN, self.picked)
+
+
+class AgentDialog(_Form):
+    """An agent and the environment to watch it in."""
+
+    def __init__(self, parent: QWidget, agent: str, environment: str) -> None:
+        super().__init__(parent, "Open agent", agent)
+        self.environment = QComboBox(editable=True, accessibleName="Environment")
+        self.environment.addItems([*ALIASES, *_OTHERS, *SOLVED_ENVIRONMENTS])
+        self.environment.setCurrentText(environment)
+        self.options = QLineEdit(
+            accessibleName="Options", placeholderText="key=value; or a .toml file"
+        )
+        self.description = QLineEdit(
+            accessibleName="Description", placeholderText="optional .toml file"
+        )
+        self.sample = QCheckBox("Draw actions from its probabilities")
+        self.form.addRow("Environment", self.environment)
+        self.form.addRow("Options", self.options)
+        self.form.addRow("Description", self.description)
+        self.form.addRow("", self.sample)
+
+    def picked(self, path: Path) -> None:
+        super().picked(path)
+        self.environment.setCurrentText(
+            environment_named_in(path) or self.environment.currentText()
+        )
+
+
+class AttachDialog(_Form):
+    """The agent for a recording. Nothing that the file names is used without being shown here."""
+
+    def __init__(self, parent: QWidget, recorded: str, environment: str, would_run: str) -> None:
+        super().__init__(parent, "Load the recording's agent", "")
+        self.agent.setPlaceholderText("its file or module:function; empty for a built-in agent")
+        about = f"It was recorded with {recorded[:100]} in {environment[:100]}."
+        self.form.insertRow(0, Label(f"{about} The fingerprint must match.", FAINT))
+        if would_run:
+            caution = "Making the environment will use what the file names, and may run that code"
+            self.form.addRow(Label(f"{caution}: {would_run}", WARNING))

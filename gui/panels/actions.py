@@ -1,0 +1,135 @@
+"""The agent's score for each action. Clicking another action asks "why not?"."""
+
+import numpy as np
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QAbstractButton, QSizePolicy
+
+from butfor.core.answers import percent
+from butfor.core.arrays import Array
+from butfor.core.steps import Step
+from butfor.gui import theme
+from butfor.gui.session import Session
+from butfor.gui.widgets import Panel, column, tooltip
+
+MOST_SHOWN = 8
+_KIND_WORDS = {
+    "values": "The agent's value for this action",
+    "logits": "The agent's logit for this action",
+    "probabilities": "The agent's probability for this action",
+    "choice": "The agent gives only its choice",
+    "continuous": "The value that the agent chose",
+}
+
+
+def shown_actions(step: Step) -> list[int]:
+    """All of a few actions; of many, the one taken and the best of the rest."""
+    best = [*np.argsort(-step.scores, kind="stable").tolist()]
+    taken = [step.action] if isinstance(step.action, int) else []
+    return sorted(list(dict.fromkeys(taken + best))[:MOST_SHOWN])
+
+
+class ActionBar(QAbstractButton):
+    def __init__(self) -> None:
+        super().__init__(checkable=True)
+        self.action, self.name, self.figure, self.share = 0, "", "", 0.0
+        self.chosen = self.unavailable = False
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    def sizeHint(self) -> QSize:
+        metrics = self.fontMetrics()
+        return QSize(metrics.horizontalAdvance("● Lane right 00.00") + 12, metrics.height() + 6)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint() - QSize(0, 8)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours, box = theme.current(), QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
+        with QPainter(self) as painter:
+            painter.fillRect(box, QColor(colours.surface))
+            bar = QRectF(box.left(), box.top(), box.width() * self.share, box.height())
+            fill = (
+                theme.tint(colours.accent, 0.4) if self.chosen else theme.tint(colours.faint, 0.2)
+            )
+            painter.fillRect(bar, fill)
+            keen = self.isChecked() or self.underMouse() or self.hasFocus()
+            edge = colours.warning if self.isChecked() else colours.accent if keen else colours.line
+            painter.setPen(QPen(QColor(edge), 3 if self.isChecked() else 1))
+            painter.drawRect(box)
+            painter.setPen(QColor(colours.faint if self.unavailable else colours.text))
+            box.adjust(5, 0, -5, 0)
+            middle, metrics = Qt.AlignmentFlag.AlignVCenter, self.fontMetrics()
+            painter.drawText(box, middle | Qt.AlignmentFlag.AlignRight, self.figure)
+            font = self.font()
+            font.setStrikeOut(self.unavailable)
+            painter.setFont(font)
+            room = int(box.width()) - metrics.horizontalAdvance(self.figure) - 4
+            name = "● " * self.chosen + self.name
+            painter.drawText(
+                box, middle, metrics.elidedText(name, Qt.TextElideMode.ElideRight, room)
+            )
+
+
+class ActionsPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Action scores")
+        self.bars = [ActionBar() for _ in range(MOST_SHOWN)]
+        for bar in self.bars:
+            bar.clicked.connect(lambda _, bar=bar: self._clicked(bar.action))
+        layout = column(*((bar, 9) for bar in self.bars), None)
+        layout.setSpacing(2)
+        self.setLayout(layout)
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+
+    def refresh(self) -> None:
+        session = self.session
+        step, recording = session.step, session.recording
+        actions = shown_actions(step) if step else []
+        for place, bar in enumerate(self.bars):
+            bar.setVisible(place < len(actions))
+        if step is None or recording is None:
+            return
+        drawn, domain = step.probabilities is not None, recording.domain
+        kind = "probabilities" if drawn else recording.header.agent_kind
+        values = step.scores if step.probabilities is None else step.probabilities
+        shares = _shares(values, kind, domain.action_range)
+        for bar, action in zip(self.bars, actions, strict=False):
+            bar.action, bar.name, bar.share = action, domain.actions[action].name, shares[action]
+            figure = percent(values[action]) if kind == "probabilities" else f"{values[action]:.2f}"
+            bar.figure = "" if kind == "choice" else figure.replace("-", "−")
+            bar.chosen, bar.unavailable = action == step.action, action in step.unavailable
+            bar.setChecked(action == session.view.rival)
+            bar.setMaximumHeight(2 * self.fontMetrics().height())
+            bar.setAccessibleName(f"{bar.name} {bar.figure}{', chosen' * bar.chosen}")
+            ask = "" if bar.chosen or domain.action_range else " Click to ask why not."
+            state = " It is unavailable here." * bar.unavailable
+            bar.setToolTip(
+                tooltip(f"{bar.name}. {_KIND_WORDS.get(kind, 'Its score')}.{state}{ask}")
+            )
+            bar.update()
+
+    def _clicked(self, action: int) -> None:
+        session = self.session
+        session.playback.set_playing(False)
+        other = (
+            session.step and isinstance(session.step.action, int) and action != session.step.action
+        )
+        session.look(rival=action if other and action != session.view.rival else None)
+
+
+def _shares(values: Array, kind: str, limits: tuple[tuple[float, ...], ...] | None) -> Array:
+    """How long each bar is. Values have no natural zero, so they run from worst to best."""
+    if kind in ("probabilities", "choice"):
+        return values
+    finite = np.where(np.isfinite(values), values, values[np.isfinite(values)].min(initial=0))
+    low, high = map(np.array, limits) if limits else (finite.min(), finite.max())
+    shares: Array = 0.04 + 0.96 * np.clip((finite - low) / np.maximum(high - low, 1e-12), 0, 1)
+    return shares

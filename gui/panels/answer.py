@@ -1,0 +1,94 @@
+"""The answer in sentences, with its warnings and the notes on this step."""
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy, QWidget
+
+from butfor.core.answers import action_warnings
+from butfor.gui.session import Session
+from butfor.gui.widgets import FAINT, WARNING, Label, Panel, button, column, row
+
+HINT = "Press Space to ask why."
+
+
+class AnswerPanel(Panel):
+    agent_wanted = Signal()
+    branch_wanted = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "The answer")
+        self.lines = 6.4
+        self.headline, self.but_for = Label(bold=True, scale=1.25), Label(scale=1.15)
+        tip = "Replacement values come from this background. It decides what the scores mean."
+        self.basis, self.warnings = Label(role=FAINT, tip=tip), Label(role=WARNING)
+        self.notes = Label(role=QPalette.ColorRole.Link, scale=1.15)
+        self.show_me = button(
+            "Show me",
+            "Draw that other world on the frame (S)",
+            lambda: session.set_show_example(not session.show_example),
+        )
+        self.show_me.setCheckable(True)
+        self.reset = button("Reset", "Back to what really was (Esc)", session.hypothetical.reset)
+        self.forward = button("Play forward", "See what would follow", self.branch_wanted.emit)
+        self.load_agent = button("Load the agent…", "To explain more", self.agent_wanted.emit)
+        for label in (self.headline, self.but_for, self.notes):
+            label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+            label.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        words = QWidget()
+        words.setLayout(
+            column(self.notes, self.headline, self.but_for, self.warnings, self.basis, None)
+        )
+        scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        scroll.setWidget(words)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        buttons = column(self.show_me, self.forward, self.reset, self.load_agent, None)
+        self.setLayout(row((scroll, 1), buttons))
+        self.setContentsMargins(10, 2, 10, 0)
+        # A steady height keeps the frame still while sentences come and go.
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        session.annotated.connect(self.refresh_if_shown)
+
+    def sizeHint(self) -> QSize:
+        return QSize(300, round(self.lines * self.fontMetrics().height()))
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
+    def refresh(self) -> None:
+        session, answer = self.session, self.session.answer
+        recording, step, playing = session.recording, session.step, session.playback.playing
+        imagined = session.hypothetical.state is not None
+        warnings, basis = [session.explaining.error], ""
+        if answer:
+            warnings += [*answer.warnings, answer.disagreement]
+            basis = answer.basis
+        elif recording is not None and step and not playing:
+            warnings += action_warnings(recording.domain, step)
+        elif recording is not None:
+            basis = " ".join((f"Agent: {recording.header.agent}.", *recording.header.agent_notes))
+        if recording is not None and step and imagined:
+            reason = recording.domain.why_impossible(step.state)
+            warnings.insert(0, f"Hypothetical{reason and ', and impossible: ' + reason}.")
+        notes = [] if recording is None else recording.notes_at(session.playback.cursor)
+        self.headline.setText(self._headline())
+        self.but_for.say(answer.but_for if answer else "")
+        self.warnings.say("  ".join(filter(None, warnings)))
+        self.basis.say(basis)
+        self.notes.say("\n".join(note.caption for note in notes if note.text and not imagined))
+        self.show_me.setVisible(bool(answer and answer.example and not playing))
+        self.show_me.setChecked(session.show_example)
+        self.reset.setVisible(imagined)
+        self.forward.setVisible(imagined)
+        self.load_agent.setVisible(step is not None and not session.setup and not playing)
+
+    def _headline(self) -> str:
+        session = self.session
+        if session.answer:
+            return session.answer.headline
+        if session.loading or session.step is None or session.domain is None:
+            return session.loading or "Choose an environment, or open a recording."
+        if session.playback.playing:
+            return "" if session.touring else HINT
+        did = session.domain.did(session.step.action)
+        tail = "Working out why…" if session.explaining.running else "This step is not explained."
+        return f"{did[0].upper()}{did[1:]}. {tail}"

@@ -1,0 +1,216 @@
+"""The causes, ranked, with every method's score and interval side by side."""
+
+from typing import Any
+
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QEvent,
+    QLineF,
+    QModelIndex,
+    QPersistentModelIndex,
+    QRectF,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QColor, QFont, QPainter, QPen
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QHeaderView,
+    QStackedLayout,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+)
+
+from butfor.core.answers import METHOD_MEANINGS, METHOD_NAMES, Answer, Cause, percent, score_text
+from butfor.core.attribution import METHODS
+from butfor.gui import theme
+from butfor.gui.session import Session
+from butfor.gui.widgets import FAINT, Label, Panel, column, is_lit, row, tooltip, waiting_words
+
+Index = QModelIndex | QPersistentModelIndex
+Role = Qt.ItemDataRole
+_ROOT = QModelIndex()
+
+
+class CauseTable(QAbstractTableModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.answer: Answer | None = None
+        self.bounds: dict[str, tuple[Any, Any]] = {}
+        self._ranks: dict[int, str] = {}
+
+    def show(self, answer: Answer | None) -> None:
+        resized = self.rowCount() != (len(answer.order) if answer else 0)
+        if resized:
+            self.beginResetModel()
+        self.answer = answer
+        if answer:
+            self.bounds = {
+                method: answer.result.interval(method) for method in answer.result.scores
+            }
+            self._ranks = {player: f"{rank}" for rank, player in enumerate(answer.order, 1)}
+            for tie in answer.result.ties(answer.method) if answer.rival is None else ():
+                self._ranks |= dict.fromkeys(tie, f"{min(map(answer.order.index, tie)) + 1}=")
+        if resized:
+            self.endResetModel()
+        self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, len(METHODS)))
+        self.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(METHODS))
+
+    def cause(self, index: Index) -> Cause:
+        assert self.answer is not None
+        return self.answer.causes[self.answer.order[index.row()]]
+
+    def rowCount(self, parent: Index = _ROOT) -> int:
+        return len(self.answer.order) if self.answer else 0
+
+    def columnCount(self, parent: Index = _ROOT) -> int:
+        return 1 + len(METHODS)
+
+    def headerData(self, section: int, way: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        method = METHODS[section - 1] if section else ""
+        if way == Qt.Orientation.Vertical:
+            return None
+        if role == Role.DisplayRole:
+            return METHOD_NAMES.get(method, "Cause").replace("-", "\n")
+        if role == Role.ToolTipRole:
+            tied = "Ranked by the method in bold. Those marked = cannot be told apart."
+            return f"{METHOD_MEANINGS[method]} Click to rank by it." if method else tied
+        if role == Role.FontRole and self.answer and method == self.answer.method:
+            font = QFont()
+            font.setBold(True)
+            return font
+        return None
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        answer = self.answer
+        if answer is None or role not in (Role.DisplayRole, Role.ToolTipRole):
+            return None
+        cause, method = self.cause(index), METHODS[index.column() - 1]
+        if index.column() == 0:
+            turns = "" if answer.rival is None else f" ({percent(answer.strengths[cause.player])})"
+            text = f"{self._ranks[cause.player]} {cause.name}{turns}"
+            return text if role == Role.DisplayRole else tooltip(cause.words)
+        if method not in answer.result.scores:
+            return "–" if role == Role.DisplayRole else "Not computed for this question."
+        if role == Role.ToolTipRole:
+            return tooltip(f"{cause.name}: {answer.score_words(method, cause.player)}")
+        score = answer.result.scores[method][cause.player]
+        unseen = score == 0 and not answer.result.exact
+        return "not seen" if unseen else score_text(score, signed=method == "shapley")
+
+
+class _Bars(QStyledItemDelegate):
+    def __init__(self, session: Session, table: CauseTable) -> None:
+        super().__init__(table)
+        self.session, self.table = session, table
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        answer, colours = self.table.answer, theme.current()
+        if answer is None:
+            return
+        cause, method = self.table.cause(index), METHODS[index.column() - 1]
+        colour, cell = theme.cause_colour(cause.colour), QRectF(option.rect)
+        if is_lit(cause, self.session.highlight):
+            painter.fillRect(cell, theme.tint(colour, 0.22))
+        elif index.column() and method == answer.method:
+            painter.fillRect(cell, theme.tint(colours.accent, 0.08))
+        cell.adjust(5, 0, -5, 0)
+        text, flags = index.data(), Qt.AlignmentFlag.AlignVCenter
+        if index.column() == 0:
+            painter.fillRect(QRectF(cell.left(), cell.top() + 4, 5, cell.height() - 8), colour)
+            cell.adjust(10, 0, 0, 0)
+            text = option.fontMetrics.elidedText(
+                text, Qt.TextElideMode.ElideRight, int(cell.width())
+            )
+        elif method in answer.result.scores:
+            self._draw_bar(painter, cell, method, cause, colour)
+            flags = Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignRight
+        painter.setPen(QColor(colours.text if cause in answer.leading else colours.faint))
+        painter.drawText(cell, flags, text)
+
+    def _draw_bar(
+        self, painter: QPainter, cell: QRectF, method: str, cause: Cause, colour: QColor
+    ) -> None:
+        assert self.table.answer is not None
+        result, (lows, highs) = self.table.answer.result, self.table.bounds[method]
+        least, most = min(0, lows.min()), max(0, highs.max())
+        low, score, high, zero = (
+            cell.left() + cell.width() * (value - least) / (most - least or 1)
+            for value in (
+                lows[cause.player],
+                result.scores[method][cause.player],
+                highs[cause.player],
+                0,
+            )
+        )
+        y = cell.bottom() - 5
+        painter.fillRect(QRectF(zero, y - 2.5, score - zero, 5).normalized(), colour)
+        painter.setPen(QPen(QColor(theme.current().line), 1))
+        painter.drawLine(QLineF(zero, y - 4, zero, y + 4))
+        if not result.exact:
+            painter.setPen(QPen(QColor(theme.current().text), 1))
+            ends = [QLineF(x, y - 3, x, y + 2) for x in (low, high)]
+            painter.drawLines([QLineF(low, y, high, y), *ends])
+
+
+class CausesPanel(Panel):
+    cause_chosen = Signal(str)
+    grouping_chosen = Signal(bool)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Causes")
+        self.model = CauseTable()
+        self.table = table = QTableView(accessibleName="Causes by method", showGrid=False)
+        table.setModel(self.model)
+        table.setItemDelegate(_Bars(session, self.model))
+        table.setMouseTracking(True)
+        table.setTabKeyNavigation(False)
+        table.setSelectionMode(QTableView.SelectionMode.NoSelection)
+        table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        table.verticalHeader().hide()
+        table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        table.horizontalHeader().sectionClicked.connect(self._header_clicked)
+        table.entered.connect(lambda index: session.set_highlight(self.model.cause(index).name))
+        table.pressed.connect(lambda index: self.cause_chosen.emit(self.model.cause(index).name))
+        self.grouped = QCheckBox(toolTip="Treat each thing as one cause, not each of its numbers")
+        self.grouped.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.grouped.clicked.connect(self.grouping_chosen)
+        self.legend = Label(role=FAINT, wrap=False)
+        self.waiting = Label(role=FAINT)
+        self.waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.pages = QStackedLayout()
+        self.pages.addWidget(self.waiting)
+        self.pages.addWidget(table)
+        title = Label("Causes", bold=True, wrap=False, tip="What made the agent act so, best first")
+        self.setLayout(
+            column(row(title, self.legend, None, self.grouped), (self.pages, 1), margin=4)
+        )
+        session.highlighted.connect(table.viewport().update)
+
+    def refresh(self) -> None:
+        session, answer, domain = self.session, self.session.answer, self.session.domain
+        if answer is not self.model.answer:
+            self.model.show(answer)
+        shown = answer is not None and not answer.result.constant
+        self.pages.setCurrentIndex(shown)
+        self.waiting.setText(answer.headline if answer else waiting_words(session, "the causes"))
+        self.legend.setText(
+            "" if not answer else "exact" if answer.result.exact else "with 95% intervals"
+        )
+        self.grouped.setVisible(bool(domain and domain.groups))
+        self.grouped.setText(f"By {domain.group_word}" if domain else "")
+        self.grouped.setChecked(
+            (answer.explanation if answer else session.explaining).question.grouped
+        )
+        metrics = self.fontMetrics()
+        self.table.verticalHeader().setDefaultSectionSize(metrics.height() + 9)
+        for section in range(1, len(METHODS) + 1):
+            self.table.setColumnWidth(section, metrics.horizontalAdvance("Importance") + 16)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.session.set_highlight("")
+
+    def _header_clicked(self, section: int) -> None:
+        if section:
+            self.session.look(method=METHODS[section - 1], rival=None)

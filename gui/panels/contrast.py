@@ -1,0 +1,173 @@
+"""Why not another action? One cause's action-to-action matrix, or its effect on a real output."""
+
+import numpy as np
+from PySide6.QtCore import QEvent, QLineF, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
+
+from butfor.core.answers import Answer, Cause, percent
+from butfor.core.arrays import Array
+from butfor.gui import theme
+from butfor.gui.panels.actions import ActionsPanel, shown_actions
+from butfor.gui.session import Session
+from butfor.gui.widgets import FAINT, Label, Panel, column, is_lit, row, tooltip, waiting_words
+
+CENTRED = Qt.AlignmentFlag.AlignCenter
+
+
+class Chart(QWidget):
+    def __init__(self) -> None:
+        super().__init__(accessibleName="What the cause does to the action")
+        self.answer: Answer | None = None
+        self.cause: Cause | None = None
+        self.placeholder = ""
+        self._tips: list[tuple[QRectF, str]] = []
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(150, 70)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent):
+            tip = next((text for rect, text in self._tips if rect.contains(event.pos())), "")
+            QToolTip.showText(event.globalPos(), tooltip(tip) if tip else "", self)
+            return True
+        return super().event(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        answer, cause, self._tips = self.answer, self.cause, []
+        with QPainter(self) as painter:
+            painter.setPen(QColor(theme.current().faint))
+            if answer and cause and answer.result.transitions is not None:
+                self._draw_matrix(painter, answer, cause, answer.result.transitions[cause.player])
+            elif answer and cause and (spread := answer.result.distribution):
+                self._draw_histogram(painter, cause, spread.edges, spread.counts[cause.player])
+            else:
+                painter.drawText(self.rect(), CENTRED | Qt.TextFlag.TextWordWrap, self.placeholder)
+
+    def _draw_matrix(self, painter: QPainter, answer: Answer, cause: Cause, matrix: Array) -> None:
+        actions, colours, domain = shown_actions(answer.step), theme.current(), answer.domain
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() * 0.85)
+        painter.setFont(font)
+        line = painter.fontMetrics().height()
+        left, top = 2.2 * line, 2.0 * line
+        width = min(4 * line, (self.width() - left) / len(actions))
+        height = min(2.5 * line, (self.height() - top) / len(actions))
+        painter.drawText(QRectF(left, 0, width * len(actions), line), CENTRED, "with it")
+        painter.save()
+        painter.rotate(-90)
+        side = QRectF(-top - height * len(actions), 0, height * len(actions), line)
+        painter.drawText(side, CENTRED | Qt.TextFlag.TextDontClip, "without it")
+        painter.restore()
+        strongest = max((matrix - np.diag(np.diag(matrix))).max(), 1e-9)
+        for down, without in enumerate(actions):
+            painter.setPen(QColor(colours.text))
+            for rect in (
+                QRectF(left + down * width, line, width, line),
+                QRectF(line, top + down * height, left - line, height),
+            ):
+                painter.drawText(rect, CENTRED, domain.symbol(without))
+                self._tips.append((rect, domain.action_name(without)))
+            for across, with_ in enumerate(actions):
+                chance = matrix[without, with_]
+                cell = QRectF(left + across * width, top + down * height, width - 1, height - 1)
+                painter.fillRect(cell, QColor(colours.surface))
+                names = domain.action_name(without), domain.action_name(with_)
+                if without == with_:
+                    tip = f"{cause.name} leaves {names[0]} as it is, {percent(chance)}"
+                else:
+                    tip = f"{cause.name} turns {names[0]} into {names[1]}, {percent(chance)}"
+                    shade = theme.tint(theme.cause_colour(cause.colour), 0.75 * chance / strongest)
+                    painter.fillRect(cell, shade)
+                self._tips.append((cell, tip))
+                painter.setPen(QColor(colours.faint if without == with_ else colours.text))
+                if chance >= 0.005 and height > 0.75 * line:
+                    painter.drawText(cell, CENTRED | Qt.TextFlag.TextDontClip, f"{chance:.0%}")
+                if (without, with_) == (answer.rival, answer.step.action):
+                    painter.setPen(QColor(colours.warning))
+                    painter.drawRect(cell)
+
+    def _draw_histogram(self, painter: QPainter, cause: Cause, edges: Array, counts: Array) -> None:
+        counts = counts.reshape(-1, counts.shape[-1])[0]
+        used = np.flatnonzero(counts > 0)
+        first, last = min(used[0], len(counts) // 2), max(used[-1], len(counts) // 2) + 1
+        line = self.fontMetrics().height()
+        plot = QRectF(self.rect()).adjusted(4, 4, -4, -line - 2)
+        width = plot.width() / (last - first)
+        for place in range(first, last):
+            height = plot.height() * counts[place] / counts.max()
+            bar = QRectF(
+                plot.left() + (place - first) * width, plot.bottom() - height, width, height
+            )
+            painter.fillRect(bar, theme.cause_colour(cause.colour))
+            span = f"{edges[place]:.3g} to {edges[place + 1]:.3g}: {percent(counts[place])}"
+            self._tips.append((QRectF(bar.left(), 0, width, self.height()), span))
+        zero = plot.left() + (len(counts) / 2 - first) * width
+        painter.drawLine(QLineF(zero, plot.top(), zero, plot.bottom()))
+        painter.drawLine(QLineF(plot.bottomLeft(), plot.bottomRight()))
+        below = QRectF(plot.left(), plot.bottom(), plot.width(), line + 2)
+        painter.drawText(below, Qt.AlignmentFlag.AlignLeft, f"{edges[first]:+.2g}")
+        painter.drawText(below, Qt.AlignmentFlag.AlignRight, f"{edges[last]:+.2g}")
+
+
+class ContrastPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Why not?")
+        self.scores, self.chart, self.statements = ActionsPanel(session), Chart(), Label()
+        self.statements.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.statements.setWordWrap(False)
+        self.statements.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.subject = Label(role=FAINT, wrap=False, tip="Point at another cause, or click it")
+        self.subject.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.subject.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self._chosen = ""
+        tip = "The agent's action scores. Click another action to ask why it was not taken."
+        title = Label("Why not…?", bold=True, wrap=False, tip=tip)
+        middle = row(self.scores, (self.chart, 1))
+        self.setLayout(
+            column(row(title, (self.subject, 1)), (middle, 1), self.statements, margin=4)
+        )
+        session.highlighted.connect(self.refresh_if_shown)
+
+    def choose(self, cause_name: str) -> None:
+        self._chosen = cause_name
+        self.refresh()
+
+    def refresh(self) -> None:
+        session, answer = self.session, self.session.answer
+        cause = None
+        if answer and not answer.result.constant:
+            ranked = [answer.causes[player] for player in answer.order]
+            wanted = [c for c in ranked if is_lit(c, session.highlight)]
+            cause = next(iter(wanted + [c for c in ranked if c.name == self._chosen]), ranked[0])
+        else:
+            self._chosen = ""
+        self.chart.answer, self.chart.cause = answer, cause
+        self.chart.placeholder = (
+            "No changes of action to show." if answer else waiting_words(session, "what tips it")
+        )
+        self.chart.update()
+        self.subject.setText(cause.name if cause else "")
+        lines = self._lines(answer, cause) if answer and cause else []
+        self.statements.setText("\n".join([*lines, "", ""][:2]))
+
+    def _lines(self, answer: Answer, cause: Cause) -> list[str]:
+        result = answer.result
+        if result.transitions is not None:
+            said = answer.statements(cause.player, 2) or ["was not seen to change the action"]
+            if (entropy := result.entropy) is not None:
+                spread = f"Entropy of its changes of action: {entropy[cause.player]:.2f} nats"
+                self.statements.setToolTip(spread)
+            return [f"It {claim}" for claim in said]
+        if result.distribution is None:
+            return []
+        mean, deviation = (
+            np.ravel(values[cause.player])[0]
+            for values in (result.distribution.mean, result.distribution.spread)
+        )
+        output = answer.domain.actions[0].name if result.output == "continuous" else "the output"
+        return [
+            f"It moves {output} by {mean:+.3g} on average,",
+            f"with a spread of {deviation:.3g}",
+        ]

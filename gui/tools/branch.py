@@ -1,0 +1,161 @@
+"""Force another action, or keep an edit, and play forward beside what really happened."""
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QBoxLayout, QDoubleSpinBox, QSlider
+
+from butfor.core.answers import percent
+from butfor.core.environments.domain import Domain
+from butfor.core.steps import Action
+from butfor.core.what_if import Future
+from butfor.gui.painter import Shot, is_wide
+from butfor.gui.session import Session
+from butfor.gui.stage import ShotView
+from butfor.gui.tools.tool import Tool
+from butfor.gui.widgets import FAINT, Label, button, choice, column, fill, row
+from butfor.gui.workers import Channel
+
+OWN_CHOICE, THESE_VALUES = "its own choice", "these values"
+_MOST_DIMENSIONS = 8
+
+
+class BranchTool(Tool):
+    title, shortcut = "Branch", "F"
+    purpose = "Play forward with another action or an edit"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.futures: tuple[Future, Future] | None = None
+        self.channel = Channel(session.simulation, self._failed)
+        self.action = choice("First action", "The agent chooses every later action", self._run)
+        self.values = [QDoubleSpinBox(keyboardTracking=False) for _ in range(_MOST_DIMENSIONS)]
+        for spin in self.values:
+            spin.setSingleStep(0.1)
+            spin.valueChanged.connect(self._run)
+        self.views = ShotView("What really happened"), ShotView("The branch")
+        self.verdicts, self.titles = (Label(), Label()), (Label(bold=True), Label(bold=True))
+        self.slider = QSlider(Qt.Orientation.Horizontal, accessibleName="Steps since the branch")
+        self.slider.valueChanged.connect(self._draw)
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self._tick)
+        self.slider.actionTriggered.connect(self._timer.stop)
+        self._halves = [
+            row((column(title, verdict, None), 0), (view, 1))
+            for title, verdict, view in zip(self.titles, self.verdicts, self.views, strict=True)
+        ]
+        self._sides = column(*((half, 1) for half in self._halves))
+        again = button("Replay", "Show both futures from the start", self._replay)
+        first = Label("First do", FAINT, wrap=False)
+        controls = row(first, self.action, *self.values, again, (self.slider, 1))
+        self.body.setLayout(column(controls, (self._sides, 1), margin=6))
+        self.setFocusProxy(self.action)
+        self._subject: tuple[object, ...] | None = None
+        self._error = ""
+
+    def show_step(self) -> None:
+        session = self.session
+        domain, step = session.domain, session.playback.step
+        assert domain is not None
+        assert step is not None
+        subject = step, session.hypothetical.step
+        if subject == self._subject:
+            return
+        self._subject = subject
+        limits = domain.action_range
+        names = [THESE_VALUES] if limits else [action.name for action in domain.actions]
+        fill(self.action, [OWN_CHOICE, *names])
+        for place, spin in enumerate(self.values):
+            spin.setVisible(bool(limits) and place < len(domain.actions))
+            if limits and place < len(domain.actions):
+                spin.setRange(limits[0][place], limits[1][place])
+                spin.setAccessibleName(domain.actions[place].name)
+        self.action.setCurrentIndex(self._suggestion(domain))
+        wide, way = is_wide(step.scene), QBoxLayout.Direction
+        self._sides.setDirection(way.TopToBottom if wide else way.LeftToRight)
+        for half, title in zip(self._halves, self.titles, strict=True):
+            half.setDirection(way.LeftToRight if wide else way.TopToBottom)
+            title.setMinimumWidth(wide * 17 * self.fontMetrics().height())
+        self._run()
+
+    def rest(self) -> None:
+        self.channel.cancel()
+        self._timer.stop()
+        self._subject = None
+
+    def _suggestion(self, domain: Domain) -> int:
+        """With an edit, the agent's own choice; else the action asked about, or its second best."""
+        step, rival = self.session.playback.step, self.session.view.rival
+        if self.session.hypothetical.step or step is None:
+            return 0
+        if domain.action_range:
+            return 1
+        others = [a for a in (-step.scores).argsort() if a not in (step.action, *step.unavailable)]
+        return 1 + int(next(iter(others), -1) if rival is None else rival)
+
+    def _run(self) -> None:
+        domain, step = self.session.domain, self.session.playback.step
+        if domain is None or step is None or self._subject is None:
+            return
+        state, chosen = self.session.hypothetical.state, self.action.currentIndex()
+        forced: Action | None = chosen - 1 if chosen else None
+        if chosen and isinstance(step.action, tuple):
+            typed = [spin.value() for spin in self.values[: len(step.action)]]
+            forced = (*typed, *step.action[len(typed) :])
+        self.futures, self._error = None, ""
+        job = self.session.hypothetical.in_sandbox(
+            lambda sandbox, real, earlier: sandbox.branch(real, earlier, state, forced)
+        )
+        self.channel.start(job, self._arrived)
+        self._draw()
+
+    def _failed(self, message: str) -> None:
+        self._error = message
+        self._draw()
+
+    def _arrived(self, futures: tuple[Future, Future]) -> None:
+        first, self.futures = self.futures is None, futures
+        if first:
+            self.slider.setRange(0, max(len(future.scenes) for future in futures) - 1)
+            self._replay()
+        self._draw()
+
+    def _replay(self) -> None:
+        self.slider.setValue(0)
+        if domain := self.session.domain:
+            self._timer.start(round(max(30, 500 * domain.step_seconds)))
+
+    def _tick(self) -> None:
+        self.slider.setValue(self.slider.value() + 1)
+        if self.slider.value() == self.slider.maximum():
+            self._timer.stop()
+
+    def _draw(self) -> None:
+        domain, step = self.session.domain, self.session.playback.step
+        names = (
+            "As it really went",
+            "With the edit" if self.session.hypothetical.step else "Instead",
+        )
+        for side, view in enumerate(self.views):
+            if not (self.futures and domain and step):
+                self.titles[side].setText(names[side])
+                self.verdicts[side].setText(self._error if side else "")
+                view.show_shot(None, "" if self._error else "Playing forward…")
+                continue
+            future = self.futures[side]
+            self.titles[side].setText(f"{names[side]}: {domain.action_name(future.first_action)}")
+            self.verdicts[side].setText(verdict(future))
+            at = min(self.slider.value(), len(future.scenes) - 1)
+            heading = future.ending if at == len(future.scenes) - 1 else f"Step {step.index + at}"
+            shot = Shot(domain, step, future.scenes[at], heading=heading)
+            view.show_shot(shot if shot.scene.picture else None, "This environment draws nothing.")
+
+
+def verdict(future: Future) -> str:
+    steps = f"{future.steps} step{'s' * (future.steps != 1)}"
+    text = f"{future.ending}, after {steps}. Return from here: {future.returns[0]:.3g}."
+    runs = len(future.returns)
+    if runs == 1:
+        return text
+    shares = ", ".join(
+        f"{name.lower()} {percent(n / runs)}" for name, n in future.outcomes.most_common()
+    )
+    return f"{text}\nOver {runs:,} runs: {future.mean:.3g} ± {future.margin:.2g}; {shares}."

@@ -1,0 +1,184 @@
+"""Causes over time: a row for each cause, a column for each step of one episode."""
+
+from collections.abc import Iterator
+
+from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QProgressBar, QScrollArea
+
+from butfor.core.answers import METHOD_NAMES, Answer, View, score_text
+from butfor.core.explaining import OVERVIEW, Explanation, Inquiry, overview_question
+from butfor.gui import theme
+from butfor.gui.session import Session
+from butfor.gui.timeline import StepColumns, Timeline
+from butfor.gui.widgets import FAINT, Label, Panel, button, column, row
+from butfor.gui.workers import Channel
+
+_ROWS_IN_VIEW = 7
+
+
+class Cells(StepColumns):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Strength of each cause at each step")
+        self.colours: dict[str, int] = {}
+        """Each row's name and colour, in order of first appearance."""
+        self.scores: dict[tuple[str, int], dict[str, float]] = {}
+
+    @property
+    def row_height(self) -> int:
+        return round(0.85 * self.fontMetrics().height())
+
+    def add(self, number: int, answer: Answer) -> None:
+        for cause in answer.causes:
+            self.colours.setdefault(cause.name, cause.colour)
+            scores = answer.result.scores
+            self.scores[cause.name, number] = {m: float(scores[m][cause.player]) for m in scores}
+        self.setMinimumHeight(self.row_height * len(self.colours))
+        self.update()
+
+    def score(self, name: str, number: int) -> float:
+        scores = self.scores[name, number]
+        return scores.get(self.session.view.method, next(iter(scores.values())))
+
+    def tip_at(self, number: int, y: float) -> str:
+        name = self._name_at(y)
+        known = (name, number) in self.scores
+        return f"{name}: {score_text(self.score(name, number))}" if known else ""
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        self.session.set_highlight(self._name_at(event.position().y()))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.session.set_highlight("")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours, height, pitch = theme.current(), self.row_height, self.pitch
+        scores = {key: self.score(*key) for key in self.scores if key[1] in self.numbers}
+        strongest = max(map(abs, scores.values()), default=0) or 1
+        tops = {name: place * height for place, name in enumerate(self.colours)}
+        with QPainter(self) as painter:
+            self.small_font(painter)
+            for name, top in tops.items():
+                if f"{self.session.highlight} ".startswith(f"{name} "):
+                    glow = theme.tint(theme.cause_colour(self.colours[name]), 0.25)
+                    painter.fillRect(QRectF(0, top, self.width(), height), glow)
+                elide, side = Qt.TextElideMode.ElideRight, Qt.AlignmentFlag.AlignRight
+                text = painter.fontMetrics().elidedText(name, elide, self.gutter - 10)
+                painter.setPen(QColor(colours.text))
+                painter.drawText(QRectF(0, top, self.gutter - 8, height + 2), side, text)
+            surface = QColor(colours.surface)
+            for (name, number), score in scores.items():
+                left = self.gutter + (number - self.numbers.start) * pitch
+                cell = QRectF(left, tops[name], max(1, pitch - 1), height - 1)
+                painter.fillRect(cell, surface)
+                colour = theme.cause_colour(self.colours[name])
+                painter.fillRect(cell, theme.tint(colour, abs(score) / strongest))
+                if score < -0.05 * strongest and pitch > 8:
+                    painter.drawText(cell, Qt.AlignmentFlag.AlignCenter, "−")
+            self.draw_cursor(painter)
+
+    def _name_at(self, y: float) -> str:
+        names, place = list(self.colours), int(y // self.row_height)
+        return names[place] if 0 <= place < len(names) else ""
+
+
+class HeatMap(Panel):
+    def __init__(self, session: Session, timeline: Timeline) -> None:
+        super().__init__(session, "Causes over time")
+        self.timeline, self.cells = timeline, Cells(session)
+        self.channel = Channel(session.background, session.failed.emit)
+        self.progress = QProgressBar(accessibleName="Steps explained", format="%v of %m steps")
+        self.caption = Label(role=FAINT, wrap=False)
+        self.dismiss = button("Cancel", "Stop explaining, or close the heat map", self._dismiss)
+        self.area = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        self.area.setWidget(self.cells)
+        self.area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setLayout(column(self.area, row((self.caption, 1), self.progress, self.dismiss)))
+        self._followed = -1
+        session.opened.connect(self._close)
+        session.highlighted.connect(self.cells.update)
+        self.hide()
+
+    def explain_episode(self) -> None:
+        session = self.session
+        recording, setup = session.recording, session.setup
+        if recording is None or session.playback.step is None:
+            return
+        session.playback.set_playing(False)
+        numbers = recording.episode(session.playback.cursor)
+        question = overview_question(recording.domain, session.explaining.question)
+
+        def explain(_: object) -> Iterator[tuple[int, Answer | None, Explanation | None]]:
+            for number in numbers:
+                step, new = recording.step(number), None
+                found = recording.explanation(number, question)
+                if found is None and setup:
+                    found = new = Inquiry(setup, step, question).answer(OVERVIEW, check=False)
+                found = found or recording.explanation(number)
+                yield number, found and Answer(recording.domain, step, found, View()), new
+
+        def arrived(news: tuple[int, Answer | None, Explanation | None]) -> None:
+            number, answer, new = news
+            if new and recording.explanation(number, question) is None:
+                recording.keep(number, new)
+            if answer:
+                self.cells.add(number, answer)
+            self.progress.setValue(number + 1 - numbers.start)
+            self.timeline.strip.update()
+            self.refresh()
+
+        self.cells.colours, self.cells.scores = {}, {}
+        self.progress.setRange(0, len(numbers))
+        self.progress.setValue(0)
+        self.timeline.pinned = range(numbers.start, max(numbers.stop, numbers.start + 12))
+        self.timeline.refresh()
+        self.channel.start(explain, arrived, self._finished)
+        self.show()
+        self.refresh()
+
+    def refresh(self) -> None:
+        cells, busy, session = self.cells, self.channel.busy, self.session
+        cells.numbers = self.timeline.strip.numbers
+        cells.update()
+        self.area.setFixedHeight(
+            cells.row_height * max(1, min(len(cells.colours), _ROWS_IN_VIEW)) + 2
+        )
+        self.progress.setVisible(busy)
+        self.dismiss.setText("Cancel" if busy else "Close")
+        if session.playback.cursor not in (self.timeline.pinned or ()):
+            self.caption.setText("This shows another episode. Press E to explain this one.")
+        elif cells.scores or busy:
+            method = METHOD_NAMES[session.view.method]
+            self.caption.setText(
+                f"{method} by step. The fuller the colour, the stronger the cause."
+            )
+        else:
+            self.caption.setText("No step here is explained. Load the agent to explain them.")
+        if not busy and self._followed != session.playback.cursor:
+            self._follow_cursor()
+
+    def _follow_cursor(self) -> None:
+        """Scroll to the rows that are in play at the cursor."""
+        cells, cursor = self.cells, self.session.playback.cursor
+        self._followed = cursor
+        rows = [at for at, name in enumerate(cells.colours) if (name, cursor) in cells.scores]
+        if rows:
+            self.area.ensureVisible(0, (rows[-1] + 1) * cells.row_height, 0, 0)
+            self.area.ensureVisible(0, rows[min(1, len(rows) - 1)] * cells.row_height, 0, 0)
+
+    def _finished(self) -> None:
+        self._followed = -1
+        self.refresh()
+
+    def _dismiss(self) -> None:
+        if self.channel.busy:
+            self.channel.cancel()
+            self.refresh()
+        else:
+            self._close()
+
+    def _close(self) -> None:
+        self.channel.cancel()
+        self.timeline.pinned = None
+        self.hide()

@@ -1,0 +1,147 @@
+"""Notes and bookmarks: add, edit, delete, undo, list and search."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QUndoCommand, QUndoStack
+from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QSpinBox
+
+from butfor.core.recording.format import MAX_NOTE_CHARACTERS
+from butfor.core.recording.header import Note
+from butfor.gui.session import Session
+from butfor.gui.tools.tool import Tool
+from butfor.gui.widgets import FAINT, Label, button, choice, column, fill, row
+
+WHOLE_STEP = "the whole step"
+_MOST_LISTED = 500
+
+
+class _Change(QUndoCommand):
+    def __init__(self, session: Session, old: Note | None, new: Note | None) -> None:
+        super().__init__("note" if (old or new or Note(0, 0)).text else "bookmark")
+        self._session, self._old, self._new = session, old, new
+
+    def redo(self) -> None:
+        self._session.annotate(self._old, self._new)
+
+    def undo(self) -> None:
+        self._session.annotate(self._new, self._old)
+
+
+class NotesTool(Tool):
+    title, shortcut = "Notes", "N"
+    purpose = "Write notes on steps, ranges and causes"
+    needs_agent = needs_pause = False
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.history = QUndoStack(self)
+        self.text = QLineEdit(
+            accessibleName="Note", placeholderText="Write a note, and press Enter"
+        )
+        self.text.setMaxLength(MAX_NOTE_CHARACTERS)
+        self.text.returnPressed.connect(self._save)
+        self.text.textEdited.connect(lambda: session.playback.set_playing(False))
+        self.cause = choice("What the note is about", "A step, or one cause", lambda: None)
+        self.length = QSpinBox(accessibleName="Steps covered", minimum=1, maximum=1_000_000)
+        self.length.setToolTip("How many steps the note covers, from this one on")
+        self.save = button("Add", "Keep the note", self._save)
+        self.search = QLineEdit(accessibleName="Search notes", placeholderText="Search")
+        self.search.textChanged.connect(self._list)
+        self.list = QListWidget(accessibleName="Notes and bookmarks")
+        self.list.currentItemChanged.connect(self._go_to_selected)
+        self.list.itemClicked.connect(self._go_to_selected)
+        self.list.itemActivated.connect(self._edit)
+        self.edit = button("Edit", "Change the selected note", self._edit)
+        self.delete = button("Delete", "Remove the selected note (Ctrl+Z undoes it)", self._delete)
+        about, steps = Label("About", FAINT, wrap=False), Label("Steps", FAINT, wrap=False)
+        writing = row((self.text, 1), about, self.cause, steps, self.length, self.save)
+        finding = row((self.search, 1), self.edit, self.delete)
+        self.body.setLayout(column(writing, (self.list, 1), finding, margin=6))
+        self.setFocusProxy(self.text)
+        self._editing: Note | None = None
+        self._recording = session.recording
+        session.annotated.connect(self._list)
+        session.opened.connect(self._start_over)
+
+    def toggle_bookmark(self) -> None:
+        recording, cursor = self.session.recording, self.session.playback.cursor
+        if recording is not None and self.session.playback.step:
+            old = next((n for n in recording.notes_at(cursor) if n.bookmark and not n.text), None)
+            new = None if old else Note(cursor, cursor, bookmark=True)
+            self.history.push(_Change(self.session, old, new))
+
+    def show_step(self) -> None:
+        domain, step, answer = self.session.domain, self.session.playback.step, self.session.answer
+        if domain and step:
+            names = [domain.name(feature, step.scene) for feature in range(len(domain.features))]
+            names = [cause.name for cause in answer.causes] if answer else names
+            edited = [self._editing.cause] if self._editing and self._editing.cause else []
+            fill(self.cause, list(dict.fromkeys([WHOLE_STEP, *edited, *names])))
+        self.save.setText("Save" if self._editing else "Add")
+        for one in (self.edit, self.delete):
+            one.setEnabled(self._selected() is not None)
+
+    def _start_over(self) -> None:
+        if self.session.recording is not self._recording:
+            self._recording, self._editing = self.session.recording, None
+            self.history.clear()
+        self._list()
+
+    def _list(self) -> None:
+        recording, wanted = self.session.recording, self.search.text().casefold()
+        notes = [] if recording is None else sorted(recording.notes.values(), key=lambda n: n.first)
+        found = [n for n in notes if wanted in (n.caption or "bookmark").casefold()]
+        with QSignalBlocker(self.list):
+            self.list.clear()
+            for note in found[:_MOST_LISTED]:
+                assert recording is not None
+                seed, index, *_ = recording.summary[max(0, note.first - recording.first)].tolist()
+                more = f" and {note.last - note.first} more" if note.last > note.first else ""
+                words = note.caption or "★ Bookmark"
+                item = QListWidgetItem(f"Seed {seed}, step {index}{more}:  {words}", self.list)
+                item.setData(Qt.ItemDataRole.UserRole, note.id)
+            if not found or len(found) > _MOST_LISTED:
+                none = "No note matches." if wanted else "No notes yet."
+                remark = "Search to see the rest." if found else none
+                QListWidgetItem(remark, self.list).setFlags(Qt.ItemFlag.NoItemFlags)
+        self.refresh_if_shown()
+
+    def _selected(self) -> Note | None:
+        item, recording = self.list.currentItem(), self.session.recording
+        if item is None or recording is None:
+            return None
+        return recording.notes.get(item.data(Qt.ItemDataRole.UserRole))
+
+    def _go_to_selected(self) -> None:
+        if note := self._selected():
+            self.session.playback.seek(note.first)
+
+    def _edit(self) -> None:
+        if note := self._selected():
+            self._editing = note
+            self.refresh()
+            self.text.setText(note.text)
+            self.length.setValue(note.last - note.first + 1)
+            self.cause.setCurrentText(note.cause or WHOLE_STEP)
+            self.text.setFocus()
+
+    def _delete(self) -> None:
+        if note := self._selected():
+            self._editing = None
+            self.history.push(_Change(self.session, note, None))
+
+    def _save(self) -> None:
+        recording, text, old = self.session.recording, self.text.text().strip(), self._editing
+        if recording is None or not text or self.session.playback.step is None:
+            return
+        first = old.first if old else self.session.playback.cursor
+        last = min(first + self.length.value(), recording.end) - 1
+        cause = self.cause.currentText() if self.cause.currentIndex() > 0 else ""
+        new = replace(old or Note(first, last), last=last, text=text, cause=cause)
+        self._editing = None
+        self.text.clear()
+        self.length.setValue(1)
+        self.cause.setCurrentIndex(0)
+        self.history.push(_Change(self.session, old, new))
+        self.list.setFocus()  # so that Space and the arrow keys steer play again

@@ -1,0 +1,221 @@
+"""What to ask of the attribution engine, and for how long."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QFrame,
+    QGridLayout,
+    QLineEdit,
+    QScrollArea,
+    QWidget,
+)
+
+from butfor.core.answers import METHOD_MEANINGS, METHOD_NAMES, View
+from butfor.core.attribution import METHODS
+from butfor.core.errors import ButforError
+from butfor.core.explaining import BACKGROUNDS, LIVE, TARGETS, Budget, Question
+from butfor.core.typed import find_name, parse_groups, parse_names, parse_values
+from butfor.gui.session import Session
+from butfor.gui.tools.tool import Tool
+from butfor.gui.widgets import WARNING, Label, button, choice, column, row
+
+
+class OptionsTool(Tool):
+    title, shortcut = "Options", "O"
+    purpose = "Choose the question, the background and the effort"
+    needs_pause = False
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        ask, limit = self._ask, self._limit
+        tip = "The action; the agent's estimate of the state's worth; or one action's lead"
+        self.target = choice("Explain", tip, ask, "The action", "The value estimate", "The margin")
+        self.pair = _text("Margin between", "the best two", "Two actions, with a comma", ask)
+        tip = "Where replacement values come from. It decides what the scores mean."
+        kinds = "Visited states", "Uniform values", "One baseline state"
+        self.background = choice("Background", tip, ask, *kinds)
+        self.baseline = _text("Baseline", "a typical state", "A value for each feature", ask)
+        self.groups = _text("Groups", "name = a, b; other = c", "Features replaced together", ask)
+        self.fixed = _text("Held fixed", "a, b", "Features kept as they are, as context", ask)
+        tip = "The most other features that may change along with a cause"
+        self.max_witness = _number("Witnesses at most", tip, -1, 1000, 0, "any", ask)
+        tip = "Count only the fewest witnesses with which a feature is ever a cause"
+        self.smallest_only = _check("Smallest witness size only", tip, ask)
+        tip = "Average over a feature's replacement values; off, sum them (uniform background)"
+        self.normalize = _check("Domain normalisation", tip, ask)
+        tip = "Weigh each witness assignment equally, not each witness set (uniform background)"
+        self.pooled = _check("Pooled weights", tip, ask)
+        tip = "Above 0, importance and the matrix describe draws from softmax(scores / T)"
+        self.temperature = _number("Temperature", tip, -0.1, 1000, 2, "as it acts", ask)
+        tip = "Continuous actions: how quickly a different action stops counting as the same"
+        self.sharpness = _number("Sharpness", tip, 0, 1000, 1, "default", ask)
+        self.methods = {m: _check(METHOD_NAMES[m], METHOD_MEANINGS[m], ask) for m in METHODS}
+        tip = "List every case where that is cheap, always, or never"
+        self.exact = choice("Enumerate", tip, ask, "When cheap", "Always", "Never")
+        self.seed = _number(
+            "Sampler seed", "The same seed gives the same numbers", 0, 1e9, 0, "", ask
+        )
+        self.top_k = _number("Causes shown", "How many are drawn on the frame", 1, 8, 0, "", limit)
+        self.settle = _check("Stop once those have settled", "When their order is certain", limit)
+        self.samples = _number("Samples", "Stop at this many", 0, 1e8, 0, "no limit", limit)
+        self.seconds = _number("Seconds", "Stop after this long", 0, 3600, 1, "no limit", limit)
+        tip = "Stop once every 95% interval reaches no further than this from its score"
+        self.precision = _number("Precision", tip, 0, 1, 3, "no limit", limit)
+        self.samples.setSingleStep(1000)
+        self.precision.setSingleStep(0.005)
+        self.problem = Label(role=WARNING)
+        self._forms = [
+            _form(self.target, self.pair, self.background, self.baseline, self.groups, self.fixed),
+            _form(
+                self.max_witness,
+                self.smallest_only,
+                self.normalize,
+                self.pooled,
+                self.temperature,
+                self.sharpness,
+            ),
+            _form(*self.methods.values(), self.exact, self.seed),
+            _form(self.top_k, self.settle, self.samples, self.seconds, self.precision),
+        ]
+        self._area, content = QScrollArea(widgetResizable=True), QWidget()
+        self._area.setFrameShape(QFrame.Shape.NoFrame)
+        self._area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._grid = QGridLayout(content)
+        self._area.setWidget(content)
+        defaults = button("Defaults", "Put every option back", self._defaults)
+        self.body.setLayout(column((self._area, 1), row((self.problem, 1), defaults), margin=4))
+        self.setFocusProxy(self.target)
+        self._shown: tuple[object, ...] = ()
+
+    def show_step(self) -> None:
+        session, domain = self.session, self.session.domain
+        question, budget = session.explaining.question, session.explaining.budget
+        across = 4 if self.width() > 65 * self.fontMetrics().height() else 2
+        shown = domain, question, budget, session.view.top_k, across
+        if domain is None or shown == self._shown:
+            return
+        self._shown = shown
+        for place, form in enumerate(self._forms):
+            self._grid.addWidget(form, *divmod(place, across))
+        background = question.background or domain.default_background
+        self.target.setCurrentIndex(TARGETS.index(question.target))
+        self.background.setCurrentIndex(BACKGROUNDS.index(background))
+        self.exact.setCurrentIndex((None, True, False).index(question.exact))
+        self.pair.setText(", ".join(map(domain.action_name, question.pair)))
+        self.baseline.setText(", ".join(f"{value:g}" for value in question.baseline))
+        self.groups.setText(
+            "; ".join(f"{n} = {', '.join(members)}" for n, members in question.groups)
+        )
+        self.fixed.setText(", ".join(question.fixed))
+        self.pair.setEnabled(question.target == "margin")
+        self.baseline.setEnabled(background == "baseline")
+        self.sharpness.setEnabled(domain.action_range is not None)
+        self.temperature.setEnabled(domain.action_range is None)
+        for method, box in self.methods.items():
+            box.setChecked(method in (question.methods or METHODS))
+        for name in ("smallest_only", "normalize", "pooled"):
+            getattr(self, name).setChecked(getattr(question, name))
+        self.settle.setChecked(bool(budget.settle))
+        numbers = vars(question) | vars(budget) | {"top_k": session.view.top_k}
+        for name, value in numbers.items():
+            if isinstance(spin := getattr(self, name, None), QDoubleSpinBox):
+                with QSignalBlocker(spin):
+                    spin.setValue(spin.minimum() if value is None else value)
+
+    def _ask(self) -> None:
+        try:
+            question = self._question()
+        except ButforError as error:
+            self.problem.setText(str(error))
+            return
+        self.problem.setText("")
+        if question != self.session.explaining.question:
+            self.session.set_question(question)
+
+    def _question(self) -> Question:
+        domain = self.session.domain
+        assert domain is not None
+        background, target = BACKGROUNDS[self.background.currentIndex()], self.target.currentIndex()
+        methods = tuple(method for method, box in self.methods.items() if box.isChecked())
+        names = [action.name for action in domain.actions]
+        pair = [find_name(n, names, "action") for n in self.pair.text().split(",") if n.strip()]
+        if not methods or len(set(pair)) not in (0, 2) or len(pair) > 2:
+            raise ButforError("A margin needs two actions." if methods else "Choose a method.")
+        baseline = self.baseline.text().strip() if background == "baseline" else ""
+        witnesses, temperature = int(self.max_witness.value()), self.temperature.value()
+        return Question(
+            background="" if background == domain.default_background else background,
+            baseline=tuple(parse_values(baseline, domain).tolist()) if baseline else (),
+            grouped=self.session.explaining.question.grouped,
+            groups=parse_groups(self.groups.text(), domain),
+            fixed=parse_names(self.fixed.text(), domain),
+            target=TARGETS[target],
+            pair=tuple(pair) if TARGETS[target] == "margin" else (),
+            methods=() if methods == METHODS else methods,
+            max_witness=None if witnesses < 0 else witnesses,
+            smallest_only=self.smallest_only.isChecked(),
+            normalize=self.normalize.isChecked(),
+            pooled=self.pooled.isChecked(),
+            temperature=None if temperature < 0 else temperature,
+            sharpness=self.sharpness.value() or None,
+            exact=(None, True, False)[self.exact.currentIndex()],
+            seed=int(self.seed.value()),
+        )
+
+    def _limit(self) -> None:
+        top_k = int(self.top_k.value())
+        budget = Budget(
+            int(self.samples.value()) or None,
+            self.seconds.value() or None,
+            self.precision.value() or None,
+            top_k if self.settle.isChecked() else None,
+        )
+        self.session.explaining.set_budget(budget)
+        self.session.look(top_k=top_k)
+
+    def _defaults(self) -> None:
+        self._shown = ()
+        self.problem.setText("")
+        self.session.explaining.budget = LIVE
+        self.session.look(top_k=View().top_k)
+        self.session.set_question(Question())
+
+
+def _text(name: str, placeholder: str, tip: str, changed: Callable[[], None]) -> QLineEdit:
+    edit = QLineEdit(accessibleName=name, placeholderText=placeholder, toolTip=tip)
+    edit.editingFinished.connect(changed)
+    return edit
+
+
+def _check(name: str, tip: str, changed: Callable[[], None]) -> QCheckBox:
+    box = QCheckBox(name, toolTip=tip)
+    box.clicked.connect(lambda: changed())
+    return box
+
+
+def _number(
+    name: str, tip: str, low: float, high: float, digits: int, off: str, changed: Callable[[], None]
+) -> QDoubleSpinBox:
+    """`off` is what its lowest value stands for."""
+    spin = QDoubleSpinBox(accessibleName=name, toolTip=tip, decimals=digits, keyboardTracking=False)
+    spin.setRange(low, high)
+    spin.setSingleStep(0.1 if digits > 1 else 1)
+    spin.setSpecialValueText(off)
+    spin.valueChanged.connect(lambda: changed())
+    return spin
+
+
+def _form(*fields: QWidget) -> QWidget:
+    form = QWidget()
+    layout = QFormLayout(form)
+    layout.setContentsMargins(0, 0, 12, 0)
+    for field in fields:
+        if isinstance(field, QCheckBox):
+            layout.addRow(field)
+        else:
+            layout.addRow(Label(field.accessibleName(), wrap=False, tip=field.toolTip()), field)
+    return form

@@ -1,0 +1,239 @@
+"""What the agent does across many states. Clicking one goes there."""
+
+import itertools
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QToolTip, QWidget
+
+from butfor.core.answers import METHOD_NAMES
+from butfor.core.environments.domain import Domain
+from butfor.core.steps import Step
+from butfor.core.what_if import PolicyMap
+from butfor.gui import theme
+from butfor.gui.session import Session
+from butfor.gui.tools.tool import Tool
+from butfor.gui.widgets import FAINT, Label, choice, column, fill, row, tooltip
+from butfor.gui.workers import Channel
+
+CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip
+# Tol's light scheme: paler than the causes' colours, so that the two are not confused.
+ACTION_COLOURS = ("#77aadd", "#dddddd", "#ee8866", "#bbcc33", "#ffaabb", "#99ddff", "#eedd88")
+Axis = tuple[tuple[int, tuple[float, ...]], ...]
+
+
+class Grid(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__(accessibleName="The action in each state")
+        self.session = session
+        self.map: PolicyMap | None = None
+        self.by_cause = False
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+
+    def cell_rect(self, down: int, across: int) -> QRectF:
+        assert self.map is not None
+        line, axes = self.fontMetrics().height(), self.map.axes
+        left, top = (3.2 + 1.2 * len(axes.down)) * line, (1 + len(axes.across)) * 0.9 * line
+        rows, columns = self.map.actions.shape
+        width = (self.width() - left) / columns
+        height = min(3 * line, (self.height() - top - 1.4 * line) / rows)
+        return QRectF(left + across * width, top + down * height, width, height)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self.map and (cell := self._cell_at(event.position())):
+            self.session.hypothetical.edit(self.map.states[cell].copy())
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent):
+            cell = self._cell_at(QPointF(event.pos()))
+            QToolTip.showText(event.globalPos(), tooltip(self._tip(cell)) if cell else "", self)
+            return True
+        return super().event(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        domain, step = self.session.domain, self.session.playback.step
+        with QPainter(self) as painter:
+            painter.setPen(QColor(theme.current().faint))
+            if not (self.map and domain and step):
+                painter.drawText(self.rect(), CENTRED, "Asking the agent about each state…")
+                return
+            font = self.font()
+            font.setPointSizeF(font.pointSizeF() * 0.85)
+            painter.setFont(font)
+            self._draw_axes(painter, self.map, domain, step)
+            self._draw_legend(painter, self.map, domain)
+            self._draw_cells(painter, self.map, domain)
+            self._draw_present(painter, self.map, step)
+
+    def _colour(self, found: PolicyMap, domain: Domain, cell: tuple[int, ...]) -> QColor:
+        if self.by_cause and found.causes is not None:
+            cause = found.causes[cell]
+            return (
+                QColor("#dddddd") if cause < 0 else theme.cause_colour(found.cause_colours[cause])
+            )
+        if limits := domain.action_range:
+            share = (found.actions[cell] - limits[0][0]) / (limits[1][0] - limits[0][0])
+            return QColor.fromHslF(
+                0.58 if share < 0.5 else 0.05, 0.7, 0.95 - 0.7 * min(0.5, abs(share - 0.5))
+            )
+        return QColor(ACTION_COLOURS[found.actions[cell] % len(ACTION_COLOURS)])
+
+    def _draw_cells(self, painter: QPainter, found: PolicyMap, domain: Domain) -> None:
+        inner = [
+            len(axis[-1][1]) if len(axis) > 1 else 0
+            for axis in (found.axes.down, found.axes.across)
+        ]
+        corner = self.cell_rect(0, 0)
+        for down, across in np.ndindex(*found.actions.shape):
+            gaps = (
+                4 if size and at % size == size - 1 else 1
+                for at, size in zip((across, down), inner[::-1], strict=True)
+            )
+            rect = corner.translated(across * corner.width(), down * corner.height())
+            rect.adjust(0, 0, -next(gaps), -next(gaps))
+            painter.setOpacity(1 if found.possible[down, across] else 0.25)
+            painter.fillRect(rect, self._colour(found, domain, (down, across)))
+            if not domain.action_range and corner.width() > 8:
+                painter.setPen(QColor("black"))
+                painter.drawText(rect, CENTRED, domain.symbol(found.actions[down, across]))
+        painter.setOpacity(1)
+
+    def _draw_present(self, painter: QPainter, found: PolicyMap, step: Step) -> None:
+        edited = self.session.hypothetical.state
+        offsets = abs(found.states - (step.state if edited is None else edited))
+        scaled = offsets / (np.ptp(found.states, axis=(0, 1)) + 1e-9)
+        varied = [feature for feature, _ in (*found.axes.down, *found.axes.across)]
+        down, across = divmod(int(scaled[..., varied].sum(axis=2).argmin()), offsets.shape[1])
+        painter.setPen(QPen(QColor(theme.current().text), 2.5))
+        painter.drawRect(self.cell_rect(down, across).adjusted(0, 0, -1, -1))
+
+    def _draw_axes(self, painter: QPainter, found: PolicyMap, domain: Domain, step: Step) -> None:
+        corner, metrics = self.cell_rect(0, 0), painter.fontMetrics()
+        line = metrics.height()
+        for vertical, axis in ((False, found.axes.across), (True, found.axes.down)):
+            if not axis:
+                continue
+            pitch = corner.height() if vertical else corner.width()
+            start = corner.top() if vertical else corner.left()
+            count = found.actions.shape[0 if vertical else 1]
+            inner, values = axis[-1]
+            texts = [domain.features[inner].text(value) for value in values]
+            need = 0.8 * line if vertical else max(map(metrics.horizontalAdvance, texts)) + 4
+            for at in range(0, count, int(np.ceil(need / pitch))):
+                text = texts[at % len(values)]
+                if vertical:
+                    rect = QRectF(0, start + at * pitch, corner.left() - 4, pitch)
+                    side = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+                    painter.drawText(rect, side | Qt.TextFlag.TextDontClip, text)
+                else:
+                    rect = QRectF(start + at * pitch, corner.top() - line, pitch, line)
+                    painter.drawText(rect, CENTRED, text)
+            titles = [[domain.name(f, step.scene)] for f, _ in axis]
+            if len(axis) > 1:
+                outer, listed = axis[0]
+                titles[0] = [domain.features[outer].text(value) for value in listed]
+                titles[1] = [f"{domain.name(outer, step.scene)}, then {titles[1][0]}"]
+            painter.save()
+            painter.rotate(-90 * vertical)
+            for level, names in enumerate(reversed(titles)):
+                span = count * pitch / len(names)
+                for at, name in enumerate(names):
+                    along = -start - (at + 1) * span if vertical else start + at * span
+                    painter.drawText(QRectF(along, level * line, span, line), CENTRED, name)
+            painter.restore()
+
+    def _draw_legend(self, painter: QPainter, found: PolicyMap, domain: Domain) -> None:
+        if self.by_cause and found.causes is not None:
+            colours = map(theme.cause_colour, found.cause_colours)
+            entries = list(zip(found.cause_names, colours, strict=True))
+        elif domain.action_range:
+            name = domain.actions[0].name
+            entries = [
+                (f"low {name}", QColor.fromHslF(0.58, 0.7, 0.6)),
+                (f"high {name}", QColor.fromHslF(0.05, 0.7, 0.6)),
+            ]
+        else:
+            pairs = zip(enumerate(domain.actions), itertools.cycle(ACTION_COLOURS), strict=False)
+            entries = [(f"{domain.symbol(n)} {action.name}", QColor(c)) for (n, action), c in pairs]
+        metrics, last = painter.fontMetrics(), self.cell_rect(len(found.actions) - 1, 0)
+        x, y, line = last.left(), last.bottom() + 3, metrics.height()
+        for name, colour in entries:
+            painter.fillRect(QRectF(x, y + 2, line - 4, line - 4), colour)
+            painter.drawText(QPointF(x + line, y + metrics.ascent()), name)
+            x += metrics.horizontalAdvance(name) + 1.8 * line
+
+    def _cell_at(self, point: QPointF) -> tuple[int, int] | None:
+        if self.map is None:
+            return None
+        corner, (rows, columns) = self.cell_rect(0, 0), self.map.actions.shape
+        down = int((point.y() - corner.top()) // corner.height())
+        across = int((point.x() - corner.left()) // corner.width())
+        return (down, across) if 0 <= down < rows and 0 <= across < columns else None
+
+    def _tip(self, cell: tuple[int, int]) -> str:
+        found, domain, step = self.map, self.session.domain, self.session.playback.step
+        if not (found and domain and step):
+            return ""
+        varied = [feature for feature, _ in (*found.axes.down, *found.axes.across)]
+        lines = [" is ".join(domain.fact(f, found.states[cell], step.scene)) for f in varied]
+        action = found.actions[cell]
+        lines.append(f"{action:+.2f}" if domain.action_range else domain.action_name(int(action)))
+        if found.causes is not None and found.causes[cell] >= 0:
+            lines.append(f"Top cause: {found.cause_names[found.causes[cell]]}")
+        return "\n".join(lines + ["This state cannot occur."] * (not found.possible[cell]))
+
+
+class PolicyMapTool(Tool):
+    title, shortcut = "Policy map", "M"
+    purpose = "See the action across many states"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.grid = Grid(session)
+        self.channel = Channel(session.simulation, session.failed.emit)
+        self.which = choice("Map", "What varies across the map", self.show_step)
+        self.colouring = choice(
+            "Colour", "What the colours show", self.show_step, "Colour by action"
+        )
+        hint = Label("Click a state to go there. Faded ones cannot occur.", FAINT)
+        self.body.setLayout(
+            column(row(self.which, self.colouring, (hint, 1)), (self.grid, 1), margin=6)
+        )
+        self.setFocusProxy(self.which)
+        self._subject: tuple[object, ...] | None = None
+
+    def show_step(self) -> None:
+        session = self.session
+        domain, step = session.domain, session.playback.step
+        assert domain is not None
+        assert step is not None
+        maps, method, question = domain.maps(step), session.view.method, session.explaining.question
+        fill(self.which, list(maps))
+        self.which.setVisible(len(maps) > 1)
+        listed = not any(feature.continuous for feature in domain.features)
+        by_cause = [f"Colour by top cause ({METHOD_NAMES[method]})"] * listed
+        fill(self.colouring, ["Colour by action", *by_cause])
+        self.colouring.setVisible(listed)
+        self.grid.by_cause = self.colouring.currentIndex() == 1
+        self.grid.update()
+        if not maps:
+            return
+        axes = maps[self.which.currentText()]
+        whole = len(axes.down) + len(axes.across) == len(domain.features)
+        subject = session.setup, axes, None if whole else step, listed and (question, method)
+        if subject != self._subject:
+            self._subject, self.grid.map = subject, None
+            job = session.hypothetical.in_sandbox(
+                lambda box, real, earlier: box.policy_map(real, earlier, axes, question, method)
+            )
+            self.channel.start(job, self._arrived)
+
+    def rest(self) -> None:
+        if self.channel.busy:
+            self.channel.cancel()
+            self._subject = None
+
+    def _arrived(self, found: PolicyMap) -> None:
+        self.grid.map = found
+        self.grid.update()

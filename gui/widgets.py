@@ -1,0 +1,146 @@
+"""Small pieces that many panels use. Text that comes from users is never read as markup."""
+
+import html
+from collections.abc import Callable
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QFont, QPalette, QShowEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QSizePolicy,
+    QWidget,
+)
+
+from butfor.core.answers import Cause
+from butfor.gui.session import Session
+
+FAINT, WARNING = QPalette.ColorRole.PlaceholderText, QPalette.ColorRole.BrightText
+
+
+class Label(QLabel):
+    """Plain text, in a size relative to the application's font."""
+
+    def __init__(
+        self,
+        text: str = "",
+        role: QPalette.ColorRole | None = None,
+        *,
+        bold: bool = False,
+        scale: float = 1.0,
+        wrap: bool = True,
+        tip: str = "",
+    ) -> None:
+        super().__init__(text, wordWrap=wrap, textFormat=Qt.TextFormat.PlainText, toolTip=tip)
+        self._bold, self._scale = bold, scale
+        if role:
+            self.setForegroundRole(role)
+        self._restyle()
+
+    def say(self, text: str) -> None:
+        """Takes no room when there is nothing to say."""
+        self.setText(text)
+        self.setVisible(bool(text))
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ApplicationFontChange:
+            self._restyle()
+        return super().event(event)
+
+    def _restyle(self) -> None:
+        font = QFont()
+        font.setBold(self._bold)
+        font.setPointSizeF(font.pointSizeF() * self._scale)
+        self.setFont(font)
+
+
+class Panel(QWidget):
+    """Redraws itself from the session, but only while it can be seen."""
+
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(accessibleName=name)
+        self.session = session
+        session.changed.connect(self.refresh_if_shown)
+        session.opened.connect(self.refresh_if_shown)
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def refresh_if_shown(self) -> None:
+        if self.isVisible():
+            self.refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.refresh()
+
+
+def tooltip(text: str) -> str:
+    return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>"
+
+
+def button(text: str, tip: str, clicked: Callable[[], object]) -> QPushButton:
+    made = QPushButton(text, toolTip=tip, autoDefault=True)  # Enter presses it: Space is taken
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+    made.clicked.connect(lambda: clicked())
+    return made
+
+
+def choice(name: str, tip: str, chosen: Callable[[], object], *items: str) -> QComboBox:
+    made = QComboBox(accessibleName=name, toolTip=tip)
+    made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+    made.addItems(items)
+    made.activated.connect(lambda: chosen())
+    return made
+
+
+def fill(combo: QComboBox, items: list[str]) -> None:
+    """Replace the items, keeping the choice if it is still among them."""
+    if items != [combo.itemText(index) for index in range(combo.count())]:
+        chosen = combo.currentText()
+        combo.clear()
+        combo.addItems(items)
+        combo.setCurrentText(chosen)
+
+
+Item = QObject | tuple[QObject, int] | None
+
+
+def row(*items: Item, margin: int = 0) -> QBoxLayout:
+    """Widgets or layouts, each with an optional stretch. None is stretchy space."""
+    return _box(QBoxLayout.Direction.LeftToRight, items, margin, 6)
+
+
+def column(*items: Item, margin: int = 0) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.TopToBottom, items, margin, 3)
+
+
+def _box(way: QBoxLayout.Direction, items: tuple[Item, ...], margin: int, gap: int) -> QBoxLayout:
+    box = QBoxLayout(way)
+    box.setContentsMargins(margin, margin, margin, margin)
+    box.setSpacing(gap)
+    for item in items:
+        thing, stretch = item if isinstance(item, tuple) else (item, 0)
+        if isinstance(thing, QWidget):
+            box.addWidget(thing, stretch)
+        elif isinstance(thing, QLayout):
+            box.addLayout(thing, stretch)
+        else:
+            box.addStretch(1)
+    return box
+
+
+def is_lit(cause: Cause, highlight: str) -> bool:
+    return bool(highlight) and highlight in (cause.name, cause.region and cause.region.name)
+
+
+def waiting_words(session: Session, what: str) -> str:
+    """What a panel says while it has no answer to show."""
+    if session.explaining.running:
+        return "Working it out…"
+    if session.playback.playing or session.step is None:
+        return f"Pause to see {what}."
+    return "This step has no explanation."

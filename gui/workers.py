@@ -1,0 +1,155 @@
+"""Threads that run generators, and hand what they yield to the GUI thread.
+
+A job yields None where it may be interrupted, and anything else as a result. Once a job is
+cancelled, nothing more of it is delivered: not even what was already on its way.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from butfor.core.errors import in_plain_words
+
+Work = Callable[[Callable[[], bool]], Iterable[Any]]
+"""Called on the worker with a function that says whether it has been cancelled."""
+
+
+@dataclass(eq=False)
+class _Job:
+    work: Work
+    on_result: Callable[[Any], object]
+    on_end: Callable[[str], object]
+    paced: bool = False
+    essential: bool = False
+    cancelled: bool = False
+    suspended: bool = False
+    running: Iterator[Any] | None = None
+
+
+class Worker(QObject):
+    _delivered = Signal(object)
+
+    def __init__(self, name: str, one_at_a_time: bool = False) -> None:
+        """Jobs take turns at each yield, unless they are to run `one_at_a_time`."""
+        super().__init__()
+        self._one_at_a_time, self._stopping = one_at_a_time, False
+        self._jobs: deque[_Job] = deque()
+        self._changed = threading.Condition()
+        self._delivered.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread.start()
+
+    def add(self, job: _Job) -> None:
+        with self._changed:
+            self._jobs.append(job)
+            self._changed.notify()
+
+    def wake(self) -> None:
+        with self._changed:
+            self._changed.notify()
+
+    def stop(self) -> None:
+        """Cancel every job but the essential ones, and end after those."""
+        with self._changed:
+            self._stopping = True
+            for job in self._jobs:
+                job.cancelled |= not job.essential
+            self._changed.notify()
+
+    def join(self, seconds: float | None = None) -> None:
+        self._thread.join(seconds)
+
+    def _deliver(self, message: tuple[_Job, Callable[[Any], object], Any]) -> None:
+        job, receiver, value = message
+        if not (job.cancelled or self._stopping):
+            receiver(value)
+
+    def _next_job(self) -> _Job | None:
+        with self._changed:
+            while True:
+                job = next((j for j in self._jobs if j.cancelled or not j.suspended), None)
+                if job or self._stopping:
+                    break
+                self._changed.wait()
+            if job and not self._one_at_a_time:
+                self._jobs.remove(job)
+                self._jobs.append(job)
+            return job
+
+    def _run(self) -> None:
+        while job := self._next_job():
+            if not self._advance(job):
+                with self._changed:
+                    self._jobs.remove(job)
+
+    def _advance(self, job: _Job) -> bool:
+        try:
+            if job.cancelled:
+                getattr(job.running, "close", lambda: None)()
+                return False
+            job.running = job.running or iter(job.work(lambda: job.cancelled))
+            result = next(job.running)
+        except StopIteration:
+            self._delivered.emit((job, job.on_end, ""))
+            return False
+        except BaseException as error:  # users' code may even call exit()
+            self._delivered.emit((job, job.on_end, in_plain_words(error)))
+            return False
+        if result is not None:
+            job.suspended |= job.paced
+            self._delivered.emit((job, job.on_result, result))
+        return True
+
+
+class Channel:
+    """One kind of job on a worker. Starting another cancels the last."""
+
+    def __init__(self, worker: Worker, on_error: Callable[[str], object]) -> None:
+        self._worker, self._on_error = worker, on_error
+        self._job: _Job | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    def start(
+        self,
+        work: Work,
+        on_result: Callable[[Any], object] = lambda result: None,
+        on_end: Callable[[], object] = lambda: None,
+        *,
+        paced: bool = False,
+        essential: bool = False,
+    ) -> None:
+        """A `paced` job waits for `resume` after each result. An `essential` one outlives Quit."""
+
+        def ended(error: str) -> None:
+            self._job = None
+            if error:
+                self._on_error(error)
+            on_end()
+
+        self.cancel()
+        self._job = _Job(work, on_result, ended, paced, essential)
+        self._worker.add(self._job)
+
+    def call(self, function: Callable[[], Any], on_result: Callable[[Any], object]) -> None:
+        self.start(lambda _: (function(),), on_result)
+
+    def cancel(self) -> None:
+        if self._job:
+            self._job.cancelled, self._job = True, None
+            self._worker.wake()
+
+    def suspend(self) -> None:
+        if self._job:
+            self._job.suspended = True
+
+    def resume(self) -> None:
+        if self._job:
+            self._job.suspended = False
+            self._worker.wake()
