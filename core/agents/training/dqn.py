@@ -93,7 +93,7 @@ def train(
     model = DQN(
         "MlpPolicy",
         _Roads(training, ROADS, seed),
-        policy_kwargs={"net_arch": [256, 256]},
+        policy_kwargs={"net_arch": [256, 256], "optimizer_kwargs": {"fused": True}},
         learning_rate=LinearSchedule(7e-4, 3e-5, 1),
         buffer_size=500_000,
         learning_starts=min(10_000, training.steps // 4),

@@ -26,6 +26,7 @@ class Traffic:
             np.zeros(shape, np.float32) for _ in range(7)
         )
         self.wanted_lane = np.zeros(shape, int)
+        self._cells = np.arange(roads * CARS).reshape(shape)
         self.steps = np.zeros(roads, int)
         self.reset(np.ones(roads, bool))
 
@@ -89,43 +90,52 @@ class Traffic:
         own, imposed = self._accelerations_by_lane()
 
         def in_lane(values: Array, lanes: Array) -> Array:
-            return np.take_along_axis(values, lanes[None].clip(0, LANES - 1), 0)[0]  # type: ignore[no-any-return]
+            found: Array = values.take(lanes.clip(0, LANES - 1) * lanes.size + self._cells)
+            return found
 
-        wanted = self.wanted_lane
+        wanted, staying = self.wanted_lane, in_lane(own, lane)
         merging = wanted != lane
-        gap = self.x[:, None, :] - self.x[:, :, None]
-        rivals = merging[:, None, :] & (wanted[:, None, :] == wanted[:, :, None]) & (gap > 0)
-        rivals &= gap < _safe_gap(self.speed[:, :, None], self.speed[:, None, :])
-        choice = np.where(merging & rivals.any(axis=2), lane, wanted)
+        road, car = merging.nonzero()
+        gap = self.x[road] - self.x[road, car, None]
+        rivals = merging[road] & (wanted[road] == wanted[road, car, None]) & (gap > 0)
+        rivals &= gap < _safe_gap(self.speed[road, car, None], self.speed[road])
+        choice = wanted.copy()
+        choice[road, car] = np.where(rivals.any(axis=1), lane[road, car], wanted[road, car])
         due = ~merging & (self.timer > 1)
         for side in (lane - 1, lane + 1):
-            better = in_lane(own, side) - in_lane(own, lane) >= 0.2
+            better = in_lane(own, side) - staying >= 0.2
             safe = (side >= 0) & (side < LANES) & (in_lane(imposed, side) >= -2)
             choice = np.where(due & better & safe, side, choice)
         self.timer = np.where(due, 0, self.timer) + TICK_SECONDS
         wanted[:, 1:] = choice[:, 1:]
 
-        acceleration: Array = np.minimum(in_lane(own, lane), in_lane(own, wanted)).clip(-6, 6)
+        acceleration: Array = np.minimum(staying, in_lane(own, wanted)).clip(-6, 6)
         acceleration[:, 0] = (self.wanted_speed[:, 0] - self.speed[:, 0]) / 0.6
         return acceleration
 
     def _accelerations_by_lane(self) -> tuple[Array, Array]:
         """For each lane: each car's acceleration there, and what it imposes on its follower."""
-        gap = self.x[:, None, :] - self.x[:, :, None]
-        ahead, behind = np.where(gap > 0, gap, np.inf), np.where(gap < 0, -gap, np.inf)
+        order = self.x.argsort(axis=1) + self._cells[:, :1]
         free = 3 * (1 - (self.speed.clip(0) / self.wanted_speed) ** self.eagerness)
-        road = np.arange(len(gap))[:, None]
-        own, imposed = [], []
-        for lane in range(LANES):
-            elsewhere = np.where(abs(self.y - lane * LANE_WIDTH) <= 3, 0, 1e9).astype(np.float32)
-            leader = (ahead + elsewhere[:, None]).argmin(axis=2)
-            follower = (behind + elsewhere[:, None]).argmin(axis=2)
-            room = ahead[road, range(CARS), leader] + elsewhere[road, leader]
-            own.append(free - 3 * (_safe_gap(self.speed, self.speed[road, leader]) / room) ** 2)
-            room = behind[road, range(CARS), follower] + elsewhere[road, follower]
-            braking = 3 * (_safe_gap(self.speed[road, follower], self.speed) / room) ** 2
-            imposed.append(np.where(room < 1e8, free[road, follower] - braking, 0))
-        return np.array(own), np.array(imposed)
+        x, y, speed, free = (values.take(order) for values in (self.x, self.y, self.speed, free))
+        there = abs(y - LANE_WIDTH * np.arange(LANES, dtype=np.float32)[:, None, None]) <= 3
+        # With the cars in order along the road, a neighbour is the next one that is in the lane.
+        leader, follower = np.full(there.shape, CARS), np.full(there.shape, -1)
+        onward = np.where(there, np.arange(CARS), CARS)[..., :0:-1]
+        leader[..., :-1] = np.minimum.accumulate(onward, axis=2)[..., ::-1]
+        backward = np.where(there, np.arange(CARS), -1)[..., :-1]
+        follower[..., 1:] = np.maximum.accumulate(backward, axis=2)
+        ahead, behind = (at.clip(0, CARS - 1) + self._cells[:, :1] for at in (leader, follower))
+
+        room = np.where(leader < CARS, x.take(ahead) - x, np.inf).clip(1e-3)
+        own = free - 3 * (_safe_gap(speed, speed.take(ahead)) / room) ** 2
+        room = (x - x.take(behind)).clip(1e-3)
+        braking = 3 * (_safe_gap(speed.take(behind), speed) / room) ** 2
+        imposed = np.where(follower >= 0, free.take(behind) - braking, 0)
+        place = np.empty_like(order)
+        place.put(order, self._cells)
+        own, imposed = (values.reshape(LANES, -1).take(place, axis=1) for values in (own, imposed))
+        return own, imposed
 
     def _move(self, acceleration: Array) -> None:
         speed = np.maximum(self.speed, 0.01)
