@@ -47,7 +47,9 @@ def watch_request(request: Request, seed: int) -> int:
     """Loads first, so that a mistake is raised before any window appears."""
     simulator = request.recipe.start()
     setup = prepare(request, simulator)
-    return run_window(lambda window: window.session.play(setup, simulator, Header.of(setup), seed))
+    return run_window(
+        lambda window: window.session.play(setup, simulator, Header.of(setup), seed=seed)
+    )
 
 
 def run_window(start: Callable[["Window"], object], full_screen: bool = False) -> int:

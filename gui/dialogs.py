@@ -12,12 +12,19 @@ from PySide6.QtWidgets import (
     QDialogButtonBox,
     QFileDialog,
     QFormLayout,
-    QLineEdit,
     QWidget,
 )
 
 from butfor.core.environments.registry import ALIASES
-from butfor.gui.widgets import FAINT, WARNING, Label, button, row
+from butfor.gui.widgets import (
+    FAINT,
+    WARNING,
+    Label,
+    button,
+    named,
+    row,
+    text_box,
+)
 
 AGENT_FILES = "Agents (*.zip *.onnx *.safetensors *.npy *.npz *.csv *.tsv *.json)"
 RECORDING_FILES = "butfor recordings (*.butfor)"
@@ -62,12 +69,14 @@ def environment_named_in(path: Path) -> str | None:
 
 class _Form(QDialog):
     def __init__(self, parent: QWidget, title: str, agent: str) -> None:
-        super().__init__(parent, windowTitle=title, minimumWidth=560)
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setMinimumWidth(560)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.form = QFormLayout(self)
-        self.agent = QLineEdit(agent, accessibleName="Agent")
-        self.agent.setPlaceholderText("a file, a built-in name, or module:function")
-        self.normalize = QLineEdit(accessibleName="Statistics", placeholderText="found beside it")
+        self.agent = text_box("Agent", "a file, a built-in name, or module:function")
+        self.agent.setText(agent)
+        self.normalize = text_box("Statistics", "found beside it")
         self.normalize.setToolTip('A VecNormalize file, or "none"')
         browse = button("Browse…", "Choose the agent's file", self._browse)
         browse.setAutoDefault(False)
@@ -99,15 +108,16 @@ class AgentDialog(_Form):
 
     def __init__(self, parent: QWidget, agent: str, environment: str) -> None:
         super().__init__(parent, "Open agent", agent)
-        self.environment = QComboBox(editable=True, accessibleName="Environment")
+        self.environment = named(
+            QComboBox(
+                editable=True,
+            ),
+            "Environment",
+        )
         self.environment.addItems([*ALIASES, *_OTHERS, *SOLVED_ENVIRONMENTS])
         self.environment.setCurrentText(environment)
-        self.options = QLineEdit(
-            accessibleName="Options", placeholderText="key=value; or a .toml file"
-        )
-        self.description = QLineEdit(
-            accessibleName="Description", placeholderText="optional .toml file"
-        )
+        self.options = text_box("Options", "key=value; or a .toml file")
+        self.description = text_box("Description", "optional .toml file")
         self.sample = QCheckBox("Draw actions from its probabilities")
         self.form.addRow("Environment", self.environment)
         self.form.addRow("Options", self.options)

@@ -30,6 +30,10 @@ class Hypothetical(QObject):
         self._imagined: Array | None = None
         self._spare: list[Sandbox] = []
 
+    @property
+    def busy(self) -> bool:
+        return self._channel.busy
+
     def use(self, setup: Setup | None) -> None:
         self.forget()
         self.setup, self._spare = setup, []
@@ -76,13 +80,13 @@ class Hypothetical(QObject):
 
     def warm_up(self) -> None:
         """Have the environment ready at this step before the first edit comes."""
-        if self.setup and self._playback.step and not self._channel.busy:
+        if self.setup and self._playback.step and not self.busy:
             self._channel.start(self.in_sandbox(Sandbox.visit), on_end=self._catch_up)
 
     def _catch_up(self) -> None:
         """Edits come faster than answers: finish the one in hand, then take the newest."""
         state = self.state
-        if self._channel.busy or state is None or state is self._imagined:
+        if self.busy or state is None or state is self._imagined:
             return
         self._imagined = state
         job = self.in_sandbox(lambda sandbox, step, earlier: sandbox.imagine(step, earlier, state))

@@ -5,7 +5,10 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF
 
 from butfor.core.arrays import Array
 
-_GAP = 4.0
+_GAP, _CORNER = 4.0, 6.0
+_COVERING, _ON_THE_FRAME, _CROSSING = 2000, 400, 150
+"""What each fault costs, in pixels of distance from the target."""
+_SPOTS_WEIGHED, _LINE_POINTS = 400, 12
 
 
 def _overlap(left: Array, top: Array, size: QSizeF, rect: QRectF) -> Array:
@@ -21,25 +24,21 @@ def nearest_point(rect: QRectF, point: QPointF) -> QPointF:
 
 
 def leader(label: QRectF, target: QRectF) -> QLineF:
-    start = nearest_point(label.adjusted(6, 0, -6, 0), target.center())
+    start = nearest_point(label.adjusted(_CORNER, 0, -_CORNER, 0), target.center())
     return QLineF(start, nearest_point(target, start))
 
 
 class Placer:
     def __init__(self, bounds: QRectF, taken: list[QRectF], rather_not: QRectF | None) -> None:
         self._bounds, self._taken, self._rather_not = bounds, list(taken), rather_not
-        self._labels: list[QRectF] = []
 
     def place(self, size: QSizeF, target: QRectF | None) -> QRectF:
         """The free spot nearest the target; without one, nearest the top left."""
-        bounds = self._bounds
-        pitch = max(4.0, size.height() / 5)
-        left, top = np.meshgrid(
-            np.arange(
-                bounds.left(), max(bounds.right() - size.width(), bounds.left()) + 1, 2 * pitch
-            ),
-            np.arange(bounds.top(), max(bounds.bottom() - size.height(), bounds.top()) + 1, pitch),
-        )
+        bounds, pitch = self._bounds, max(4.0, size.height() / 5)
+        last_left = max(bounds.right() - size.width(), bounds.left())
+        last_top = max(bounds.bottom() - size.height(), bounds.top())
+        left = np.arange(bounds.left(), last_left + 1, 2 * pitch)[None, :]
+        top = np.arange(bounds.top(), last_top + 1, pitch)[:, None]
         if target is None:
             cost = 3 * (left - bounds.left()) + (top - bounds.top())
         else:
@@ -51,26 +50,32 @@ class Placer:
             )
         for rect in self._taken:
             covered = _overlap(left, top, size, rect.adjusted(-_GAP, -_GAP, _GAP, _GAP))
-            cost += 2000 * (covered > 0) + covered
+            cost += _COVERING * (covered > 0) + covered
         if self._rather_not:
-            cost += 400 * (_overlap(left, top, size, self._rather_not) > 0)
-        best = np.argsort(cost, axis=None, kind="stable")[:1500:10]
-        spots = (QRectF(QPointF(left.flat[at], top.flat[at]), size) for at in best)
-        spot = first = next(spots)
-        for at, other in zip(best[1:], spots, strict=True):
-            if not self._crosses_a_label(spot, target):
-                break
-            spot = other if cost.flat[at] < cost.flat[best[0]] + 300 else first
-        self._labels.append(spot)
+            cost += _ON_THE_FRAME * (_overlap(left, top, size, self._rather_not) > 0)
+        rows, columns = np.unravel_index(
+            np.argsort(cost, axis=None, kind="stable")[:_SPOTS_WEIGHED], cost.shape
+        )
+        lefts, tops, costs = left[0, columns], top[rows, 0], cost[rows, columns]
+        if target is not None:
+            costs += _CROSSING * self._crossings(lefts, tops, size, target)
+        spot = QRectF(QPointF(lefts[costs.argmin()], tops[costs.argmin()]), size)
         self._taken.append(spot)
         if target is not None:
             line = leader(spot, target)
-            self._taken += [QRectF(line.pointAt(t / 8), QSizeF(1, 1)) for t in range(1, 8)]
+            self._taken += [QRectF(line.pointAt(t / 6), QSizeF(1, 1)) for t in range(1, 6)]
         return spot
 
-    def _crosses_a_label(self, spot: QRectF, target: QRectF | None) -> bool:
-        if target is None:
-            return False
-        line = leader(spot, target)
-        points = [line.pointAt(t / 10) for t in range(11)]
-        return any(label.contains(point) for label in self._labels for point in points)
+    def _crossings(self, left: Array, top: Array, size: QSizeF, target: QRectF) -> Array:
+        """For each spot, how many other things its leader would run through."""
+        centre, share = target.center(), np.linspace(0, 1, _LINE_POINTS)[:, None]
+        x = np.clip(centre.x(), left + _CORNER, left + size.width() - _CORNER)
+        y = np.clip(centre.y(), top, top + size.height())
+        x = x + share * (x.clip(target.left(), target.right()) - x)
+        y = y + share * (y.clip(target.top(), target.bottom()) - y)
+        crossings = np.zeros(len(left))
+        for rect in self._taken:
+            if rect.width() > 1 and not rect.contains(centre):
+                within = (rect.left() < x) & (x < rect.right())
+                crossings += (within & (rect.top() < y) & (y < rect.bottom())).any(axis=0)
+        return crossings

@@ -106,7 +106,7 @@ class Session(QObject):
         self.playback.set_playing(False)
         self._load(request.recipe.name, load, lambda loaded: self.play(*loaded, seed=seed))
 
-    def play(self, setup: Setup, simulator: Simulator, header: Header, seed: int) -> None:
+    def play(self, setup: Setup, simulator: Simulator, header: Header, *, seed: int) -> None:
         try:
             scratch = Scratch()
         except OSError as error:

@@ -57,7 +57,7 @@ class Stage(ShotView):
         self.setAccessibleDescription(session.answer.headline if session.answer else "")
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(360, 10 * self.fontMetrics().height())
+        return QSize(360, 8 * self.fontMetrics().height())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._held, self._dragging = self._editable_at(event.position()), False

@@ -32,7 +32,7 @@ class Theme:
     def palette(self) -> QPalette:
         role, palette = QPalette.ColorRole, QPalette(QColor(self.window), QColor(self.window))
         for colour, roles in (
-            (self.surface, (role.Base, role.ToolTipBase)),
+            (self.surface, (role.Base, role.Button, role.ToolTipBase)),
             (self.window, (role.AlternateBase, role.HighlightedText)),
             (self.text, (role.Text, role.WindowText, role.ButtonText, role.ToolTipText)),
             (self.faint, (role.PlaceholderText,)),
@@ -50,7 +50,7 @@ class Theme:
 LIGHT = Theme(
     "#f3f4f6", "#ffffff", "#1b1f24", "#5c6570", "#cfd4da", "#1f62c4", "#8a5200", "#c62828"
 )
-DARK = Theme("#23262b", "#191b1f", "#e9ecef", "#a0a8b2", "#434950", "#7fb2ff", "#f0b84f", "#ff6b6b")
+DARK = Theme("#1d2025", "#2d3239", "#e9ecef", "#a8b0ba", "#4d545c", "#7fb2ff", "#f0b84f", "#ff6b6b")
 
 
 def cause_colour(index: int) -> QColor:

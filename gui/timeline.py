@@ -10,7 +10,15 @@ from butfor.core.recording.recording import Recording
 from butfor.core.steps import KEY_MOMENTS, Moment
 from butfor.gui import theme
 from butfor.gui.session import Session
-from butfor.gui.widgets import FAINT, Label, Panel, column, row, tooltip
+from butfor.gui.widgets import (
+    FAINT,
+    Label,
+    Panel,
+    column,
+    named,
+    row,
+    tooltip,
+)
 
 CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip
 MARKS = {
@@ -172,7 +180,7 @@ class Timeline(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Timeline")
         self.strip = Strip(session)
-        self.slider = QSlider(Qt.Orientation.Horizontal, accessibleName="Step in everything played")
+        self.slider = named(QSlider(Qt.Orientation.Horizontal), "Step in everything played")
         self.slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.slider.setToolTip("Everything played. The arrow keys step; [ and ] find key moments.")
         self.slider.actionTriggered.connect(
@@ -180,7 +188,7 @@ class Timeline(Panel):
         )
         self.position = Label(wrap=False)
         legend = "   ".join(" ".join(mark) for mark in MARKS.values())
-        tip = "Among the 5% of decisions with the widest gap from best to worst, or the narrowest lead"
+        tip = "The 5% of decisions with the most to lose, and the 5% with the narrowest lead"
         foot = row(self.position, (self.slider, 1), Label(legend, FAINT, wrap=False, tip=tip))
         self.rows = column(foot, self.strip)
         self.setLayout(self.rows)

@@ -1,7 +1,6 @@
 """Environment, agent, seed, transport and speed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QAction
@@ -13,7 +12,14 @@ from butfor.core.playing import MAX_SEED, Request
 from butfor.gui.dialogs import SOLVED_ENVIRONMENTS
 from butfor.gui.playback import SPEEDS
 from butfor.gui.session import Session
-from butfor.gui.widgets import FAINT, Label, choice, fill, tooltip
+from butfor.gui.widgets import (
+    FAINT,
+    Label,
+    choice,
+    fill,
+    named,
+    tooltip,
+)
 
 OTHER = "Other…"
 
@@ -26,11 +32,12 @@ class Toolbar(QToolBar):
         choose_other: Callable[[], object],
         done_typing: Callable[[], object],
     ) -> None:
-        super().__init__("Controls", movable=False, objectName="controls")
+        super().__init__("Controls", movable=False)
         self.session, self._choose_other, self._done = session, choose_other, done_typing
         self.environment = choice("Environment", "What to watch", self._environment_chosen)
         self.agent = choice("Agent", "Who plays", self._agent_chosen)
-        self.seed = QSpinBox(accessibleName="Seed", maximum=MAX_SEED, keyboardTracking=False)
+        self.seed = named(QSpinBox(maximum=MAX_SEED), "Seed")
+        self.seed.setKeyboardTracking(False)
         self.seed.setToolTip("Type a seed and press Enter to play that episode")
         self.seed.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.seed.lineEdit().returnPressed.connect(self._seed_typed)
@@ -86,19 +93,14 @@ class Toolbar(QToolBar):
                 self.seed.setValue(min(step.seed, MAX_SEED))
 
     def _environment_chosen(self) -> None:
-        name, domain = self.environment.currentText(), self.session.domain
+        session, name, domain = self.session, self.environment.currentText(), self.session.domain
+        watching = domain and domain.title == name and session.playback.live and not session.loading
         if name == OTHER:
             self._opened()
             self._choose_other()
-        elif name.lower() in ALIASES or name in SOLVED_ENVIRONMENTS:
-            if (
-                not (domain and domain.title == name and self.session.playback.live)
-                or self.session.loading
-            ):
-                self.session.start(
-                    Request(Recipe(name.lower() if name.lower() in ALIASES else name)),
-                    self.seed.value(),
-                )
+        elif not watching and (name.lower() in ALIASES or name in SOLVED_ENVIRONMENTS):
+            recipe = Recipe(name.lower() if name.lower() in ALIASES else name)
+            session.start(Request(recipe), self.seed.value())
 
     def _agent_chosen(self) -> None:
         name, setup = self.agent.currentText(), self.session.setup
@@ -106,9 +108,7 @@ class Toolbar(QToolBar):
             self._opened()
             self._choose_other()
         elif setup and name in setup.built_in_agents and name != setup.agent.name:
-            self.session.start(
-                replace(Request(setup.request.recipe), agent=name), self.seed.value()
-            )
+            self.session.start(Request(setup.request.recipe, name), self.seed.value())
 
     def _seed_typed(self) -> None:
         self.seed.interpretText()

@@ -2,15 +2,20 @@
 
 import html
 from collections.abc import Callable
+from typing import TypeVar
 
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QFont, QPalette, QShowEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
+    QDoubleSpinBox,
+    QFrame,
     QLabel,
     QLayout,
+    QLineEdit,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
     QWidget,
 )
@@ -19,6 +24,7 @@ from butfor.core.answers import Cause
 from butfor.gui.session import Session
 
 FAINT, WARNING = QPalette.ColorRole.PlaceholderText, QPalette.ColorRole.BrightText
+W = TypeVar("W", bound=QWidget)
 
 
 class Label(QLabel):
@@ -34,7 +40,8 @@ class Label(QLabel):
         wrap: bool = True,
         tip: str = "",
     ) -> None:
-        super().__init__(text, wordWrap=wrap, textFormat=Qt.TextFormat.PlainText, toolTip=tip)
+        super().__init__(text, wordWrap=wrap, textFormat=Qt.TextFormat.PlainText)
+        self.setToolTip(tip)
         self._bold, self._scale = bold, scale
         if role:
             self.setForegroundRole(role)
@@ -81,8 +88,35 @@ def tooltip(text: str) -> str:
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>"
 
 
+def named(widget: W, name: str, tip: str = "") -> W:
+    """Gives a control the name that screen readers say, and its tooltip."""
+    widget.setAccessibleName(name)
+    widget.setToolTip(tip)
+    return widget
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(content)
+    return area
+
+
+def text_box(name: str, placeholder: str, tip: str = "") -> QLineEdit:
+    return named(QLineEdit(placeholderText=placeholder), name, tip)
+
+
+def number_box(name: str, tip: str = "") -> QDoubleSpinBox:
+    """It reports a typed number once it is entered, not digit by digit."""
+    box = named(QDoubleSpinBox(), name, tip)
+    box.setKeyboardTracking(False)
+    return box
+
+
 def button(text: str, tip: str, clicked: Callable[[], object]) -> QPushButton:
-    made = QPushButton(text, toolTip=tip, autoDefault=True)  # Enter presses it: Space is taken
+    made = QPushButton(text, autoDefault=True)  # Enter presses it: Space is taken
+    made.setToolTip(tip)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
     made.clicked.connect(lambda: clicked())
@@ -90,7 +124,7 @@ def button(text: str, tip: str, clicked: Callable[[], object]) -> QPushButton:
 
 
 def choice(name: str, tip: str, chosen: Callable[[], object], *items: str) -> QComboBox:
-    made = QComboBox(accessibleName=name, toolTip=tip)
+    made = named(QComboBox(), name, tip)
     made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
     made.addItems(items)
     made.activated.connect(lambda: chosen())

@@ -32,7 +32,9 @@ class Window(QMainWindow):
     closed = Signal()
 
     def __init__(self, session: Session) -> None:
-        super().__init__(windowTitle="butfor", acceptDrops=True)
+        super().__init__()
+        self.setWindowTitle("butfor")
+        self.setAcceptDrops(True)
         self.setWindowIcon(QIcon(str(FOLDER / "icon.svg")))
         self.session = session
         settings = QSettings(
@@ -113,8 +115,8 @@ class Window(QMainWindow):
         self.tools.tabs_changed.connect(self._show_tools)
         self.tools.causes.grouping_chosen.connect(self.toggle_grouping)
         self.answer.branch_wanted.connect(lambda: self.tools.open(self.tools.branch))
-        for asker in (self.answer, *self.tools.all):
-            asker.agent_wanted.connect(self.files.load_recorded_agent)
+        for wanted in (self.answer.agent_wanted, *(tool.agent_wanted for tool in self.tools.all)):
+            wanted.connect(self.files.load_recorded_agent)
 
     def _retitle(self) -> None:
         session, recording = self.session, self.session.recording

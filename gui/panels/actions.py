@@ -33,6 +33,8 @@ class ActionBar(QAbstractButton):
     def __init__(self) -> None:
         super().__init__(checkable=True)
         self.action, self.name, self.figure, self.share = 0, "", "", 0.0
+        self.symbol = ""
+        """As in the matrix and on the timeline."""
         self.chosen = self.unavailable = False
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
@@ -40,7 +42,7 @@ class ActionBar(QAbstractButton):
 
     def sizeHint(self) -> QSize:
         metrics = self.fontMetrics()
-        return QSize(metrics.horizontalAdvance("● Lane right 00.00") + 12, metrics.height() + 6)
+        return QSize(metrics.horizontalAdvance("MM Lane right 00.00") + 16, metrics.height() + 6)
 
     def minimumSizeHint(self) -> QSize:
         return self.sizeHint() - QSize(0, 8)
@@ -68,14 +70,16 @@ class ActionBar(QAbstractButton):
             box.adjust(5, 0, -5, 0)
             middle, metrics = Qt.AlignmentFlag.AlignVCenter, self.fontMetrics()
             painter.drawText(box, middle | Qt.AlignmentFlag.AlignRight, self.figure)
+            if self.symbol:
+                painter.drawText(box, middle, self.symbol)
+                box.adjust(metrics.height(), 0, 0, 0)
             font = self.font()
+            font.setBold(self.chosen)
             font.setStrikeOut(self.unavailable)
             painter.setFont(font)
             room = int(box.width()) - metrics.horizontalAdvance(self.figure) - 4
-            name = "● " * self.chosen + self.name
-            painter.drawText(
-                box, middle, metrics.elidedText(name, Qt.TextElideMode.ElideRight, room)
-            )
+            name = painter.fontMetrics().elidedText(self.name, Qt.TextElideMode.ElideRight, room)
+            painter.drawText(box, middle, name)
 
 
 class ActionsPanel(Panel):
@@ -103,6 +107,7 @@ class ActionsPanel(Panel):
         shares = _shares(values, kind, domain.action_range)
         for bar, action in zip(self.bars, actions, strict=False):
             bar.action, bar.name, bar.share = action, domain.actions[action].name, shares[action]
+            bar.symbol = "" if domain.action_range else domain.symbol(action)
             figure = percent(values[action]) if kind == "probabilities" else f"{values[action]:.2f}"
             bar.figure = "" if kind == "choice" else figure.replace("-", "−")
             bar.chosen, bar.unavailable = action == step.action, action in step.unavailable

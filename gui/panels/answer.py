@@ -2,11 +2,20 @@
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from butfor.core.answers import action_warnings
 from butfor.gui.session import Session
-from butfor.gui.widgets import FAINT, WARNING, Label, Panel, button, column, row
+from butfor.gui.widgets import (
+    FAINT,
+    WARNING,
+    Label,
+    Panel,
+    button,
+    column,
+    row,
+    scrolling,
+)
 
 HINT = "Press Space to ask why."
 
@@ -38,11 +47,8 @@ class AnswerPanel(Panel):
         words.setLayout(
             column(self.notes, self.headline, self.but_for, self.warnings, self.basis, None)
         )
-        scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
-        scroll.setWidget(words)
-        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         buttons = column(self.show_me, self.forward, self.reset, self.load_agent, None)
-        self.setLayout(row((scroll, 1), buttons))
+        self.setLayout(row((scrolling(words), 1), buttons))
         self.setContentsMargins(10, 2, 10, 0)
         # A steady height keeps the frame still while sentences come and go.
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)

@@ -26,7 +26,17 @@ from butfor.core.answers import METHOD_MEANINGS, METHOD_NAMES, Answer, Cause, pe
 from butfor.core.attribution import METHODS
 from butfor.gui import theme
 from butfor.gui.session import Session
-from butfor.gui.widgets import FAINT, Label, Panel, column, is_lit, row, tooltip, waiting_words
+from butfor.gui.widgets import (
+    FAINT,
+    Label,
+    Panel,
+    column,
+    is_lit,
+    named,
+    row,
+    tooltip,
+    waiting_words,
+)
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
@@ -115,7 +125,8 @@ class _Bars(QStyledItemDelegate):
             painter.fillRect(cell, theme.tint(colour, 0.22))
         elif index.column() and method == answer.method:
             painter.fillRect(cell, theme.tint(colours.accent, 0.08))
-        cell.adjust(5, 0, -5, 0)
+        painter.fillRect(cell.adjusted(0, cell.height() - 1, 0, 0), theme.tint(colours.line, 0.6))
+        cell.adjust(5, 1, -5, -1)
         text, flags = index.data(), Qt.AlignmentFlag.AlignVCenter
         if index.column() == 0:
             painter.fillRect(QRectF(cell.left(), cell.top() + 4, 5, cell.height() - 8), colour)
@@ -161,7 +172,7 @@ class CausesPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Causes")
         self.model = CauseTable()
-        self.table = table = QTableView(accessibleName="Causes by method", showGrid=False)
+        self.table = table = named(QTableView(showGrid=False), "Causes by method")
         table.setModel(self.model)
         table.setItemDelegate(_Bars(session, self.model))
         table.setMouseTracking(True)
@@ -173,7 +184,8 @@ class CausesPanel(Panel):
         table.horizontalHeader().sectionClicked.connect(self._header_clicked)
         table.entered.connect(lambda index: session.set_highlight(self.model.cause(index).name))
         table.pressed.connect(lambda index: self.cause_chosen.emit(self.model.cause(index).name))
-        self.grouped = QCheckBox(toolTip="Treat each thing as one cause, not each of its numbers")
+        self.grouped = QCheckBox()
+        self.grouped.setToolTip("Treat each thing as one cause, not each of its numbers (G)")
         self.grouped.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.grouped.clicked.connect(self.grouping_chosen)
         self.legend = Label(role=FAINT, wrap=False)
@@ -204,7 +216,7 @@ class CausesPanel(Panel):
             (answer.explanation if answer else session.explaining).question.grouped
         )
         metrics = self.fontMetrics()
-        self.table.verticalHeader().setDefaultSectionSize(metrics.height() + 9)
+        self.table.verticalHeader().setDefaultSectionSize(metrics.height() + 10)
         for section in range(1, len(METHODS) + 1):
             self.table.setColumnWidth(section, metrics.horizontalAdvance("Importance") + 16)
 

@@ -51,8 +51,12 @@ class Chart(QWidget):
         font.setPointSizeF(font.pointSizeF() * 0.85)
         painter.setFont(font)
         line = painter.fontMetrics().height()
-        left, top = 2.2 * line, 2.0 * line
-        width = min(4 * line, (self.width() - left) / len(actions))
+        widest = 6 + max(
+            map(painter.fontMetrics().horizontalAdvance, map(domain.action_name, actions))
+        )
+        spelled = line + widest * (1 + len(actions)) <= self.width()
+        left, top = line + (widest if spelled else 1.2 * line), 2.0 * line
+        width = min(max(4 * line, widest), (self.width() - left) / len(actions))
         height = min(2.5 * line, (self.height() - top) / len(actions))
         painter.drawText(QRectF(left, 0, width * len(actions), line), CENTRED, "with it")
         painter.save()
@@ -67,8 +71,9 @@ class Chart(QWidget):
                 QRectF(left + down * width, line, width, line),
                 QRectF(line, top + down * height, left - line, height),
             ):
-                painter.drawText(rect, CENTRED, domain.symbol(without))
-                self._tips.append((rect, domain.action_name(without)))
+                name = domain.action_name(without)
+                painter.drawText(rect, CENTRED, name if spelled else domain.symbol(without))
+                self._tips.append((rect, name))
             for across, with_ in enumerate(actions):
                 chance = matrix[without, with_]
                 cell = QRectF(left + across * width, top + down * height, width - 1, height - 1)

@@ -125,10 +125,8 @@ class ConvergencePanel(Panel):
         self.legend.entries = []
         self.legend.update()
         self._measuring.cancel()
-        if (
-            not (answer and answer.explanation.history)
-            or (session.playback.playing
-            and not session.touring)
+        if not (answer and answer.explanation.history) or (
+            session.playback.playing and not session.touring
         ):
             exact = answer is not None and answer.result.exact and not running
             words = "The answer is exact." if exact else waiting_words(session, "estimates settle")

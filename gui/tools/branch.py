@@ -1,7 +1,7 @@
 """Force another action, or keep an edit, and play forward beside what really happened."""
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QBoxLayout, QDoubleSpinBox, QSlider
+from PySide6.QtWidgets import QBoxLayout, QSlider
 
 from butfor.core.answers import percent
 from butfor.core.environments.domain import Domain
@@ -11,7 +11,17 @@ from butfor.gui.painter import Shot, is_wide
 from butfor.gui.session import Session
 from butfor.gui.stage import ShotView
 from butfor.gui.tools.tool import Tool
-from butfor.gui.widgets import FAINT, Label, button, choice, column, fill, row
+from butfor.gui.widgets import (
+    FAINT,
+    Label,
+    button,
+    choice,
+    column,
+    fill,
+    named,
+    number_box,
+    row,
+)
 from butfor.gui.workers import Channel
 
 OWN_CHOICE, THESE_VALUES = "its own choice", "these values"
@@ -27,13 +37,13 @@ class BranchTool(Tool):
         self.futures: tuple[Future, Future] | None = None
         self.channel = Channel(session.simulation, self._failed)
         self.action = choice("First action", "The agent chooses every later action", self._run)
-        self.values = [QDoubleSpinBox(keyboardTracking=False) for _ in range(_MOST_DIMENSIONS)]
+        self.values = [number_box("Action value") for _ in range(_MOST_DIMENSIONS)]
         for spin in self.values:
             spin.setSingleStep(0.1)
             spin.valueChanged.connect(self._run)
         self.views = ShotView("What really happened"), ShotView("The branch")
         self.verdicts, self.titles = (Label(), Label()), (Label(bold=True), Label(bold=True))
-        self.slider = QSlider(Qt.Orientation.Horizontal, accessibleName="Steps since the branch")
+        self.slider = named(QSlider(Qt.Orientation.Horizontal), "Steps since the branch")
         self.slider.valueChanged.connect(self._draw)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._tick)

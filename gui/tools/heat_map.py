@@ -4,14 +4,23 @@ from collections.abc import Iterator
 
 from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QFrame, QProgressBar, QScrollArea
+from PySide6.QtWidgets import QProgressBar
 
 from butfor.core.answers import METHOD_NAMES, Answer, View, score_text
 from butfor.core.explaining import OVERVIEW, Explanation, Inquiry, overview_question
 from butfor.gui import theme
 from butfor.gui.session import Session
 from butfor.gui.timeline import StepColumns, Timeline
-from butfor.gui.widgets import FAINT, Label, Panel, button, column, row
+from butfor.gui.widgets import (
+    FAINT,
+    Label,
+    Panel,
+    button,
+    column,
+    named,
+    row,
+    scrolling,
+)
 from butfor.gui.workers import Channel
 
 _ROWS_IN_VIEW = 7
@@ -88,12 +97,10 @@ class HeatMap(Panel):
         super().__init__(session, "Causes over time")
         self.timeline, self.cells = timeline, Cells(session)
         self.channel = Channel(session.background, session.failed.emit)
-        self.progress = QProgressBar(accessibleName="Steps explained", format="%v of %m steps")
+        self.progress = named(QProgressBar(format="%v of %m steps"), "Steps explained")
         self.caption = Label(role=FAINT, wrap=False)
         self.dismiss = button("Cancel", "Stop explaining, or close the heat map", self._dismiss)
-        self.area = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
-        self.area.setWidget(self.cells)
-        self.area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.area = scrolling(self.cells)
         self.setLayout(column(self.area, row((self.caption, 1), self.progress, self.dismiss)))
         self._followed = -1
         session.opened.connect(self._close)
@@ -116,7 +123,7 @@ class HeatMap(Panel):
                 if found is None and setup:
                     found = new = Inquiry(setup, step, question).answer(OVERVIEW, check=False)
                 found = found or recording.explanation(number)
-                yield number, found and Answer(recording.domain, step, found, View()), new
+                yield number, Answer(recording.domain, step, found, View()) if found else None, new
 
         def arrived(news: tuple[int, Answer | None, Explanation | None]) -> None:
             number, answer, new = news

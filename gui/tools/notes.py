@@ -4,13 +4,23 @@ from dataclasses import replace
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QUndoCommand, QUndoStack
-from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QSpinBox
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QSpinBox
 
 from butfor.core.recording.format import MAX_NOTE_CHARACTERS
 from butfor.core.recording.header import Note
 from butfor.gui.session import Session
 from butfor.gui.tools.tool import Tool
-from butfor.gui.widgets import FAINT, Label, button, choice, column, fill, row
+from butfor.gui.widgets import (
+    FAINT,
+    Label,
+    button,
+    choice,
+    column,
+    fill,
+    named,
+    row,
+    text_box,
+)
 
 WHOLE_STEP = "the whole step"
 _MOST_LISTED = 500
@@ -36,19 +46,17 @@ class NotesTool(Tool):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.history = QUndoStack(self)
-        self.text = QLineEdit(
-            accessibleName="Note", placeholderText="Write a note, and press Enter"
-        )
+        self.text = text_box("Note", "Write a note, and press Enter")
         self.text.setMaxLength(MAX_NOTE_CHARACTERS)
         self.text.returnPressed.connect(self._save)
         self.text.textEdited.connect(lambda: session.playback.set_playing(False))
         self.cause = choice("What the note is about", "A step, or one cause", lambda: None)
-        self.length = QSpinBox(accessibleName="Steps covered", minimum=1, maximum=1_000_000)
+        self.length = named(QSpinBox(minimum=1, maximum=1_000_000), "Steps covered")
         self.length.setToolTip("How many steps the note covers, from this one on")
         self.save = button("Add", "Keep the note", self._save)
-        self.search = QLineEdit(accessibleName="Search notes", placeholderText="Search")
+        self.search = text_box("Search notes", "Search")
         self.search.textChanged.connect(self._list)
-        self.list = QListWidget(accessibleName="Notes and bookmarks")
+        self.list = named(QListWidget(), "Notes and bookmarks")
         self.list.currentItemChanged.connect(self._go_to_selected)
         self.list.itemClicked.connect(self._go_to_selected)
         self.list.itemActivated.connect(self._edit)

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import (
     QCheckBox,
     QDoubleSpinBox,
     QFormLayout,
-    QFrame,
     QGridLayout,
     QLineEdit,
-    QScrollArea,
     QWidget,
 )
 
@@ -21,7 +19,18 @@ from butfor.core.explaining import BACKGROUNDS, LIVE, TARGETS, Budget, Question
 from butfor.core.typed import find_name, parse_groups, parse_names, parse_values
 from butfor.gui.session import Session
 from butfor.gui.tools.tool import Tool
-from butfor.gui.widgets import WARNING, Label, button, choice, column, row
+from butfor.gui.widgets import (
+    WARNING,
+    Label,
+    button,
+    choice,
+    column,
+    named,
+    number_box,
+    row,
+    scrolling,
+    text_box,
+)
 
 
 class OptionsTool(Tool):
@@ -69,8 +78,17 @@ class OptionsTool(Tool):
         self.precision.setSingleStep(0.005)
         self.problem = Label(role=WARNING)
         self._forms = [
-            _form(self.target, self.pair, self.background, self.baseline, self.groups, self.fixed),
             _form(
+                "The question",
+                self.target,
+                self.pair,
+                self.background,
+                self.baseline,
+                self.groups,
+                self.fixed,
+            ),
+            _form(
+                "Variants",
                 self.max_witness,
                 self.smallest_only,
                 self.normalize,
@@ -78,16 +96,15 @@ class OptionsTool(Tool):
                 self.temperature,
                 self.sharpness,
             ),
-            _form(*self.methods.values(), self.exact, self.seed),
-            _form(self.top_k, self.settle, self.samples, self.seconds, self.precision),
+            _form("Methods", *self.methods.values(), self.exact, self.seed),
+            _form("Effort", self.top_k, self.settle, self.samples, self.seconds, self.precision),
         ]
-        self._area, content = QScrollArea(widgetResizable=True), QWidget()
-        self._area.setFrameShape(QFrame.Shape.NoFrame)
-        self._area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        content = QWidget()
         self._grid = QGridLayout(content)
-        self._area.setWidget(content)
         defaults = button("Defaults", "Put every option back", self._defaults)
-        self.body.setLayout(column((self._area, 1), row((self.problem, 1), defaults), margin=4))
+        self.body.setLayout(
+            column((scrolling(content), 1), row((self.problem, 1), defaults), margin=4)
+        )
         self.setFocusProxy(self.target)
         self._shown: tuple[object, ...] = ()
 
@@ -186,13 +203,13 @@ class OptionsTool(Tool):
 
 
 def _text(name: str, placeholder: str, tip: str, changed: Callable[[], None]) -> QLineEdit:
-    edit = QLineEdit(accessibleName=name, placeholderText=placeholder, toolTip=tip)
+    edit = text_box(name, placeholder, tip)
     edit.editingFinished.connect(changed)
     return edit
 
 
 def _check(name: str, tip: str, changed: Callable[[], None]) -> QCheckBox:
-    box = QCheckBox(name, toolTip=tip)
+    box = named(QCheckBox(name), name, tip)
     box.clicked.connect(lambda: changed())
     return box
 
@@ -201,7 +218,8 @@ def _number(
     name: str, tip: str, low: float, high: float, digits: int, off: str, changed: Callable[[], None]
 ) -> QDoubleSpinBox:
     """`off` is what its lowest value stands for."""
-    spin = QDoubleSpinBox(accessibleName=name, toolTip=tip, decimals=digits, keyboardTracking=False)
+    spin = number_box(name, tip)
+    spin.setDecimals(digits)
     spin.setRange(low, high)
     spin.setSingleStep(0.1 if digits > 1 else 1)
     spin.setSpecialValueText(off)
@@ -209,10 +227,11 @@ def _number(
     return spin
 
 
-def _form(*fields: QWidget) -> QWidget:
+def _form(title: str, *fields: QWidget) -> QWidget:
     form = QWidget()
     layout = QFormLayout(form)
     layout.setContentsMargins(0, 0, 12, 0)
+    layout.addRow(Label(title, bold=True))
     for field in fields:
         if isinstance(field, QCheckBox):
             layout.addRow(field)

@@ -96,7 +96,7 @@ class Grid(QWidget):
             painter.fillRect(rect, self._colour(found, domain, (down, across)))
             if not domain.action_range and corner.width() > 8:
                 painter.setPen(QColor("black"))
-                painter.drawText(rect, CENTRED, domain.symbol(found.actions[down, across]))
+                painter.drawText(rect, CENTRED, domain.symbol(int(found.actions[down, across])))
         painter.setOpacity(1)
 
     def _draw_present(self, painter: QPainter, found: PolicyMap, step: Step) -> None:

@@ -1,13 +1,13 @@
 """Edit the paused state with the keyboard."""
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFrame, QGridLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QGridLayout, QWidget
 
 from butfor.core.attribution import Feature
 from butfor.core.environments.domain import Domain
 from butfor.gui.session import Session
 from butfor.gui.tools.tool import Tool
-from butfor.gui.widgets import FAINT, Label, column
+from butfor.gui.widgets import FAINT, Label, column, number_box, scrolling
 
 _MOST_EDITORS, _COLUMNS, _MOST_CHOICES = 120, 4, 50
 
@@ -21,8 +21,7 @@ class WhatIfTool(Tool):
         self.editors: dict[int, QComboBox | QDoubleSpinBox] = {}
         self._names: dict[int, Label] = {}
         self._built_for: tuple[Domain, tuple[int, ...]] | None = None
-        self._area = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
-        self._area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._area = scrolling(QWidget())
         hint = "Change a value here, or drag, click or scroll on the frame. Esc puts it all back."
         self.body.setLayout(column(Label(hint, FAINT), (self._area, 1), margin=8))
 
@@ -68,7 +67,8 @@ class WhatIfTool(Tool):
             combo.activated.connect(lambda: self._edit(index, combo.currentData()))
             return combo
         low, high = min(feature.values), max(feature.values)
-        spin = QDoubleSpinBox(keyboardTracking=False, suffix=f" {feature.unit}".rstrip())
+        spin = number_box(feature.name)
+        spin.setSuffix(f" {feature.unit}".rstrip())
         digits = next((d for d in range(6) if (high - low) * 10**d >= 4), 6)
         reach = 5 * max(abs(low), abs(high), high - low) if feature.continuous else 0
         spin.setDecimals(digits + 1 if feature.continuous else 0)
