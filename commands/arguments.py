@@ -66,7 +66,9 @@ def add_request(parser: argparse.ArgumentParser, optional: bool = False) -> None
 def request_from(arguments: argparse.Namespace) -> Request:
     name, options = arguments.environment, parse_options(arguments.env_option)
     recipe = Recipe(name.lower() if name.lower() in ALIASES else name, options, arguments.describe)
-    normalize = False if str(arguments.normalize) in ("none", "off") else arguments.normalize
+    normalize = (
+        False if str(arguments.normalize).lower() in ("none", "off") else arguments.normalize
+    )
     return Request(
         recipe, arguments.agent, normalize, arguments.kind, arguments.sample, arguments.temperature
     )

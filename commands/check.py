@@ -1,11 +1,12 @@
 """`butfor check ENV --agent FILE`"""
 
 import argparse
+from collections.abc import Iterator
 
 from butfor.commands import arguments as shared
 from butfor.commands.evaluate import summary, summary_lines
-from butfor.core.evaluation import episodes, random_agent, troubles
-from butfor.core.playing import prepare
+from butfor.core.evaluation import Episode, episodes, random_agent, troubles
+from butfor.core.playing import blaming_environment, prepare
 
 _FEW_EPISODES, _MOST_EPISODES, _ENOUGH_STEPS = 5, 1000, 1500
 
@@ -22,8 +23,9 @@ def run(arguments: argparse.Namespace) -> None:
     simulator = request.recipe.start()
     setup = prepare(request, simulator)
     domain, agent = setup.domain, setup.agent
-    simulator.reset(arguments.seed)
-    drawn = "renders" if simulator.scene().picture else "cannot render, so a table stands in"
+    with blaming_environment(arguments.seed, 0):
+        simulator.reset(arguments.seed)
+        drawn = "renders" if simulator.scene().picture else "cannot render, so a table stands in"
     print(f"Environment: {domain.title}, which {drawn}")
     for feature in domain.features:
         low, high = feature.text(min(feature.values)), feature.text(max(feature.values))
@@ -31,15 +33,21 @@ def run(arguments: argparse.Namespace) -> None:
     manner = f"sampling at temperature {setup.temperature:g}" if setup.temperature else "greedy"
     print(f"Agent: {agent.name} (gives {agent.kind}; {manner})", *agent.notes, sep="\n  ")
 
-    played, steps = [], 0
     seeds = range(arguments.seed, arguments.seed + (arguments.episodes or _MOST_EPISODES))
     enough = min(_ENOUGH_STEPS, 2 * simulator.survey_steps)
-    for episode in episodes(simulator, agent, setup.temperature, seeds):
-        played.append(episode)
-        steps += len(episode.actions)
-        if not arguments.episodes and len(played) >= _FEW_EPISODES and steps >= enough:
-            break
+    playing = episodes(simulator, agent, setup.temperature, seeds)
+    played = list(playing) if arguments.episodes else _some(playing, enough)
     print(*summary_lines(summary(domain, played, simulator.can_crash)), sep="\n")
-    by_chance = list(episodes(simulator, random_agent(setup), 0, seeds[: len(played)]))
+    by_chance = _some(episodes(simulator, random_agent(setup), 0, seeds[: len(played)]), enough)
     found = troubles(setup, played, by_chance)
     print("Likely trouble:" if found else "No trouble found.", *found, sep="\n  ")
+
+
+def _some(playing: Iterator[Episode], enough_steps: int) -> list[Episode]:
+    played, steps = [], 0
+    for episode in playing:
+        played.append(episode)
+        steps += len(episode.actions)
+        if len(played) >= _FEW_EPISODES and steps >= enough_steps:
+            break
+    return played

@@ -17,13 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_request(parser)
     parser.add_argument("--episodes", type=shared.whole(1, 1_000_000), default=20, metavar="N")
     shared.add_seed(parser)
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def run(arguments: argparse.Namespace) -> None:
     request = shared.request_from(arguments)
     simulator = request.recipe.start()
-    setup = prepare(request, simulator)
+    setup = prepare(request, simulator, survey_steps=1)  # no ranges are needed
     seeds = range(arguments.seed, arguments.seed + arguments.episodes)
     playing = episodes(simulator, setup.agent, setup.temperature, seeds)
     played = list(tqdm(playing, total=len(seeds), unit="episode", leave=False, disable=None))

@@ -12,7 +12,7 @@ from butfor.core.attribution import METHODS
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
 from butfor.core.explaining import Inquiry
-from butfor.core.playing import Setup, prepare, take
+from butfor.core.playing import Setup, blaming_environment, prepare, take
 from butfor.core.steps import Scene, Step
 from butfor.core.typed import find_name, parse_state
 from butfor.core.what_if import Sandbox
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print everything as one JSON object")
     add("--png", type=Path, metavar="FILE", help="also draw the answer on the frame")
     add("--force", action="store_true", help="replace the picture if it exists")
-    add("--by", type=str.lower, choices=METHODS, default=METHODS[0], help="the method to rank by")
+    add("--by", type=str.lower, choices=METHODS, help="the method to rank by")
     add("--top", type=shared.whole(1, 100), default=3, metavar="K", help="causes to draw")
     add("--why-not", metavar="ACTION", help="rank by what turns this action into the chosen one")
     questions.add_arguments(parser)
@@ -49,13 +49,16 @@ def run(arguments: argparse.Namespace) -> None:
         step = Sandbox(setup, simulator).show(*typed)
     question, budget = questions.question_from(arguments, domain), questions.budget_from(arguments)
     explanation = Inquiry(setup, step, question).answer(budget, check=False)
+    if arguments.by:
+        explanation.result.ranking(arguments.by)  # refuses a method that was not computed
     rival = None
     if arguments.why_not:
         rival = find_name(arguments.why_not, [action.name for action in domain.actions], "action")
         explanation.result.why_not(rival)  # refuses where there are no transitions
         if rival == step.action:
             raise ButforError(f"The agent did choose {domain.action_name(rival)}. Name another.")
-    answer = Answer(domain, step, explanation, View(arguments.by, arguments.top, rival))
+    view = View(arguments.by or METHODS[0], arguments.top, rival)
+    answer = Answer(domain, step, explanation, view)
     if arguments.png:
         from butfor.gui.export.stills import save_answer
 
@@ -64,7 +67,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _played(setup: Setup, simulator: Simulator, seed: int, wanted: int) -> Step:
-    simulator.reset(seed)
+    with blaming_environment(seed, 0):
+        simulator.reset(seed)
     for index in range(wanted):
         take(simulator, setup.decide(simulator, seed, index, Scene()).action, seed, index)
         if simulator.ended:
@@ -72,7 +76,8 @@ def _played(setup: Setup, simulator: Simulator, seed: int, wanted: int) -> Step:
                 f"With seed {seed} the episode ends after step {index}, so there is no step "
                 f"{wanted}. Steps count from 0."
             )
-    return setup.decide(simulator, seed, wanted, simulator.scene())
+    with blaming_environment(seed, wanted):
+        return setup.decide(simulator, seed, wanted, simulator.scene())
 
 
 def _as_json(answer: Answer) -> str:
@@ -91,6 +96,8 @@ def _as_json(answer: Answer) -> str:
 def _as_text(answer: Answer) -> str:
     result = answer.result
     lines = [answer.headline, answer.but_for, answer.basis, answer.disagreement, *answer.warnings]
+    if result.constant:
+        return "\n".join(filter(None, lines))
     table = [["", *(METHOD_NAMES[method] for method in result.scores)]]
     tied = {player for tie in result.ties(answer.method) for player in tie}
     for player in answer.order[:_MOST_ROWS]:
@@ -102,7 +109,9 @@ def _as_text(answer: Answer) -> str:
     if (rest := len(answer.order) - _MOST_ROWS) > 0:
         rows.append(f"and {rest} more (see --json)")
     if not result.exact:
-        rows.append(f'± is a 95% interval. "Not seen" means not in {result.samples:,} samples.')
+        unseen = any("not seen" in row for row in rows)
+        meaning = f' "Not seen" means not in {result.samples:,} samples.' if unseen else ""
+        rows.append(f"± is a 95% interval.{meaning}")
     if answer.leading and result.transitions is not None:
         top = answer.leading[0]
         rows += ["", *(f"{top.name} {claim}" for claim in answer.statements(top.player))]

@@ -36,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def question_from(arguments: argparse.Namespace, domain: Domain) -> Question:
     pair: tuple[int, ...] = ()
+    if arguments.margin and arguments.target == "value":
+        raise ButforError("--margin is a target itself. Leave out --target value.")
     if arguments.margin:
         names = [action.name for action in domain.actions]
         pair = tuple(find_name(name, names, "action") for name in arguments.margin.split(","))

@@ -29,6 +29,7 @@ METHOD_MEANINGS = {
 }
 CONSTANT = "Nothing in the state changes this agent's action."
 _NEGLIGIBLE = 1e-9
+_MOST_WITNESSES_SAID = 4
 
 
 @dataclass(frozen=True)
@@ -144,23 +145,27 @@ class Answer:
         domain, step, result = self.domain, self.step, self.result
         if result.output == "real":
             return self._real_headline()
+        opening, by_chance = _capital(domain.did(step.action)), ""
+        if isinstance(step.action, int) and step.action != result.action:
+            chance = "" if step.probabilities is None else percent(step.probabilities[step.action])
+            top = domain.action_name(result.action)
+            opening = f"{opening} by a {chance} draw. Its top action was {top}"
+            by_chance = f"{opening}. "
         if result.constant:
             seen = f"No change was seen in {result.samples:,} samples. "
-            return CONSTANT if result.exact else seen + CONSTANT
+            question = self.explanation.question
+            narrow = question.fixed or question.baseline or question.background == "baseline"
+            claim = "Nothing that was replaced changes this agent's action." if narrow else CONSTANT
+            return by_chance + (claim if result.exact else seen + claim)
         if self.rival is not None:
             rival, chosen = domain.action_name(self.rival), domain.action_name(step.action)
             if not self.leading:
                 return f"Why not {rival}? No one feature was seen to turn it into {chosen}."
             chance = self.strength_text(self.leading[0])
             return (
-                f"Why not {rival}? Mainly because {self._main_reasons()}: "
+                f"Why not {rival}? Mainly because {self.leading[0].words}: "
                 f"that turns {rival} into {chosen} in {chance} of trials."
             )
-        opening = _capital(domain.did(step.action))
-        if isinstance(step.action, int) and step.action != result.action:
-            chance = "" if step.probabilities is None else percent(step.probabilities[step.action])
-            top = domain.action_name(result.action)
-            opening = f"{opening} by a {chance} draw. Its top action was {top}"
         if not self.leading:
             return f"{opening}. No feature scores above 0 by {METHOD_NAMES[self.method]}."
         return f"{opening}, mainly because {self._main_reasons()}."
@@ -195,7 +200,9 @@ class Answer:
         own = [f for f in example.changed if f in self.result.members[example.cause]]
         others = [f for f in example.changed if f not in own]
         condition = self._facts(own or others, example.state, "been")
-        if own and others:
+        if own and len(others) > _MOST_WITNESSES_SAID:
+            condition += f" (with {len(others)} other features changed too)"
+        elif own and others:
             condition += f" (with {self._facts(others, example.state, '')})"
         outcome = self.domain.done(example.action)
         if self.step.probabilities is not None:

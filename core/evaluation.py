@@ -49,7 +49,8 @@ def random_agent(setup: Setup) -> Agent:
     random, limits = np.random.default_rng(0), setup.domain.action_range
 
     def scores(rows: Array) -> Array:
-        return random.uniform(*(limits or (0, 1)), (len(rows), len(setup.domain.actions)))
+        low, high = limits or ((0,), (1,))
+        return random.uniform(low, high, (len(rows), len(setup.domain.actions)))
 
     return Agent("random", "continuous" if limits else "choice", scores, "")
 

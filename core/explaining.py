@@ -171,15 +171,12 @@ def overview_question(domain: Domain, question: Question) -> Question:
 
 
 def _groups(domain: Domain, question: Question, fixed: set[str]) -> dict[str, list[str]] | None:
-    if question.groups:
-        return {name: list(members) for name, members in question.groups}
-    if not question.grouped:
-        return None
-    groups = {
-        name: [member for f in members if (member := domain.features[f].name) not in fixed]
-        for name, members in domain.groups.items()
-    }
-    return {name: members for name, members in groups.items() if members}
+    named = dict(question.groups)
+    if question.grouped and not named:
+        names = [feature.name for feature in domain.features]
+        named = {name: tuple(names[f] for f in members) for name, members in domain.groups.items()}
+    groups = {name: [m for m in members if m not in fixed] for name, members in named.items()}
+    return {name: members for name, members in groups.items() if members} or None
 
 
 def _background(setup: "Setup", question: Question) -> dict[str, Any]:
@@ -228,7 +225,8 @@ def _target(setup: "Setup", step: Step, question: Question) -> dict[str, Any]:
     temperature = setup.temperature if question.temperature is None else question.temperature
     return {
         "policy": scores,
-        "output": "probabilities" if agent.kind == "probabilities" else "scores",
+        # To the engine, probabilities are always drawn from. A greedy agent's are just scores.
+        "output": "probabilities" if agent.kind == "probabilities" and temperature else "scores",
         "temperature": temperature,
         "action_names": [action.name for action in domain.actions],
     }

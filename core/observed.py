@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from butfor.core.agents.agent import describe_space
 from butfor.core.attribution import Result, explain
 from butfor.core.environments.recipe import recipe_for
 from butfor.core.errors import ButforError
-from butfor.core.explaining import Question, engine_arguments
+from butfor.core.explaining import BACKGROUNDS, Question, engine_arguments
 from butfor.core.playing import Request, prepare
 from butfor.core.spaces import flatten
 from butfor.core.steps import Scene, Step
@@ -19,14 +20,22 @@ def explain_agent(
     *,
     env_options: Mapping[str, Any] | None = None,
     description: Any = None,
+    background: Any = None,
+    temperature: float = 0.0,
     **keywords: Any,
 ) -> Result:
     """As `explain`, with features, names and background taken from the environment.
 
     `agent` is anything that `load_agent` takes, and `env` an environment or its id. The
-    environment is copied, never stepped. Other keywords go to `explain`.
+    environment is copied, never stepped. `background` is "visited", "uniform" or rows of feature
+    values. Other keywords go to `explain`.
     """
-    request = Request(recipe_for(env, env_options, description), agent)
+    named = background if isinstance(background, str) else ""
+    if named and named not in BACKGROUNDS:
+        raise ButforError(
+            f"There is no background {named!r}. Use {', '.join(BACKGROUNDS)} or rows."
+        )
+    request = Request(recipe_for(env, env_options, description), agent, temperature=temperature)
     simulator = request.recipe.start()
     setup = prepare(request, simulator)
     space = simulator.env.observation_space
@@ -34,10 +43,13 @@ def explain_agent(
         row = flatten(space, observation)
         state = setup.domain.states(row.reshape(1, setup.visited.shape[1]))[0]
     except (TypeError, ValueError, LookupError) as error:
-        raise ButforError(f"That is not one observation of {space}.") from error
+        raise ButforError(
+            f"That is not one observation of {describe_space(space)}. From env.reset(), pass "
+            "only the first item."
+        ) from error
     scores = setup.agent.scores(row[None])[0]
     step = Step(0, 0, row, state, scores, int(scores.argmax()), Scene())
-    arguments = engine_arguments(setup, step, Question())
-    if "background" in keywords:
-        del arguments["background_name"]
+    arguments = engine_arguments(setup, step, Question(background=named))
+    if not named and background is not None:
+        arguments |= {"background": background, "background_name": None}
     return explain(**arguments | keywords)

@@ -1,5 +1,6 @@
 """An agent in its environment, and the playing of episodes."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -126,11 +127,14 @@ def load_for(simulator: Simulator, request: Request) -> tuple["Agent", Array | N
         choices = [*names, f"a file ({', '.join(AGENT_SUFFIXES)})", "or module:function"]
         raise ButforError(f"There is no agent {source}. Use {', '.join(choices)}.")
     env = simulator.env
+    normalize: Any = request.normalize
+    if normalize is None and not getattr(source, "normalized", False):
+        normalize = request.recipe.normalizer
     return load_agent(
         source,
         observation_space=env.observation_space,
         action_space=env.action_space,
-        normalize=request.normalize,
+        normalize=normalize,
         kind=request.kind,
     ), None
 
@@ -147,12 +151,14 @@ def temperature_for(agent: "Agent", request: Request) -> float:
     return temperature
 
 
-def prepare(request: Request, simulator: Simulator | None = None) -> Setup:
+def prepare(
+    request: Request, simulator: Simulator | None = None, survey_steps: int | None = None
+) -> Setup:
     simulator = simulator or request.recipe.start()
     agent, visited = load_for(simulator, request)
     temperature = temperature_for(agent, request)
     if visited is None:
-        visited = survey(simulator, agent, temperature, simulator.survey_steps)
+        visited = survey(simulator, agent, temperature, survey_steps or simulator.survey_steps)
     domain = simulator.domain(visited)
     return Setup(request, agent, domain, visited, simulator.agent_names(), temperature)
 
@@ -160,18 +166,21 @@ def prepare(request: Request, simulator: Simulator | None = None) -> Setup:
 def survey(simulator: Simulator, agent: "Agent", temperature: float, steps: int) -> Array:
     """Observations from the agent's own play, over at least three episodes."""
     rows: list[Array] = []
-    seed = SURVEY_SEED
-    while len(rows) < steps:
+    seed, start, share = SURVEY_SEED, time.monotonic(), simulator.survey_seconds / 3
+    while len(rows) < steps and time.monotonic() - start < simulator.survey_seconds:
+        room, deadline = min(steps // 3 + 1, steps - len(rows)), time.monotonic() + share
         try:
-            for observation, _ in islice(run(simulator, agent, temperature, seed), steps // 3 + 1):
+            for observation, _ in islice(run(simulator, agent, temperature, seed), room):
                 rows.append(observation)
+                if time.monotonic() > deadline:
+                    break
         except EnvironmentFailure:
             # It will fail again in plain view, after the steps that led there can be watched.
             if not rows:
                 raise
             break
         seed += 1
-    return np.array(rows[:steps])
+    return np.array(rows)
 
 
 class EnvironmentFailure(ButforError):

@@ -1,5 +1,6 @@
 """States and names as people type them."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -18,7 +19,7 @@ def parse_values(text: str, domain: Domain) -> Array:
     bare = bare.replace("−", "-").strip(" ,;")
     if "=" in bare or ":" in bare:
         return _named_values(bare, text, domain)
-    words = re.split(r"\s*[,;]\s*|\s+", bare)
+    words = re.split(r"\s*[,;]\s*|\s+", bare.strip())
     return np.array([_value(word, place, text, domain) for place, word in enumerate(words)])
 
 
@@ -26,10 +27,13 @@ def parse_state(text: str, domain: Domain, width: int) -> tuple[Array, Array | N
     """The state, and the raw observation of `width` numbers if that is what was typed."""
     values, observation = parse_values(text, domain), None
     if len(values) == width != len(domain.features):
-        try:
-            values, observation = domain.states(values[None])[0], values
-        except ValueError as error:
-            raise ButforError(f"{text} is not an observation of {domain.title}.") from error
+        if (grid := domain.settings.get("grid")) and values[0] not in range(math.prod(grid)):
+            names = ", ".join(feature.name for feature in domain.features)
+            raise ButforError(
+                f"{text} is not an observation of {domain.title}. Give a whole number from 0 to "
+                f"{math.prod(grid) - 1}, or the values of {names}."
+            )
+        values, observation = domain.states(values[None])[0], values
     if reason := domain.why_impossible(values):
         raise ButforError(f"The state {text} is impossible in {domain.title}: {reason}.")
     return values, observation

@@ -9,14 +9,14 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import MapAxes
-from butfor.core.environments.simulator import Simulator
+from butfor.core.environments.simulator import SURVEY_STEPS, Simulator
 from butfor.core.errors import ButforError
 from butfor.core.explaining import OVERVIEW, Inquiry, Question
 from butfor.core.playing import Setup, blaming_environment, choose, take
 from butfor.core.steps import Action, Scene, Step
 
 BRANCH_STEPS = 8000
-"""About how many steps all the runs of a branch may take together."""
+"""About how many steps all the runs of a branch may take together; fewer where steps are slow."""
 MOST_RUNS = 1000
 _SHOWN_STEPS = 300
 
@@ -85,16 +85,17 @@ class Sandbox:
         """Ends with the decision that the agent would make in `state`."""
         yield from self.visit(step, earlier)
         drawn = self._put(step, state)
-        scene = self.simulator.scene() if drawn else replace(step.scene, regions=())
+        scene = self._scene(step.seed, step.index) if drawn else replace(step.scene, regions=())
         yield self.setup.decide(self.simulator, step.seed, step.index, scene)
 
     def show(self, state: Array, observation: Array | None = None) -> Step:
         """The decision in a typed state, taken exactly as typed."""
         simulator, domain = self.simulator, self.setup.domain
-        simulator.reset(0)
-        if observation is None:
-            observation = domain.observations(state[None], simulator.observation)[0]
-        scene = simulator.scene() if simulator.stage(domain, state) else Scene()
+        with blaming_environment(0, 0):
+            simulator.reset(0)
+            if observation is None:
+                observation = domain.observations(state[None], simulator.observation)[0]
+            scene = simulator.scene() if simulator.stage(domain, state) else Scene()
         simulator.observation = observation
         return self.setup.decide(simulator, 0, 0, scene)
 
@@ -108,7 +109,8 @@ class Sandbox:
             futures.append((yield from self._play(step, earlier, *change, run=0)))
         yield futures[0], futures[1]
         cost = 2 * len(earlier) + futures[0].steps + futures[1].steps
-        runs = int(np.clip(BRANCH_STEPS / cost, 10, MOST_RUNS))
+        affordable = BRANCH_STEPS * self.simulator.survey_steps / SURVEY_STEPS
+        runs = int(np.clip(affordable / cost, 10, MOST_RUNS))
         if not (self.simulator.random or self.setup.temperature):
             return
         for run in range(1, runs):
@@ -165,6 +167,10 @@ class Sandbox:
             found, causes=causes.reshape(down, -1), cause_names=result.names, cause_colours=colours
         )
 
+    def _scene(self, seed: int, index: int) -> Scene:
+        with blaming_environment(seed, index):
+            return self.simulator.scene()
+
     def _put(self, step: Step, state: Array) -> bool:
         """If the environment cannot take the state, at least the agent is shown it."""
         domain = self.setup.domain
@@ -189,11 +195,11 @@ class Sandbox:
             raise ButforError(f"The edit cannot be played forward: {reason}.")
         if run:
             simulator.reshuffle(run)
-        scenes, actions, total = [], list[Action](), 0.0
+        scenes, actions, total = list[Scene](), list[Action](), 0.0
         while not simulator.ended:
             index = step.index + len(actions)
             if run == 0 and len(scenes) < _SHOWN_STEPS:
-                scenes.append(simulator.scene())
+                scenes.append(self._scene(step.seed, index))
             scores = setup.agent.scores(simulator.observation[None])[0]
             luck = (step.seed, index, run) if run else (step.seed, index)
             action = choose(setup.agent, scores, setup.temperature, luck)[0]
@@ -202,6 +208,6 @@ class Sandbox:
             total += simulator.reward
             yield None
         if run == 0:
-            scenes.append(simulator.scene())
+            scenes.append(self._scene(step.seed, index))
         ending, outcome = simulator.ending_text(), Counter([simulator.outcome()])
         return Future(actions[0], tuple(scenes), ending, len(actions), (total,), outcome)

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from butfor.core.agents.agent import Agent, Kind
 from butfor.core.agents.formats.sb3_policies import check_supported, fingerprint
 from butfor.core.agents.functions import as_batch, evaluating
-from butfor.core.agents.normalization import Statistics
+from butfor.core.agents.normalization import Statistics, copy_statistics
 from butfor.core.arrays import Array
 
 
@@ -79,9 +79,4 @@ def _critic(policy: Any) -> Callable[[Any], Any] | None:
 def live_statistics(model: Any) -> Statistics | None:
     """A copy of the statistics in the model's VecNormalize, if it has one."""
     wrapper = model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
-    if wrapper is None:
-        return None
-    saved = wrapper.obs_rms if wrapper.norm_obs else {}
-    parts = saved if isinstance(saved, dict) else {None: saved}
-    moments = {key: (part.mean.copy(), part.var.copy()) for key, part in parts.items()}
-    return Statistics(moments, wrapper.clip_obs, wrapper.epsilon, "the model's VecNormalize")
+    return None if wrapper is None else copy_statistics(wrapper, "the model's VecNormalize")

@@ -106,6 +106,9 @@ def _normalized(agent: Agent, normalize: Normalize) -> Agent:
         return replace(agent, notes=(*agent.notes, "Normalisation is turned off."))
     if not normalize:
         return agent
+    if hasattr(normalize, "norm_obs"):
+        statistics = normalization.copy_statistics(normalize, "the environment's VecNormalize")
+        return normalization.with_statistics(agent, statistics)
     if not isinstance(normalize, str | PathLike):
         raise ButforError("`normalize` takes a file, or False. Leave it out to look for one.")
     statistics = normalization.read_statistics(Path(normalize).expanduser())

@@ -85,6 +85,14 @@ def read_statistics(path: Path) -> Statistics:
     return Statistics(moments, clip, epsilon, str(path))
 
 
+def copy_statistics(wrapper: Any, origin: str) -> Statistics:
+    """From a live VecNormalize, which may go on changing."""
+    saved = wrapper.obs_rms if wrapper.norm_obs else {}
+    parts = saved if isinstance(saved, dict) else {None: saved}
+    moments = {key: (part.mean.copy(), part.var.copy()) for key, part in parts.items()}
+    return Statistics(moments, wrapper.clip_obs, wrapper.epsilon, origin)
+
+
 def with_statistics(agent: Agent, statistics: Statistics) -> Agent:
     if agent.normalized:
         raise ButforError("The agent already normalises its observations. Leave out --normalize.")

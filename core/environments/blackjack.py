@@ -10,7 +10,7 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.environments.domain import ActionWords, Domain, Ghost, MapAxes
-from butfor.core.environments.simulator import RECKLESS, SOLVED, Simulator
+from butfor.core.environments.simulator import RECKLESS, SOLVED, Simulator, as_made
 from butfor.core.steps import Card, Region, Scene, Step
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Blackjack(Simulator):
 
     @classmethod
     def handles(cls, env: Any) -> bool:
-        return type(env.unwrapped).__name__ == "BlackjackEnv"
+        return type(env.unwrapped).__name__ == "BlackjackEnv" and as_made(env)
 
     def domain(self, visited: Array) -> Domain:
         features = (

@@ -11,8 +11,11 @@ from butfor.core.environments.description import Description
 Regions = Mapping[str, Sequence[float]]
 
 
-def _features(*rows: tuple[str, str, str]) -> list[dict[str, Any]]:
-    return [{"name": name, "unit": unit, "group": group} for name, unit, group in rows]
+def _features(*rows: tuple[Any, ...]) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "unit": unit, "group": group} | ({"range": ends} if ends else {})
+        for name, unit, group, *ends in rows
+    ]
 
 
 def _around(*points: tuple[float, float], margin: float) -> tuple[float, ...]:
@@ -22,10 +25,11 @@ def _around(*points: tuple[float, float], margin: float) -> tuple[float, ...]:
 
 class CartPole(Description):
     actions = ("Push left", "Push right")
+    # The episode ends outside these ranges, which are half of the space's.
     features = _features(
-        ("cart position", "m", "cart"),
+        ("cart position", "m", "cart", -2.4, 2.4),
         ("cart velocity", "m/s", "cart"),
-        ("pole angle", "rad", "pole"),
+        ("pole angle", "rad", "pole", -0.209, 0.209),
         ("pole rotation", "rad/s", "pole"),
     )
 
@@ -35,7 +39,7 @@ class CartPole(Description):
         tip = x + scale * np.sin(state[2]), y - scale * np.cos(state[2])
         return {
             "cart": (x - 27, y - 17, x + 27, y + 17),
-            "pole": _around((x, y - 28), tip, margin=8),
+            "pole": _around((x, y - 25), tip, margin=8),
         }
 
     def put(self, env: Any, state: Array) -> bool:
@@ -50,7 +54,11 @@ class MountainCar(Description):
     def regions(self, state: Array, width: int, height: int) -> Regions:
         scale = width / 1.8
         ground = height - (np.sin(3 * state[0]) * 0.45 + 0.55) * scale
-        return {"car": _around(((state[0] + 1.2) * scale, ground - 16), margin=32)}
+        # As complex numbers, from the middle of the axles: the roof's corners, then the wheels'.
+        body = np.array([-20 - 20j, 20 - 20j, -20 + 4j, 20 + 4j])
+        body /= np.exp(1j * np.cos(3 * state[0]))
+        corners = body + complex((state[0] + 1.2) * scale, ground - 10)
+        return {"car": _around(*np.c_[corners.real, corners.imag], margin=5)}
 
     put = CartPole.put
 
@@ -103,14 +111,15 @@ class Pendulum(Description):
 
 
 class LunarLander(Description):
+    # The space's own bounds are up to ten times what a flight reaches.
     features = (
         *_features(
-            ("sideways position", "half-screens", "position"),
-            ("height", "half-screens", "position"),
-            ("sideways velocity", "", "velocity"),
-            ("upward velocity", "", "velocity"),
-            ("tilt", "rad", "attitude"),
-            ("rotation", "× 2.5 rad/s", "attitude"),
+            ("sideways position", "half-screens", "position", -1, 1),
+            ("height", "half-screens", "position", 0, 1.5),
+            ("sideways velocity", "", "velocity", -1, 1),
+            ("upward velocity", "", "velocity", -1.5, 0.5),
+            ("tilt", "rad", "attitude", -1, 1),
+            ("rotation", "× 2.5 rad/s", "attitude", -1, 1),
         ),
         {"name": "left leg", "words": ["in the air", "on the ground"], "group": "legs"},
         {"name": "right leg", "words": ["in the air", "on the ground"], "group": "legs"},
@@ -144,6 +153,9 @@ class Grid(Description):
         env.s = int(np.ravel_multi_index(tuple(state.astype(int)), self.shape))
         return True
 
+
+CIRCLES = {Acrobot: [(0, 1), (2, 3)], Pendulum: [(0, 1)]}
+"""Pairs of features that are the cosine and sine of one angle."""
 
 BY_CLASS_NAME: dict[str, Callable[[Any], Description]] = {
     "CartPoleEnv": lambda env: CartPole(),

@@ -1,13 +1,18 @@
 """A user's own names, ranges, words and screen regions for an environment."""
 
+import copy
 import difflib
 import tomllib
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from butfor.core.arrays import Array
-from butfor.core.errors import ButforError
+from butfor.core.errors import ButforError, in_plain_words
 
 _FEATURE_KEYS = ("name", "unit", "range", "values", "words", "group", "region")
 MAX_TOML_BYTES = 1_000_000
@@ -23,10 +28,12 @@ class Description:
 
     def regions(self, state: Array, width: int, height: int) -> Mapping[str, Sequence[float]]:
         """Left, top, right and bottom on the frame, by the name of a feature or group."""
+        placed = [feature for feature in self.features if "region" in feature]
+        groups = [feature.get("group") for feature in placed]
+        # A group's only region is that of the whole group.
         return {
-            feature.get("group", feature["name"]): feature["region"]
-            for feature in self.features
-            if "region" in feature
+            group if group and groups.count(group) == 1 else feature["name"]: feature["region"]
+            for feature, group in zip(placed, groups, strict=True)
         }
 
     def put(self, env: Any, state: Array) -> bool:
@@ -45,24 +52,49 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def load_description(source: "str | Path | Description | type[Description]") -> Description:
     """From a TOML file, "module:Class", a class or an instance."""
+    where = source if isinstance(source, str | Path) else "The description"
     if isinstance(source, str) and ":" in source and not source.lower().endswith(".toml"):
         from butfor.core.agents.importing import import_object
 
         source = import_object(source)
     if isinstance(source, str | Path):
-        description, table = Description(), _lower(read_toml(Path(source)))
+        description, table = Description(), _lower(read_toml(Path(source).expanduser()))
         _check_keys(table, ("title", "actions", "features"), str(source))
         vars(description).update(table)
     else:
-        description = source() if isinstance(source, type) else source
-    if not isinstance(description, Description):
-        raise ButforError(f"{source} must be a subclass of butfor.Description.")
-    if not all(isinstance(feature, Mapping) for feature in description.features):
-        raise ButforError(f"{source}: write each feature as a [[features]] table with a name.")
+        description = _instance(source)
+    if not _is_list_of(description.features, Mapping):
+        raise ButforError(f"{where}: write each feature as a [[features]] table with a name.")
+    if not (_is_list_of(description.actions, str) and all(map(str.strip, description.actions))):
+        raise ButforError(f'{where}: actions must be a list of names, such as ["Off", "On"].')
+    if not isinstance(description.title, str):
+        raise ButforError(f"{where}: title must be text in quotes.")
     description.features = [_lower(feature) for feature in description.features]
     for number, feature in enumerate(description.features, 1):
-        _check_feature(feature, f"{source}, feature {number}")
+        _check_feature(feature, f"{where}, feature {number}")
+    for name, count in Counter(feature["name"] for feature in description.features).items():
+        if count > 1:
+            raise ButforError(f"{where}: {count} features are named {name}. Rename one.")
     return description
+
+
+def _instance(source: Any) -> Description:
+    if isinstance(source, Description):
+        return copy.copy(source)
+    name = getattr(source, "__name__", source)
+    if not (isinstance(source, type) and issubclass(source, Description)):
+        raise ButforError(f"{name} must be a subclass of butfor.Description.")
+    try:
+        return source()
+    except Exception as error:
+        raise ButforError(
+            f"{name}() failed ({in_plain_words(error)}). It must work with no arguments."
+        ) from error
+
+
+def _is_list_of(items: Any, kind: type) -> bool:
+    listed = isinstance(items, Sequence | np.ndarray) and not isinstance(items, str)
+    return listed and all(isinstance(item, kind) for item in items)
 
 
 def _lower(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,10 +110,16 @@ def _check_keys(table: Mapping[str, Any], known: Sequence[str], where: str) -> N
 
 def _check_feature(feature: Mapping[str, Any], where: str) -> None:
     _check_keys(feature, _FEATURE_KEYS, where)
-    if not isinstance(feature.get("name"), str):
+    if not (isinstance(feature.get("name"), str) and feature["name"].strip()):
         raise ButforError(f'{where} needs a name, such as name = "speed".')
+    for key in ("unit", "group"):
+        if not isinstance(feature.get(key, ""), str):
+            raise ButforError(f"{where}: {key} must be text in quotes.")
     for key, count in (("range", 2), ("region", 4), ("values", None)):
         numbers = feature.get(key, [0] * (count or 1))
-        listed = isinstance(numbers, Sequence) and all(isinstance(n, int | float) for n in numbers)
-        if not listed or len(numbers) != (count or len(numbers)):
+        listed = _is_list_of(numbers, Real) and np.isfinite(numbers).all()
+        if not listed or len(numbers) != (count or len(numbers) or 1):
             raise ButforError(f"{where}: {key} must be a list of {count or 'some'} numbers.")
+    left, top, right, bottom = feature.get("region", (0, 0, 1, 1))
+    if left >= right or top >= bottom:
+        raise ButforError(f"{where}: region is [left, top, right, bottom], not a width and height.")

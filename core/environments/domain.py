@@ -14,6 +14,8 @@ from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.steps import Action, Box, Region, Scene, Step
 
+_OFF_CIRCLE = 0.1  # about the gap between a cosine's listed values
+
 
 @dataclass(frozen=True)
 class ActionWords:
@@ -53,6 +55,9 @@ class Domain:
     step_seconds: float = 0.5
     """How long a step lasts on screen at normal speed."""
     settings: Mapping[str, Any] = field(default_factory=dict)
+    """Optional: the `grid` that one Discrete observation counts through, the observations that
+    are `never_met`, and `circles`, pairs of features that are a cosine and its sine.
+    """
 
     def states(self, observations: Array) -> Array:
         """Observation rows as rows of feature values."""
@@ -80,7 +85,16 @@ class Domain:
 
     def possible(self, states: Array, step: Step) -> Array:
         """Which of these states the agent could really meet in place of the step's."""
-        return np.ones(len(states), bool)
+        possible = np.ones(len(states), bool)
+        for cosine, sine in self.settings.get("circles", ()):
+            possible &= abs(np.hypot(states[:, cosine], states[:, sine]) - 1) < _OFF_CIRCLE
+        return possible & ~self._never_met(states)
+
+    def _never_met(self, states: Array) -> Array:
+        """Where a transition table shows that no decision is ever made."""
+        if not (listed := self.settings.get("never_met")):
+            return np.zeros(len(states), bool)
+        return np.isin(self.observations(states, states[0])[:, 0], listed)
 
     def why_impossible(self, state: Array) -> str:
         """What is wrong with a typed state, or nothing."""
@@ -90,8 +104,11 @@ class Domain:
         for feature, value in zip(self.features, state, strict=True):
             if not feature.continuous and value not in feature.values:
                 low, high = min(feature.values), max(feature.values)
-                return f"{feature.name} is a whole number from {low:g} to {high:g}, not {value:g}"
-        return ""
+                allowed = f"a whole number from {low:g} to {high:g}"
+                if len(feature.values) != high - low + 1 or low % 1:
+                    allowed = "one of " + ", ".join(f"{listed:g}" for listed in feature.values[:20])
+                return f"{feature.name} is {allowed}, not {value:g}"
+        return "the agent never has to act there" if self._never_met(state[None])[0] else ""
 
     def spellings(self, feature: int) -> dict[str, float]:
         """Other things that people type for a feature's values, in lower case."""

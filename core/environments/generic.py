@@ -1,5 +1,6 @@
 """Any Gymnasium environment, in the words of a description where there is one."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -11,8 +12,9 @@ from butfor.core.attribution import Feature
 from butfor.core.environments import classic
 from butfor.core.environments.description import Description
 from butfor.core.environments.domain import ActionWords, Domain
+from butfor.core.environments.highway.cost import affordable_steps, is_highway_env
 from butfor.core.environments.ranges import action_range, feature_from_play
-from butfor.core.environments.simulator import Simulator
+from butfor.core.environments.simulator import Simulator, as_made
 from butfor.core.errors import ButforError
 from butfor.core.steps import Region, Scene
 
@@ -22,15 +24,22 @@ _MAX_LISTED_VALUES = 10_000
 
 
 class Generic(Simulator):
+    survey_seconds = 15
+
     @classmethod
     def handles(cls, env: Any) -> bool:
         return True
+
+    @property
+    def survey_steps(self) -> int:
+        world = self.env.unwrapped
+        return affordable_steps(world) if is_highway_env(type(world)) else super().survey_steps
 
     @cached_property
     def _description(self) -> Description:
         world = self.env.unwrapped
         built_in = classic.BY_CLASS_NAME.get(type(world).__name__)
-        if built_in and self.env.observation_space == world.observation_space:
+        if built_in and as_made(self.env):
             return self.description or built_in(world)
         return self.description or Description()
 
@@ -65,8 +74,14 @@ class Generic(Simulator):
         described, columns = self._description.features, self._columns
         if len(described) in (0, len(columns)):
             return None
-        sizes = [len(feature.get("values") or feature.get("words") or ()) for feature in described]
-        if len(columns) == 1 and np.prod(sizes) == len(columns[0].get("values", ())) > 0:
+        listed = [list(feature.get("values", _words(feature))) for feature in described]
+        sizes = [len(values) for values in listed]
+        if len(columns) == 1 and columns[0].get("values") == range(math.prod(sizes)):
+            if any(sorted(values) != list(range(len(values))) for values in listed):
+                raise ButforError(
+                    "Features that share one Discrete observation must have the values 0, 1, 2 "
+                    "and so on. Use words to call them something else."
+                )
             return sizes
         raise ButforError(
             f"The description lists {len(described)} features, but an observation has "
@@ -108,24 +123,43 @@ class Generic(Simulator):
             limits,
             groups if len(self._groups) > 1 else {},
             step_seconds=max(1 / frames_a_second, 0.02),
-            settings={"grid": self._grid},
+            settings={
+                "grid": self._grid,
+                "never_met": self._never_met(),
+                "circles": classic.CIRCLES.get(type(description), []),
+            },
         )
+
+    def _never_met(self) -> list[int]:
+        """By the transition table, the states that end an episode or that nothing leads to."""
+        model, starts = self.model, getattr(self.env.unwrapped, "initial_state_distrib", None)
+        if not model or starts is None:
+            return []
+        met = fresh = set(np.flatnonzero(starts).tolist())
+        while fresh:
+            outcomes = (one for state in fresh for some in model[state].values() for one in some)
+            fresh = {int(to) for chance, to, _, ends in outcomes if chance and not ends} - met
+            met = met | fresh
+        return sorted(set(range(len(model))) - met)
 
     def scene(self) -> Scene:
         frame = self.env.render() if self.env.render_mode == "rgb_array" else None
         if frame is None:
             return Scene()
-        frame = np.asarray(frame, np.uint8)
+        frame = np.asarray(frame)
+        if frame.dtype.kind == "f" and frame.max() <= 1:
+            frame = frame * 255
+        frame = frame.astype(np.uint8, copy=False)
         state = self._states(self.observation[None])[0]
         boxes = self._description.regions(state, frame.shape[1], frame.shape[0])
         single = {str(f["name"]): (i,) for i, f in enumerate(self._description.features)}
         members = single | self._groups
         regions = []
-        for colour, (name, (left, top, right, bottom)) in enumerate(boxes.items()):
+        for name, (left, top, right, bottom) in boxes.items():
             if name not in members:
                 raise ButforError(f"The description has a region {name}, but no such feature.")
             box = float(left), float(top), float(right), float(bottom)
-            regions.append(Region(name, box, members[name], colour))
+            regions.append(Region(name, box, members[name], members[name][0]))
         return Scene.of(frame, regions=tuple(regions))
 
     def put(self, domain: Domain, state: Array) -> bool:
@@ -141,17 +175,39 @@ class Generic(Simulator):
 def _feature(column: Mapping[str, Any], said: Mapping[str, Any], played: Array) -> Feature:
     """The description outranks the space, and the space outranks what was seen in play."""
     name, unit = said.get("name") or column["name"], said.get("unit", "")
+    allowed = column.get("values")
+    words = _words(said, first=allowed[0] if allowed else 0)
+    ends = said.get("range")
+    if "values" in said:
+        values = list(said["values"])
+        if allowed and not set(values) <= set(allowed):
+            raise ButforError(
+                f"The values of {name} must be whole numbers from {allowed[0]} to {allowed[-1]}, "
+                "as in the observation space."
+            )
+    elif allowed:
+        values = [value for value in allowed if ends is None or ends[0] <= value <= ends[1]]
+    elif ends is None and len(words) > 1 and np.isin(played, list(words)).all():
+        values = list(words)
+    else:
+        ends = column.get("range") if ends is None else ends
+        spread = feature_from_play(name, played) if ends is None else Feature.between(name, *ends)
+        return Feature(name, spread.values, unit, words, continuous=True)
+    between = not allowed and not np.isin(played, values).all()
+    return Feature(name, values, unit, words, continuous=between)
+
+
+def _words(said: Mapping[str, Any], first: int = 0) -> dict[float, str]:
     listed = said.get("words", {})
     try:
-        pairs = listed.items() if isinstance(listed, Mapping) else enumerate(listed)
-        words = {float(value): str(word) for value, word in pairs}
-    except (TypeError, ValueError) as error:
-        raise ButforError(
-            f'The words of {name} must be a list, or a table such as {{ 0 = "off" }}.'
-        ) from error
-    for source in (said, {"values": list(words)}, column):
-        if source.get("values"):
-            return Feature(name, source["values"], unit, words or None)
-        if "range" in source:
-            return Feature.between(name, source["range"][0], source["range"][1], unit)
-    return feature_from_play(name, played, unit)
+        if isinstance(listed, Mapping):
+            return {float(value): str(word) for value, word in listed.items()}
+        if isinstance(listed, list | tuple):
+            values = said.get("values", range(first, first + len(listed)))
+            return dict(zip(map(float, values), map(str, listed), strict=True))
+    except (TypeError, ValueError):
+        pass
+    raise ButforError(
+        f"The words of {said['name']} must be a list with one for each value, or a table such as "
+        '{ 0 = "off" }.'
+    )

@@ -4,22 +4,28 @@ import ast
 import copy
 import difflib
 import importlib
+import inspect
+import json
 import os
 import re
 import sys
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from butfor.core.environments.description import Description, load_description, read_toml
 from butfor.core.environments.generic import Generic
+from butfor.core.environments.highway.cost import is_highway_env
 from butfor.core.environments.registry import ALIASES, SIMULATORS
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError, in_plain_words
 
 MAX_FEATURES = 1000
+# These would write to the user's files or screen, and change nothing for the agent.
+_ONLOOKERS = ("Monitor", "RecordVideo", "RecordEpisodeStatistics", "HumanRendering")
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,8 @@ class Recipe:
     description: str | Description | type[Description] | None = None
     template: Any = None
     """A live environment to copy, in place of making one by name."""
+    normalizer: Any = None
+    """The VecNormalize that the template came in."""
 
     def start(self) -> Simulator:
         # "dummy" would give black Highway frames, and SDL's handlers would swallow SIGTERM.
@@ -51,44 +59,74 @@ class Recipe:
         try:
             entry = spec.entry_point
             creator = load_env_creator(entry) if isinstance(entry, str) else entry
-            if hasattr(creator, "default_config"):
+            if is_highway_env(creator):
                 options = {"config": _highway_config(creator, options)}
             if "rgb_array" in getattr(creator, "metadata", {}).get("render_modes", ()):
                 options["render_mode"] = "rgb_array"
             with warnings.catch_warnings(action="ignore"):
-                return gymnasium.make(spec, disable_env_checker=True, **options)
+                return _drawing(gymnasium.make(spec, disable_env_checker=True, **options))
         except ButforError:
             raise
         except Exception as error:
             cause = in_plain_words(error).partition(" was raised from the environment creator")[0]
-            raise ButforError(f"{self.name} could not be made: {cause}") from error
+            remedy = "Check its options." if self.options else "Try it with gymnasium.make."
+            if isinstance(error, gymnasium.error.DependencyNotInstalled):
+                raise ButforError(f"{self.name} needs another package. {error}") from error
+            raise ButforError(f"{self.name} could not be made ({cause}). {remedy}") from error
 
     def _copy(self) -> Any:
-        import gymnasium
-
+        template = self.template
+        while type(template).__name__ in _ONLOOKERS:
+            template = template.env
+        # pygame's objects cannot be copied, and an environment makes them afresh when it has none.
+        held = vars(template.unwrapped).values()
+        left_out: dict[int, Any] = {id(part): None for part in held if _is_pygames(part)}
         try:
-            env = copy.deepcopy(self.template)
-        except TypeError as error:  # it has rendered, and holds a pygame surface
-            if self.template.spec is None:
-                raise ButforError(
-                    f"The environment cannot be copied ({error}). Pass one that has not rendered."
-                ) from error
-            env = gymnasium.make(self.template.spec)
-        can_render = "rgb_array" in env.metadata.get("render_modes", ())
-        env.unwrapped.render_mode = "rgb_array" if can_render else None
-        return env
+            env = copy.deepcopy(template, left_out)
+        except Exception as error:
+            raise ButforError(
+                f"The environment cannot be copied ({in_plain_words(error)}). Pass one that has "
+                "not been used, or its id."
+            ) from error
+        if env.has_wrapper_attr("update_running_mean"):  # or no seed would replay the same
+            env.set_wrapper_attr("update_running_mean", False)
+        return _drawing(env)
+
+
+def _is_pygames(part: Any) -> bool:
+    if isinstance(part, list | tuple | dict):
+        return any(map(_is_pygames, part.values() if isinstance(part, dict) else part))
+    return type(part).__module__.startswith("pygame")
+
+
+def _drawing(env: Any) -> Any:
+    can_render = "rgb_array" in env.unwrapped.metadata.get("render_modes", ())
+    env.unwrapped.render_mode = "rgb_array" if can_render else None
+    return env
 
 
 def recipe_for(env: Any, options: Mapping[str, Any] | None, description: Any) -> Recipe:
     """From what a Python caller has: an id, or a live environment."""
+    import gymnasium
+
+    description = str(description) if isinstance(description, os.PathLike) else description
     if isinstance(env, str):
         return Recipe(env, options or {}, description)
+    normalizer = env
+    while hasattr(normalizer, "venv") and "norm_obs" not in vars(normalizer):
+        normalizer = normalizer.venv
+    normalizer = normalizer if hasattr(normalizer, "venv") else None
     if hasattr(env, "envs"):  # Stable-Baselines3 and Gymnasium keep vectorised ones here
         env = env.envs[0]
-    if not hasattr(env, "observation_space") or options:
-        raise ButforError("env must be a Gymnasium environment, or an id with its env_options.")
+    if not isinstance(env, gymnasium.Env):
+        raise ButforError(
+            f"env must be a Gymnasium environment, a DummyVecEnv or an id, not a "
+            f"{type(env).__name__}."
+        )
+    if options:
+        raise ButforError("env_options go with an id. This environment is already made.")
     name = env.spec.id if env.spec else type(env.unwrapped).__name__
-    return Recipe(name, {}, description, template=env)
+    return Recipe(name, {}, description, env, normalizer)
 
 
 def parse_options(typed: list[str]) -> dict[str, Any]:
@@ -97,22 +135,29 @@ def parse_options(typed: list[str]) -> dict[str, Any]:
     for option in filter(None, map(str.strip, typed)):
         key, equals, text = option.partition("=")
         if option.lower().endswith(".toml") and (not equals or Path(option).exists()):
-            options |= read_toml(Path(option))
+            options = _merged(options, read_toml(Path(option).expanduser()))
         elif not equals:
             raise ButforError(f"An option is KEY=VALUE or a .toml file, not {option}.")
         else:
-            *outer, last = key.strip().split(".")
-            table = options
-            for name in outer:
-                table = table.setdefault(name, {})
-            table[last] = _value(text.strip())
+            value = _value(text.strip())
+            for name in reversed(key.split(".")):
+                value = {name.strip(): value}
+            options = _merged(options, value)
     return options
 
 
+def _merged(earlier: Any, later: Any) -> Any:
+    if not (isinstance(earlier, dict) and isinstance(later, dict)):
+        return later
+    return earlier | {key: _merged(earlier.get(key), value) for key, value in later.items()}
+
+
 def _value(text: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(text)
     try:
         return ast.literal_eval(text.title() if text.lower() in ("true", "false") else text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         listed = text.startswith("[") and text.endswith("]")
         return [_value(item.strip()) for item in text[1:-1].split(",")] if listed else text
 
@@ -122,10 +167,20 @@ def _highway_config(creator: Any, options: dict[str, Any]) -> dict[str, Any]:
     defaults, config = creator.default_config(), options.pop("config", {}) | options
     for key, value in config.items():
         if key not in defaults:
-            raise ButforError(f"The environment has no option {key}. {_hint(key, list(defaults))}")
+            hint = _hint(key, list(defaults)) or f"It has {', '.join(sorted(defaults))}."
+            raise ButforError(f"The environment has no option {key}. {hint}")
         if isinstance(value, dict) and isinstance(defaults[key], dict):
             same_type = value.get("type", defaults[key].get("type")) == defaults[key].get("type")
             config[key] = defaults[key] | value if same_type else value
+    observation = config.get("observation")
+    if isinstance(observation, dict) and observation.get("type") == "Kinematics":
+        from highway_env.envs.common.observation import KinematicObservation
+
+        # Its own examples carry keys that do nothing, so only a near miss is taken for a slip.
+        known = list(inspect.signature(KinematicObservation).parameters)
+        for key in observation.keys() - known:
+            if hint := _hint(key, known):
+                raise ButforError(f"The observation has no option {key}. {hint}")
     return dict(config)
 
 
@@ -155,20 +210,30 @@ def _registered_id(name: str) -> str:
 
 
 def _import_users_module(name: str) -> Any:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    path = Path(name).expanduser() if name.endswith(".py") else Path.cwd() / name
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    module = path.stem if name.endswith(".py") else name
+    importlib.invalidate_caches()
     try:
-        return importlib.import_module(name)
-    except Exception as error:
+        return importlib.import_module(module)
+    except (Exception, SystemExit) as error:
+        absent = isinstance(error, ImportError) and f"{module}.".startswith(f"{error.name}.")
+        remedy = "Run butfor from the folder that holds it." if absent else "Mend it."
         raise ButforError(
-            f"The module {name} could not be imported ({in_plain_words(error)}). "
-            "Run butfor from the folder that holds it."
+            f"The module {name} could not be imported ({in_plain_words(error)}). {remedy}"
         ) from error
 
 
 def _hint(word: str, known: list[str]) -> str:
-    close = difflib.get_close_matches(word, known, 1)
+    close = difflib.get_close_matches(word, known, 1, cutoff=0.7)
     return f"Did you mean {close[0]}? " if close else ""
+
+
+def _is_image(box: Any) -> bool:
+    """A small board of bytes is no image: its cells hold a few kinds of thing."""
+    pixels = box.dtype == "uint8" and box.high.max() == 255
+    return len(box.shape) >= 2 and bool(pixels or box.low.size > MAX_FEATURES)
 
 
 def _check_spaces(name: str, env: Any) -> None:
@@ -177,7 +242,7 @@ def _check_spaces(name: str, env: Any) -> None:
     from butfor.core import spaces
 
     for _, leaf in spaces.leaves(env.observation_space):
-        if isinstance(leaf, Box) and leaf.dtype == "uint8" and len(leaf.shape) >= 2:
+        if isinstance(leaf, Box) and _is_image(leaf):
             raise ButforError(
                 f"{name} gives images {leaf.shape} as observations, which butfor cannot explain "
                 "yet. Use a version of it that gives numbers."

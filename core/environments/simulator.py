@@ -1,5 +1,6 @@
 """A running Gymnasium environment, seen through what butfor needs of it."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -11,9 +12,18 @@ from butfor.core.steps import Action, Scene
 
 if TYPE_CHECKING:
     from butfor.core.agents.agent import Agent
+    from butfor.core.agents.value_iteration import Model
     from butfor.core.environments.description import Description
 
 SOLVED, RECKLESS = "optimal", "reckless"
+SURVEY_STEPS = 1500
+
+
+def as_made(env: Any) -> bool:
+    """Whether its wrappers leave both spaces alone, so that what is known of it still holds."""
+    world = env.unwrapped
+    same = env.observation_space == world.observation_space
+    return bool(same and env.action_space == world.action_space)
 
 
 class Simulator:
@@ -23,12 +33,15 @@ class Simulator:
     aliases: ClassVar[Mapping[str, str]] = {}
     """Built-in names, and the Gymnasium ids that they stand for."""
     can_crash: ClassVar[bool] = False
+    survey_seconds: ClassVar[float] = math.inf
+    """A limit for environments whose cost is unknown. Only a slow one ever meets it."""
 
     def __init__(self, env: Any, description: "Description | None" = None) -> None:
         # Imported here so that replay, which needs only the domains, never loads Gymnasium.
         from butfor.core import spaces
 
         self.env, self.description, self._spaces = env, description, spaces
+        self._width = spaces.width(env.observation_space)
         self.observation = np.zeros(0)
         self.terminated = self.truncated = False
         self.reward = 0.0
@@ -59,16 +72,23 @@ class Simulator:
     @property
     def random(self) -> bool:
         """Whether the same action in the same state can lead to different futures."""
-        world = self.env.unwrapped
-        if hasattr(world, "P") and not getattr(world, "fickle_passenger", False):
-            choices = (outcomes for actions in world.P.values() for outcomes in actions.values())
+        if self.model and not getattr(self.env.unwrapped, "fickle_passenger", False):
+            choices = (outcomes for actions in self.model.values() for outcomes in actions.values())
             return any(len(outcomes) > 1 for outcomes in choices)
         return True
 
     @property
+    def model(self) -> "Model | None":
+        """The transition table, if there is one and it is about what the agent observes."""
+        table = getattr(self.env.unwrapped, "P", None)
+        states = getattr(self.env.observation_space, "n", -1)
+        fits = isinstance(table, Mapping) and np.array_equal(states, len(table))
+        return table if fits and as_made(self.env) else None
+
+    @property
     def survey_steps(self) -> int:
         """How many steps can be played at start-up to learn which states an agent visits."""
-        return 1500
+        return SURVEY_STEPS
 
     def reset(self, seed: int) -> None:
         self._observe(self.env.reset(seed=seed)[0])
@@ -124,7 +144,7 @@ class Simulator:
 
     def agent_names(self) -> tuple[str, ...]:
         """The built-in agents; the first is the default."""
-        return (SOLVED,) if hasattr(self.env.unwrapped, "P") else ()
+        return (SOLVED,) if self.model else ()
 
     def built_in_agent(self, name: str) -> tuple["Agent", Array | None]:
         """The agent, and the observations that it visits if they come with it."""
@@ -133,4 +153,10 @@ class Simulator:
         return solve_model(name, self.env.unwrapped.P), None
 
     def _observe(self, observation: Any) -> None:
-        self.observation = self._spaces.flatten(self.env.observation_space, observation)
+        space = self.env.observation_space
+        row = self._spaces.flatten(space, observation)
+        if len(row) != self._width:
+            raise ValueError(f"it gave {len(row)} numbers, and its space has {self._width}")
+        if np.isnan(row).any():
+            raise ValueError("it gave an observation with NaN in it")
+        self.observation = row

@@ -8,7 +8,7 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.environments.domain import ActionWords, Domain, Ghost, MapAxes
-from butfor.core.environments.simulator import RECKLESS, SOLVED, Simulator
+from butfor.core.environments.simulator import RECKLESS, SOLVED, Simulator, as_made
 from butfor.core.steps import Box, Region, Scene, Step
 
 if TYPE_CHECKING:
@@ -33,9 +33,15 @@ def _regions(state: Array) -> tuple[Region, ...]:
     seat = (row, column) if passenger == ABOARD else PADS[passenger]
     tag = "aboard" if passenger == ABOARD else "passenger"
     return (
-        Region("taxi", _cell(row, column, 12, 2), (ROW, COLUMN), 0),
-        Region("passenger", _cell(*seat, 30, 12), (PASSENGER,), 1, tag),
-        Region("destination", _cell(*PADS[destination], 2, 0), (DESTINATION,), 2, "destination"),
+        Region("taxi", _cell(row, column, 12, 0), (ROW, COLUMN), ROW),
+        Region("passenger", _cell(*seat, 30, 12), (PASSENGER,), PASSENGER, tag),
+        Region(
+            "destination",
+            _cell(*PADS[destination], 2, 0),
+            (DESTINATION,),
+            DESTINATION,
+            "destination",
+        ),
     )
 
 
@@ -89,7 +95,7 @@ class Taxi(Simulator):
 
     @classmethod
     def handles(cls, env: Any) -> bool:
-        return type(env.unwrapped).__name__ == "TaxiEnv"
+        return type(env.unwrapped).__name__ == "TaxiEnv" and as_made(env)
 
     def domain(self, visited: Array) -> Domain:
         pads: dict[float, str] = dict(enumerate(PAD_NAMES))

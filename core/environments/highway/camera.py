@@ -13,6 +13,7 @@ from butfor.core.steps import Box
 
 # From 13 m behind the agent to 158 m ahead, which holds practically every car that it observes.
 _STRAIGHT_VIEW = {"screen_width": 1200, "scaling": 7.0, "centering_position": [0.078, 0.5]}
+_LANES_AT_A_MERGE = 9  # the ramp starts 14.5 m from the far lane
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,14 @@ class Pose:
 
 
 class Camera:
-    def __init__(self, world: Any, lanes: int) -> None:
-        """`lanes` is 0 unless the road is straight, in which case the camera never sways."""
+    def __init__(self, world: Any, lanes: int, straight: bool) -> None:
+        """`lanes` is 0 unless the road keeps its width, in which case the camera never sways."""
         from highway_env.envs.common.graphics import EnvViewer
 
         config = {**world.config, "offscreen_rendering": True}
-        if lanes:
-            config |= _STRAIGHT_VIEW | {"screen_height": int((lanes + 1) * LANE_WIDTH * 7)}
+        if straight:
+            shown = lanes + 1 if lanes else _LANES_AT_A_MERGE
+            config |= _STRAIGHT_VIEW | {"screen_height": int(shown * LANE_WIDTH * 7)}
         self._lanes, self._viewer = lanes, EnvViewer(world, config)
         self.scaling = float(config["scaling"])
 

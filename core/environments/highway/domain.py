@@ -19,6 +19,7 @@ OWN_CAR = "own car"
 
 _OWN_NAMES = {"x": "position", "y": "lane", "vx": "speed", "vy": "drift"}
 _RELATIVE_NAMES = {**_OWN_NAMES, "x": "distance"}
+_COMPASS = {"x": ("west", "east"), "y": ("north", "south")}  # north is up the frame
 _COUNTS = {1: "one lane", 2: "two lanes", 3: "three lanes"}
 
 
@@ -28,7 +29,8 @@ def _amount(value: float, unit: str) -> str:
 
 class HighwayDomain(Domain):
     """Settings: the table's `columns` and `rows`; each column's `centre`, `scale` and whether it
-    `clips`; whether rows are `relative` and `sorted`; and `lanes`, 0 unless the road is straight.
+    `clips`; whether rows are `relative` and `sorted`; `lanes`, 0 unless the road is straight and
+    keeps its width; and whether it is a straight road with a `merging` ramp.
     """
 
     kind = "highway"
@@ -39,6 +41,11 @@ class HighwayDomain(Domain):
     @cached_property
     def columns(self) -> list[str]:
         return [column for column in self.settings["columns"] if column != "presence"]
+
+    @property
+    def straight(self) -> bool:
+        """Whether x runs along the road, so that it means ahead and y means sideways."""
+        return bool(self.settings["lanes"] or self.settings.get("merging"))
 
     @cached_property
     def _layout(self) -> tuple[Array, Array, Array]:
@@ -101,19 +108,21 @@ class HighwayDomain(Domain):
     def possible(self, states: Array, step: Step) -> Array:
         if not self._has_positions:
             return np.ones(len(states), bool)
-        x, y = (axis[:, self.present(step.observation[None])[0]] for axis in self._places(states))
-        close = abs(x[:, :, None] - x[:, None]) < CAR_LENGTH
-        overlaps = close & (abs(y[:, :, None] - y[:, None]) < CAR_WIDTH)
-        possible: Array = overlaps.sum(axis=(1, 2)) == x.shape[1]
+        present = self.present(step.observation[None])[0]
+        x, y = (axis[:, present] for axis in self._places(np.vstack([step.state, states])))
+        apart = abs(x[:, :, None] - x[:, None]) >= (CAR_LENGTH if self.straight else CAR_WIDTH)
+        rules = [(apart | (abs(y[:, :, None] - y[:, None]) >= CAR_WIDTH)).reshape(len(x), -1)]
         if lanes := self.settings["lanes"]:
-            possible &= ((y > -1) & (y < (lanes - 1) * LANE_WIDTH + 1)).all(axis=1)
-        if lanes and self.settings["sorted"]:
+            rules.append((y > -1) & (y < (lanes - 1) * LANE_WIDTH + 1))
+        if self.straight and self.settings["sorted"]:
             ahead = x[:, 1:] - x[:, :1]
-            possible &= (np.diff(abs(ahead), axis=1) >= 0).all(axis=1)
-            possible &= (abs(ahead) <= step.scene.facts.get("next_car", np.inf)).all(axis=1)
+            rules.append(np.diff(abs(ahead), axis=1) >= 0)
+            rules.append(abs(ahead) <= step.scene.facts.get("next_car", np.inf))
             if not self.settings["see_behind"]:
-                possible &= (ahead > -SEEN_BEHIND).all(axis=1)
-        return possible
+                rules.append(ahead > -SEEN_BEHIND)
+        # A rule that the real state breaks, as clipped positions do, tells nothing.
+        kept = np.hstack(rules)
+        return np.asarray(kept[1:, kept[0]].all(axis=1))
 
     def why_impossible(self, state: Array) -> str:
         if reason := super().why_impossible(state):
@@ -134,7 +143,7 @@ class HighwayDomain(Domain):
 
     def column_word(self, row: int, place: int) -> str:
         column = self.columns[place]
-        if not self.settings["lanes"]:
+        if not self.straight:
             return column
         names = _RELATIVE_NAMES if row and self.settings["relative"] else _OWN_NAMES
         return names.get(column, column)
@@ -146,15 +155,20 @@ class HighwayDomain(Domain):
         car = "its own car" if row == 0 else region.name if region else f"car {row}"
         relative = bool(row and self.settings["relative"])
         clipped = feature in self.clipped(state)
-        if not self.settings["lanes"] or column not in MOVABLE:
-            subject = f"{car}'s {'relative ' if relative and column in MOVABLE else ''}{column}"
+        if column not in MOVABLE:
             beyond = f" or {'more' if value > 0 else 'less'} (clipped)" if clipped else ""
-            return subject, self.features[feature].text(value) + beyond
+            return f"{car}'s {column}", self.features[feature].text(value) + beyond
         amount = _amount(value, self.features[feature].unit)
         amount += " or more (clipped)" if clipped else ""
+        if not self.straight:
+            way = _COMPASS[column[-1]][value > 0]
+            if column in ("x", "y"):
+                return car, f"{amount} {way} of {'it' if relative else 'the centre'}"
+            return car, f"moving {way} at {amount}{' relative to it' if relative else ''}"
         side = "left" if value < 0 else "right"
         if column == "y":
-            return car, self._lane_words(value, relative) or f"{amount} to the {side}"
+            lane = "" if clipped else self._lane_words(value, relative)
+            return car, lane or f"{amount} to the {side}"
         if column == "vy":
             steady = "not drifting sideways"
             return car, steady if abs(value) < 0.05 else f"drifting {side} at {amount}"
@@ -183,7 +197,8 @@ class HighwayDomain(Domain):
             row, place = divmod(feature, len(self.columns))
             column = self.columns[place]
             own_position = (row, column) == (0, "x") and self.settings["relative"]
-            steady = column == "vy" and abs(state[feature]) < 0.5
+            across = ("vy",) if self.straight else ("vx", "vy")
+            steady = column in across and abs(state[feature]) < 0.5
             return bool(own_position or steady or column not in MOVABLE)
 
         return tuple(feature for feature in features if not dull(feature)) or features
@@ -234,6 +249,8 @@ class HighwayDomain(Domain):
         own_x, own_y = step.state[self.feature(0, "x")], step.state[self.feature(0, "y")]
         if lanes := self.settings["lanes"]:
             along, across = np.arange(-8.0, 121, 4), np.arange(lanes) * LANE_WIDTH - own_y
+        elif self.straight:
+            along, across = np.arange(-8.0, 121, 4), np.arange(4) * LANE_WIDTH - own_y
         else:
             along, across = np.arange(-40.0, 41, 5), np.arange(-40.0, 41, 5)
         if not self.settings["relative"]:

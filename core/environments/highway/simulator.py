@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from butfor.core.arrays import Array
+from butfor.core.attribution import Feature
 from butfor.core.environments.domain import ActionWords, Domain
 from butfor.core.environments.highway.camera import Camera, Pose
+from butfor.core.environments.highway.cost import affordable_steps, is_highway_env
 from butfor.core.environments.highway.domain import MOVABLE, OWN_CAR, HighwayDomain
 from butfor.core.environments.ranges import action_range, feature_from_play
-from butfor.core.environments.simulator import RECKLESS, Simulator
+from butfor.core.environments.simulator import RECKLESS, Simulator, as_made
 from butfor.core.steps import Action, Region, Scene
 from butfor.resources import FOLDER
 
@@ -42,12 +44,13 @@ class Highway(Simulator):
     domain_type = HighwayDomain
     aliases: ClassVar = {"highway": "highway-fast-v0"}
     can_crash = True
+    _owners: list[Any]
+    """The car that each row describes; None, or missing from the end, for an empty row."""
 
     @classmethod
     def handles(cls, env: Any) -> bool:
         observer = getattr(env.unwrapped, "observation_type", None)
-        plain = env.observation_space == env.unwrapped.observation_space
-        return type(observer).__name__ == "KinematicObservation" and plain
+        return type(observer).__name__ == "KinematicObservation" and as_made(env)
 
     @property
     def world(self) -> Any:
@@ -60,18 +63,16 @@ class Highway(Simulator):
     @property
     def random(self) -> bool:
         """On a straight road, all the dice are thrown when the episode starts."""
-        return not self._table.settings["lanes"]
+        return not (self._table.straight and self._table.settings["sorted"])
 
     @property
     def survey_steps(self) -> int:
-        config = self.world.config
-        ticks = config["simulation_frequency"] / config["policy_frequency"]
-        return int(np.clip(8000 / (ticks * len(self.world.road.vehicles)), 15, 200))
+        return affordable_steps(self.world)
 
     def domain(self, visited: Array) -> Domain:
         table, world = self._table, self.world
         background = table.background(visited)
-        features, groups = [], {}
+        features, groups = list[Feature](), {}
         for row in range(table.settings["rows"]):
             car = f"car {row}" if row else OWN_CAR
             groups[car] = self._features_of(row)
@@ -111,6 +112,8 @@ class Highway(Simulator):
             super().step(action)
         finally:
             del road.step
+        # An intersection adds and removes cars after it has been observed.
+        self._find_owners(list(self._ticks[-1]))
 
     def motion(self, frames: int) -> Iterator[Scene]:
         ticks = self._ticks
@@ -122,11 +125,13 @@ class Highway(Simulator):
 
     def scene(self) -> Scene:
         own = self.world.vehicle
-        unseen = [car for car in self._nearby(None) if car not in self._owners]
+        nearby = self._nearby(self.world.road.vehicles, None)
+        unseen = [car for car in nearby if car not in self._owners]
         facts = {"scaling": self._camera.scaling}
         if unseen:
             facts["next_car"] = min(abs(float(own.lane_distance_to(car))) for car in unseen)
-        return replace(self._scene(self._poses(), self._owners), facts=facts)
+        seen = {car: Pose.of(car) for car in self._owners if hasattr(car, "action")}
+        return replace(self._scene(self._poses() | seen, self._owners), facts=facts)
 
     def put(self, domain: Domain, state: Array) -> bool:
         table, own = self._table, self.world.vehicle
@@ -151,10 +156,14 @@ class Highway(Simulator):
                 if car not in self._owners:
                     car.position[0] += own_after[0] - own_before[0]
         self._observe(self.world.observation_type.observe())
+        self._find_owners(self.world.road.vehicles)
         return True
 
     def stage(self, domain: Domain, state: Array) -> bool:
-        owners = self._owners
+        table = self._table
+        present = table.present(table.observations(state[None], 0 * self.observation))[0]
+        pairs = zip(self._owners, present, strict=False)
+        owners = self._owners = [car if there else None for car, there in pairs]
         self.world.road.vehicles = [car for car in self.world.road.vehicles if car in owners]
         self.put(domain, state)
         self._owners = owners  # typed rows stay in their order, sorted or not
@@ -198,7 +207,8 @@ class Highway(Simulator):
         settings = self._table.settings
         usual = settings["columns"] == ["presence", *MOVABLE] and settings["rows"] == 5
         five_actions = getattr(self.env.action_space, "n", 0) == len(_ACTIONS)
-        return DRIVERS if usual and five_actions and settings["relative"] else ()
+        scaled = self.world.observation_type.normalize
+        return DRIVERS if usual and five_actions and scaled and settings["relative"] else ()
 
     def built_in_agent(self, name: str) -> tuple["Agent", Array | None]:
         from safetensors.numpy import load_file
@@ -222,7 +232,7 @@ class Highway(Simulator):
         observer.observe()  # highway-env works its ranges out on the first observation
         ranges = (observer.normalize and observer.features_range) or {}
         low, high = np.array([ranges.get(column, (-1, 1)) for column in observer.features]).T
-        straight = any(kind.__name__ == "HighwayEnv" for kind in type(world).__mro__)
+        even = is_highway_env(type(world), "HighwayEnv")
         settings = {
             "columns": list(observer.features),
             "rows": observer.vehicles_count,
@@ -232,22 +242,22 @@ class Highway(Simulator):
             "relative": not observer.absolute,
             "sorted": observer.order == "sorted",
             "see_behind": observer.see_behind,
-            "lanes": world.config["lanes_count"] if straight else 0,
+            "lanes": world.config["lanes_count"] if even else 0,
+            "merging": is_highway_env(type(world), "MergeEnv"),
         }
         return HighwayDomain("", (), (), settings=settings)
 
     @cached_property
     def _camera(self) -> Camera:
-        return Camera(self.world, self._table.settings["lanes"])
+        return Camera(self.world, self._table.settings["lanes"], self._table.straight)
 
     def reset(self, seed: int) -> None:
         self._table  # noqa: B018  # its first use draws random numbers, so it precedes seeding
         super().reset(seed)
+        self._find_owners(self.world.road.vehicles)
 
-    def _observe(self, observation: Any) -> None:
-        super()._observe(observation)
-        rows = self._table.settings["rows"]
-        others = self._nearby(rows - 1)
+    def _find_owners(self, observable: list[Any]) -> None:
+        others = self._nearby(observable, self._table.settings["rows"] - 1)
         if not self._table.settings["sorted"]:
             others = self._unshuffled(others)
         self._owners = [self.world.vehicle, *others]
@@ -256,10 +266,11 @@ class Highway(Simulator):
             if not hasattr(car, "letter"):
                 self._christen(car, {getattr(other, "hue", None) for other in cars})
 
-    def _nearby(self, count: int | None) -> list[Any]:
-        world, observer = self.world, self.world.observation_type
+    def _nearby(self, cars: list[Any], count: int | None) -> list[Any]:
+        world, observer, road = self.world, self.world.observation_type, copy.copy(self.world.road)
+        road.vehicles = cars
         return list(
-            world.road.close_objects_to(
+            road.close_objects_to(
                 world.vehicle,
                 world.PERCEPTION_DISTANCE,
                 count=count,
@@ -270,15 +281,19 @@ class Highway(Simulator):
         )
 
     def _unshuffled(self, cars: list[Any]) -> list[Any]:
-        """The car that each shuffled row describes best; None for an empty row."""
-        table = self._table
-        origin = self.world.vehicle if table.settings["relative"] else None
-        told = [[car.to_dict(origin)[column] for column in table.columns] for car in cars]
-        rows = table.states(self.observation[None]).reshape(-1, len(table.columns))[1:]
-        return [
-            cars[int(abs(np.array(told) - row).sum(axis=1).argmin())] if present else None
-            for row, present in zip(rows, table.present(self.observation[None])[0, 1:], strict=True)
-        ]
+        """The car that each shuffled row describes; None for an empty row."""
+        settings, intentions = self._table.settings, self.world.observation_type.observe_intentions
+        origin = self.world.vehicle if settings["relative"] else None
+        rows = self.observation.reshape(settings["rows"], -1)[1:]
+        owners: list[Any] = [None] * len(rows)
+        for car in cars:
+            told = car.to_dict(origin, observe_intentions=intentions)
+            row = np.array([told[column] for column in settings["columns"]])
+            row = (row - settings["centre"]) / settings["scale"]
+            misses = abs(rows - np.where(settings["clips"], row.clip(-1, 1), row)).sum(axis=1)
+            misses[[owner is not None for owner in owners]] = np.inf
+            owners[int(misses.argmin())] = car
+        return owners
 
     def _christen(self, car: Any, colours_in_use: set[int | None]) -> None:
         """Name a car. The name is kept on the car, so that it survives copies of the world."""
@@ -320,7 +335,7 @@ def _name(car: Any) -> str:
 
 def _move(car: Any, before: Array, after: Array) -> None:
     """Give a car a new x, y, vx and vy, and make its driver want to keep them."""
-    moved, paced = (~np.isclose(before, after)).reshape(2, 2).any(axis=1)
+    moved, paced = map(any, ~np.isclose(before, after).reshape(2, 2))
     if paced:
         car.speed = float(np.hypot(*after[2:]))
         car.heading = float(np.arctan2(after[3], after[2])) if car.speed else car.heading
