@@ -45,18 +45,27 @@ def read_alone(experiment: Experiment) -> Work[Alone]:
     counts = background.sources * np.array(background.choices)
     starts = np.cumsum(counts) - counts
 
+    def values(player: int, index: Array) -> Array:
+        return background.values(player, *np.divmod(index, background.choices[player]))
+
+    # Visited states repeat many values, such as lanes, and each needs only one reading.
+    first_like = []
+    for player, (start, count) in enumerate(zip(starts, counts, strict=True)):
+        first_like.append(start + _first_equal_rows(values(player, np.arange(count))))
+        yield
+    distinct, place = np.unique(np.concatenate(first_like), return_inverse=True)
+
     def build(part: slice) -> Array:
-        index = np.arange(part.start, part.stop)
+        index = distinct[part]
         owner = np.searchsorted(starts, index, side="right") - 1
         rows = np.tile(experiment.state, (len(index), 1))
         for player in range(owner[0], owner[-1] + 1):
             own = np.flatnonzero(owner == player)
-            source, choice = np.divmod(index[own] - starts[player], background.choices[player])
             columns = np.array(experiment.players.members[player])
-            rows[own[:, None], columns] = background.values(player, source, choice)
+            rows[own[:, None], columns] = values(player, index[own] - starts[player])
         return rows
 
-    readings = yield from experiment.read(counts.sum(), build)
+    readings = (yield from experiment.read(len(distinct), build)).only(place)
     without = np.arange(1, counts.sum() + 1)
     differs = experiment.differ(
         Readings.joined([experiment.present, readings]), 0 * without, without
@@ -64,3 +73,12 @@ def read_alone(experiment: Experiment) -> Work[Alone]:
     return Alone(
         readings, starts, np.add.reduceat((1.0 - readings.keep) * differs, starts) / counts
     )
+
+
+def _first_equal_rows(rows: Array) -> Array:
+    """For each row, the index of the first that equals it."""
+    order = np.lexsort(rows.T)
+    fresh = np.r_[True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1)]
+    first = np.empty_like(order)
+    first[order] = order[fresh][np.cumsum(fresh) - 1]
+    return first

@@ -61,12 +61,15 @@ def test_intervals_allow_for_checks_too_rare_to_have_been_made():
     assert np.mean((low <= 1 / 15 / 20) & (high >= 1 / 15 / 20)) >= 0.9
 
 
-def test_the_seed_alone_decides_the_result(monkeypatch):
-    whole = explain(*PROBLEM, samples=700, seed=3)
-    assert whole.to_dict() != explain(*PROBLEM, samples=700, seed=4).to_dict()
+@pytest.mark.parametrize("methods", [METHODS, ["resp-oc"]])
+@pytest.mark.parametrize("rows", [None, np.random.default_rng(0).integers(3, size=(300, 10))])
+def test_the_seed_alone_decides_the_result(monkeypatch, methods, rows):
+    options = {"samples": 600, "methods": methods, "background": rows}
+    whole = explain(*PROBLEM, **options, seed=3)
+    assert whole.to_dict() != explain(*PROBLEM, **options, seed=4).to_dict()
     monkeypatch.setattr(sampling, "MOST_STEPS", 70)
     monkeypatch.setattr(policy, "MOST_ROWS", 13)
-    assert explain(*PROBLEM, samples=700, seed=3).to_dict() == whole.to_dict()
+    assert explain(*PROBLEM, **options, seed=3).to_dict() == whole.to_dict()
 
 
 def test_cancelled_dropped_and_continued_runs_lose_nothing():

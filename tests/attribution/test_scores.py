@@ -119,6 +119,16 @@ def test_shortened_walks_and_skipped_checks_are_unbiased(methods, options):
     assert np.mean([run.scores["resp-uc"].sum() for run in runs]) == pytest.approx(truth, rel=0.05)
 
 
+def test_a_value_that_many_rows_share_is_read_once():
+    rows = np.random.default_rng(2).integers(-2, 3, size=(500, 4))
+    arguments = rule(lambda a, b, c, d: a + b - c > -1), [0] * 4, grid(1, 1, 1, 1)
+    options = {"background": rows, "methods": ["resp-oc"], "max_witness": 0}
+    run = explain(*arguments, **options, exact=False, samples=128, counterfactuals=False)
+    assert run.evaluations <= 1 + 128 + 4 * 5
+    exact = explain(*arguments, **options, exact=True)
+    assert_allclose(run.scores["resp-oc"], exact.scores["resp-oc"], rtol=1e-12)
+
+
 def test_smallest_size_is_found_when_a_cause_needs_witnesses():
     arguments = rule(lambda a, b, c, d: a + b + c > 0), [1, 1, 1, 1], grid(2, 2, 2, 2)
     # Both other witnesses out of three sets, all three replaced by 0, shared among three.
