@@ -3,10 +3,8 @@
 The parts are memory, overhead, seeking and episode. It exits with 1 if a target is missed.
 """
 
-import argparse
 import sqlite3
 import sys
-import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +19,7 @@ import av
 import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
+from verdicts import Figure, run_parts
 
 from butfor.core.answers import View
 from butfor.core.environments.recipe import Recipe
@@ -38,8 +37,6 @@ from butfor.gui.painter import Shot
 ROUNDS = 7
 EPISODES = 500
 LONG_FILE_STEPS = 100_000
-Figure = tuple[str, float, float]
-"""What was measured, its value, and the most that it may be."""
 
 
 def start(name: str, **options: Any) -> tuple[Setup, Simulator]:
@@ -144,22 +141,7 @@ def episode(folder: Path) -> Iterator[Figure]:
             yield f"{what}: to export its video, s", spent, container.duration / av.time_base
 
 
-def main() -> int:
-    # Memory goes first: growth could hide in what other parts have freed.
-    parts = {part.__name__: part for part in (memory, overhead, seeking, episode)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    missed = False
-    for name in parser.parse_args().parts or parts:
-        if name not in parts:
-            parser.error(f"there is no part {name}")
-        with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-            for what, value, most in parts[name](Path(folder)):
-                verdict = "met" if value < most else "MISSED"
-                print(f"{what:70} {value:7.2f}  under {most:g}: {verdict}", flush=True)
-                missed |= value >= most
-    return int(missed)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    with threadpool_limits(1):
+        # Memory goes first: growth could hide in what other parts have freed.
+        sys.exit(run_parts(__doc__, memory, overhead, seeking, episode))

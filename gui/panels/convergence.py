@@ -1,14 +1,12 @@
 """The leading causes' estimates against samples, or how far they are from the answer."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QEvent, QLineF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QGraphicsPathItem, QSizePolicy, QStackedLayout, QWidget
-
-# isort: split
-import pyqtgraph as pg  # after PySide6, or it would look for PyQt6 first
+from PySide6.QtWidgets import QSizePolicy, QStackedLayout, QWidget
 
 from butfor.core.answers import METHOD_NAMES, Answer, Cause
 from butfor.core.arrays import Array
@@ -27,6 +25,9 @@ from butfor.gui.widgets import (
     waiting_words,
 )
 from butfor.gui.workers import Channel
+
+if TYPE_CHECKING:
+    from butfor.gui.panels.curves import Curves
 
 MOST_CURVES = 5
 _DASHES = (
@@ -75,18 +76,7 @@ class _Legend(QWidget):
 class ConvergencePanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Convergence")
-        self.plot = plot = pg.PlotWidget(enableMenu=False)
-        plot.setAccessibleName("Estimates against samples")
-        plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        plot.setMouseEnabled(False, False)
-        plot.setMinimumSize(160, 60)
-        plot.hideButtons()
-        plot.disableAutoRange()
-        self.bands = [QGraphicsPathItem() for _ in range(MOST_CURVES)]
-        self.exact_lines = [pg.InfiniteLine(angle=0) for _ in range(MOST_CURVES)]
-        self.curves = [pg.PlotCurveItem(antialias=True) for _ in range(MOST_CURVES)]
-        for item in (*self.bands, *self.exact_lines, *self.curves):
-            plot.addItem(item, ignoreBounds=True)
+        self.curves: Curves | None = None
         self.legend, self.waiting = _Legend(session), Label(role=FAINT)
         self.waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.status = Label(role=FAINT, wrap=False)
@@ -97,14 +87,14 @@ class ConvergencePanel(Panel):
         self.toggle = button("Stop", "Stop or continue sampling (C)", self.stop_or_continue)
         self.pages = QStackedLayout()
         self.pages.addWidget(self.waiting)
-        self.pages.addWidget(plot)
         tip = "Each estimate and its 95% band, as samples come in"
         title = row(Label("Convergence", bold=True, wrap=False, tip=tip), None, self.what)
         foot = row((self.status, 1), self.toggle)
         self.setLayout(column(title, (self.pages, 1), self.legend, foot, margin=4))
         self._measuring = Channel(session.background, session.failed.emit)
-        self._colours: theme.Theme | None = None
+        self._importing = Channel(session.background, session.failed.emit)
         session.highlighted.connect(self.refresh_if_shown)
+        session.opened.connect(self._load_plot)
 
     def stop_or_continue(self) -> None:
         explaining = self.session.explaining
@@ -125,43 +115,54 @@ class ConvergencePanel(Panel):
         self.legend.entries = []
         self.legend.update()
         self._measuring.cancel()
-        if not (answer and answer.explanation.history) or (
-            session.playback.playing and not session.touring
-        ):
+        watching = session.playback.playing and not session.touring
+        if watching or not (self.curves and answer and answer.explanation.history):
             exact = answer is not None and answer.result.exact and not running
             words = "The answer is exact." if exact else waiting_words(session, "estimates settle")
             self.waiting.setText(words)
             self.pages.setCurrentIndex(0)
         elif self.what.currentIndex() == 0:
-            self._plot_estimates(answer)
+            self._plot_estimates(self.curves, answer)
         else:
-            self._measure(answer)
+            self._measure(self.curves, answer)
 
-    def _plot_estimates(self, answer: Answer) -> None:
+    def _load_plot(self) -> None:
+        """pyqtgraph is slow to import, so that waits until there is something to watch."""
+
+        def imported() -> type["Curves"]:
+            from butfor.gui.panels.curves import Curves
+
+            return Curves
+
+        def build(kind: type["Curves"]) -> None:
+            self.curves = kind(MOST_CURVES)
+            self.pages.addWidget(self.curves.widget)
+            self.refresh_if_shown()
+
+        if not self.curves:
+            self._importing.call(imported, build)
+
+    def _plot_estimates(self, curves: "Curves", answer: Answer) -> None:
         history, method, result = answer.explanation.history, answer.method, answer.result
         players = answer.order[: min(max(answer.view.top_k, 3), MOST_CURVES)]
-        x = np.log10([point.samples for point in history])
         scores = np.array([point.scores[method][players] for point in history]).T
         reach = 1.96 * np.array([point.stderr[method][players] for point in history]).T
         lows = scores - reach if method == "shapley" else (scores - reach).clip(0)
-        highs = scores + reach
-        used: list[int] = []
-        for place, player in enumerate(players):
-            cause = answer.causes[player]
-            colour, lit = theme.cause_colour(cause.colour), is_lit(cause, self.session.highlight)
-            pen = pg.mkPen(colour, width=3 if lit else 1.5, style=_DASHES[used.count(cause.colour)])
-            used.append(cause.colour)
-            self.legend.entries.append((cause, pen))
-            self.curves[place].setData(x, scores[place], pen=pen)
-            outline = pg.arrayToQPath(np.r_[x, x[::-1]], np.r_[lows[place], highs[place][::-1]])
-            self.bands[place].setPath(outline)
-            self.bands[place].setPen(Qt.PenStyle.NoPen)
-            self.bands[place].setBrush(theme.tint(colour, 0.4 if lit else 0.18))
-            self.exact_lines[place].setPos(result.scores[method][player])
-            self.exact_lines[place].setPen(pg.mkPen(colour, style=Qt.PenStyle.DashLine))
-        self._frame(x, np.r_[0, lows.ravel(), highs.ravel()], len(players), True, result.exact)
+        entries = self.legend.entries
+        for cause in (answer.causes[player] for player in players):
+            width = 3 if is_lit(cause, self.session.highlight) else 1.5
+            dashes = _DASHES[sum(other.colour == cause.colour for other, _ in entries)]
+            entries.append((cause, _pen(theme.cause_colour(cause.colour), width, dashes)))
+        curves.draw(
+            [point.samples for point in history],
+            [pen for _, pen in entries],
+            scores,
+            (lows, scores + reach),
+            result.scores[method][players] if result.exact else None,
+        )
+        self.pages.setCurrentIndex(1)
 
-    def _measure(self, answer: Answer) -> None:
+    def _measure(self, curves: "Curves", answer: Answer) -> None:
         metric = list(METRICS.values())[self.what.currentIndex() - 1]
         history, method = answer.explanation.history, answer.method
 
@@ -170,33 +171,21 @@ class ConvergencePanel(Panel):
             for point in history:
                 values.append(metric.measure(point.scores[method], truth, answer.view.top_k))
                 yield None
-            yield np.array(values)
+            yield np.array([values])
 
         def draw(values: Array) -> None:
-            x, colours = np.log10([point.samples for point in history]), theme.current()
-            self.curves[0].setData(x, values, pen=pg.mkPen(colours.accent, width=1.5))
-            self.exact_lines[0].setPos(metric.perfect)
-            self.exact_lines[0].setPen(pg.mkPen(colours.faint, style=Qt.PenStyle.DashLine))
-            self._frame(x, np.r_[values, metric.perfect], 1, False, True)
+            pen = _pen(QColor(theme.current().accent), 1.5, Qt.PenStyle.SolidLine)
+            samples = [point.samples for point in history]
+            curves.draw(samples, [pen], values, None, np.array([metric.perfect]))
+            self.pages.setCurrentIndex(1)
 
         self._measuring.start(measure, draw)
 
-    def _frame(self, x: Array, y: Array, count: int, bands: bool, lines: bool) -> None:
-        for place in range(MOST_CURVES):
-            self.curves[place].setVisible(place < count)
-            self.bands[place].setVisible(place < count and bands)
-            self.exact_lines[place].setVisible(place < count and lines)
-        end = max(x[-1], 3.1)
-        ticks = [(power, f"{10**power:,}") for power in range(int(end) + 1)]
-        self.plot.getAxis("bottom").setTicks([ticks])
-        self.plot.setRange(xRange=(x[0], end), yRange=(y.min(), y.max() + 1e-9), padding=0.04)
-        if (colours := theme.current()) is not self._colours:
-            self._colours = colours
-            self.plot.setBackground(colours.surface)
-            for side in ("left", "bottom"):
-                self.plot.getAxis(side).setPen(colours.line)
-                self.plot.getAxis(side).setTextPen(colours.faint)
-        self.pages.setCurrentIndex(1)
+
+def _pen(colour: QColor, width: float, dashes: Qt.PenStyle) -> QPen:
+    pen = QPen(colour, width, dashes)
+    pen.setCosmetic(True)  # its width is in pixels, not in the plot's units
+    return pen
 
 
 def _status(answer: Answer, running: bool, metric: bool) -> str:

@@ -50,16 +50,18 @@ def test_space_explains_the_step_on_screen(launch, environment):
 def test_the_sampler_is_seen_closing_in_on_the_exact_lines(launch):
     user = launch("blackjack")
     answer, panel = user.pause(), user.window.tools.convergence
-    for player, curve, line in zip(answer.order, panel.curves, panel.exact_lines, strict=False):
+    user.until(lambda: panel.curves)
+    lines, levels = panel.curves.lines, panel.curves.levels
+    for player, curve, line in zip(answer.order, lines, levels, strict=False):
         assert line.isVisible()
         assert line.value() == answer.result.scores["resp-oc"][player]
         assert len(curve.yData) > 1
         assert curve.yData[-1] == pytest.approx(line.value(), abs=0.05)
     user.choose(panel.what, "Euclidean distance")
-    user.until(lambda: not panel.curves[1].isVisible())
+    user.until(lambda: not lines[1].isVisible())
     last = answer.explanation.history[-1].scores["resp-oc"]
     distance = np.linalg.norm(last - answer.result.scores["resp-oc"])
-    assert panel.curves[0].yData[-1] == pytest.approx(distance)
+    assert lines[0].yData[-1] == pytest.approx(distance)
     assert panel.status.text() == "Against the exact answer"
 
 
@@ -155,6 +157,7 @@ def test_nothing_is_computed_on_the_gui_thread(launch):
         return int(observation[2] + observation[3] > 0)
 
     user = launch("CartPole-v1", policy)
+    user.until(lambda: user.playback.cursor >= 3)  # so that the heat map has steps to explain
     user.pause()
     user.press("F", "M", "E")
     tools, heat = user.window.tools, user.window.heat_map

@@ -1,0 +1,139 @@
+"""How quickly the window answers on Highway: `xvfb-run python benchmarks/window.py [PART...]`."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+from verdicts import Figure, run_parts
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from window_user import LEFT, User, scripted
+
+from butfor.gui import playback
+
+HISTORY_STEPS, MEMORY_STEPS = 10_000, 5000
+
+
+def milliseconds(user: User, act: Callable[[], object], done: Callable[[], object]) -> float:
+    """Until it is done and everything that it changed has been painted."""
+    began = time.perf_counter()
+    act()
+    user.until(done)
+    QApplication.processEvents()
+    return 1000 * (time.perf_counter() - began)
+
+
+def pausing(_: Path) -> Iterator[Figure]:
+    with scripted() as user:
+        user.watch("highway")
+        ticks: list[float] = []
+        timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
+        timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+        overlays, gaps, runs = [], [], []
+        for number in range(1, 21):
+            user.until(lambda number=number: user.playback.cursor >= number)
+            user.until(lambda: user.playback.scene is not user.playback.step.scene)
+            ticks[:] = [time.perf_counter()]
+            timer.start()
+            overlays.append(
+                milliseconds(user, lambda: user.press("Space"), lambda: user.session.answer)
+            )
+            user.answer()
+            timer.stop()
+            gaps += (1000 * np.diff(ticks)).tolist()
+            runs.append(ticks[-1] - ticks[0])
+            user.press("Space")
+    yield "first overlay after Space, median of 20, ms", float(np.median(overlays)), 150
+    yield "first overlay after Space, slowest, ms", max(overlays), 150
+    yield "event-loop gap while explaining, 99th percentile, ms", np.quantile(gaps, 0.99), 50
+    yield "sampling stops by itself, slowest, s", max(runs), 3
+
+
+def playing(_: Path) -> Iterator[Figure]:
+    with scripted() as user:
+        user.watch("highway")
+        shown: list[float] = []
+        for signal in (user.playback.ticked, user.playback.moved):
+            signal.connect(lambda: shown.append(time.perf_counter()))
+        for what in ("plain", "with the overlay on"):
+            last = user.playback.cursor + 11
+            user.until(lambda last=last: user.playback.cursor == last - 10)
+            shown.clear()
+            user.until(lambda last=last: user.playback.cursor == last)
+            gaps = 1000 * np.diff(shown)
+            yield f"between frames, {what}, mean, ms", gaps.mean(), 41
+            yield f"between frames, {what}, 99th percentile, ms", np.quantile(gaps, 0.99), 80
+            user.press("L")
+
+
+def investigating(_: Path) -> Iterator[Figure]:
+    with scripted() as user:
+        user.watch("highway")
+        user.finish_episode()
+        user.press("Home")
+        user.answer()
+        session, heat, stage = user.session, user.window.heat_map, user.window.stage
+        spent = milliseconds(user, lambda: user.press("E"), lambda: not heat.channel.busy)
+        yield f"explaining a {len(session.recording)}-step episode, s", spent / 1000, 5
+        user.click(heat.dismiss)
+
+        start, drags = user.spot("car B"), []
+        QTest.mousePress(stage, LEFT, pos=start)
+        user.until(lambda: not session.hypothetical.busy)
+        for move in range(1, 61):
+            before, to = session.step, start + QPoint(5 * move, 0)
+            drags.append(
+                milliseconds(
+                    user,
+                    lambda to=to: QTest.mouseMove(stage, to),
+                    lambda before=before: session.step is not before,
+                )
+            )
+        QTest.mouseRelease(stage, LEFT, pos=to)
+        yield "the action after a drag's move, median, ms", float(np.median(drags)), 50
+        yield "the action after a drag's move, 95th percentile, ms", np.quantile(drags, 0.95), 50
+
+        # Copies of the played episode stand in for nearly three hours of driving.
+        recording = session.recording
+        episode = [recording.step(number) for number in range(len(recording))]
+        while len(recording) < HISTORY_STEPS:
+            for step in episode:
+                recording.append(replace(step, seed=len(recording) // len(episode)))
+            recording.writer.flush(leaving=100)
+        recording.writer.flush()
+        seeks = [
+            milliseconds(user, lambda number=number: user.playback.seek(number), lambda: True)
+            for number in np.random.default_rng(0).integers(HISTORY_STEPS, size=200).tolist()
+        ]
+        yield f"a seek in {HISTORY_STEPS:,} steps, median, ms", float(np.median(seeks)), 30
+        yield (
+            f"a seek in {HISTORY_STEPS:,} steps, 95th percentile, ms",
+            np.quantile(seeks, 0.95),
+            30,
+        )
+
+
+def memory(_: Path) -> Iterator[Figure]:
+    with scripted() as user:
+        user.watch("highway")
+        user.press(*"+" * len(playback.SPEEDS))
+        megabytes = []
+        for number in range(100, MEMORY_STEPS + 1, 100):
+            user.until(lambda number=number: user.playback.cursor >= number)
+            user.press("Space")
+            user.answer()
+            megabytes.append(psutil.Process().memory_info().rss / 1e6)
+            user.press("Space")
+    yield f"most memory in {MEMORY_STEPS:,} steps and 50 pauses, MB", max(megabytes), 700
+    yield "growth from step 1,000 on, MB", megabytes[-1] - megabytes[9], 20
+
+
+if __name__ == "__main__":
+    sys.exit(run_parts(__doc__, memory, pausing, playing, investigating))
