@@ -159,13 +159,13 @@ function drawTimeline({ steps, notes }) {
   const rewards = steps.map((step) => step.reward);
   const [low, high] = [Math.min(0, ...rewards), Math.max(0, ...rewards)];
   const height = (reward) => 96 - (60 * (reward - low)) / (high - low || 1);
-  const block = (at, top, bottom) => `M${at + 0.1} ${top}h0.8V${bottom}h-0.8z`;
+  const block = (at, top, bottom, to = at) => `M${at + 0.1} ${top}H${to + 0.9}V${bottom}H${at + 0.1}z`;
   const where = (test, draw) => steps.map((step, at) => (test(step) ? draw(at) : ""));
   const layers = {
     rewards: rewards.map((reward, at) => block(at, height(reward), height(0))),
     crashed: where((step) => step.crashed, (at) => block(at, 36, 96)),
     explained: where((step) => step.explained, (at) => block(at, 6, 14)),
-    noted: notes.map((note) => block(note.first, 21, 29)),
+    noted: notes.map(({ first, last }) => block(first, 21, 29, last)),
     starts: where((step) => step.index === 0, (at) => `M${at} 0v100`),
     cursor: [],
   };
@@ -175,6 +175,7 @@ function drawTimeline({ steps, notes }) {
     const path = marks.appendChild(document.createElementNS(marks.namespaceURI, "path"));
     path.setAttribute("class", name);
     path.setAttribute("d", shapes.join(""));
+    if (!shapes.join("")) byId("key").querySelector(`.${name}`)?.remove();
   }
   // The slider's ends are the middles of the first and last steps.
   const half = 0.5 / steps.length;

@@ -99,17 +99,17 @@ def blackjack_story(setup: Setup, steps: Steps, answer_to: Answers) -> Iterator[
 
 
 def taxi_story(setup: Setup, steps: Steps, answer_to: Answers) -> Iterator[Note]:
-    """A trip on which the destination hardly counts at first, and leads after the pick-up."""
+    """A trip on which the destination is no cause at first, and leads after the pick-up."""
     goal = taxi.DESTINATION
     aboard = next(n for n, step in enumerate(steps) if step.state[taxi.PASSENGER] == taxi.ABOARD)
     require(10 <= len(steps) <= 14 and aboard >= 4)
     before = answer_to(0)
-    require(before.order[-1] == goal and before.strengths[goal] < 0.02)
+    require(before.strengths[goal] == 0)
     pad, destination = (taxi.PAD_NAMES[int(steps[0].state[f])] for f in (taxi.PASSENGER, goal))
     yield caption(
         0,
-        f"The passenger waits at {pad}, bound for {destination}. So far the destination hardly "
-        f"matters: it comes last, scoring {score(before, 'resp-oc', goal)}.",
+        f"The passenger waits at {pad}, bound for {destination}. So far the destination is no "
+        f"cause at all: it scores {score(before, 'resp-oc', goal)}.",
     )
     pick_up = answer_to(aboard - 1)
     needed = [cause.name for cause in sorted(pick_up.leading, key=lambda cause: cause.player)]

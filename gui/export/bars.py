@@ -1,8 +1,9 @@
 """The ranked causes as a bar chart's figures, for pictures and for the web page."""
 
+import math
 from dataclasses import dataclass
 
-from butfor.core.answers import METHOD_NAMES, Answer, score_text
+from butfor.core.answers import METHOD_NAMES, Answer
 
 MOST_BARS = 6
 
@@ -36,12 +37,16 @@ def bars_of(answer: Answer) -> list[Bar]:
         cause, strength = answer.causes[player], strengths[player]
         figure = answer.strength_text(cause)
         if sampled:
-            reach = high[player] - strength
-            margin = score_text(float(f"{reach:.1g}") if reach < 0.01 else reach)
-            figure = f"{figure} ± {margin}" if strength else "not seen"
+            figure = _with_margin(figure, high[player] - strength) if strength else "not seen"
         places = (
             round(float((value - least) / (most - least or 1)), 4)
             for value in (0, strength, low[player], high[player])
         )
         bars.append(Bar(cause.name, cause.colour, figure, *places))
     return bars
+
+
+def _with_margin(figure: str, reach: float) -> str:
+    """To the figure's own decimals, rounded up so that it never understates the doubt."""
+    decimals = len(figure.partition(".")[2])
+    return f"{figure} ± {math.ceil(reach * 10**decimals) / 10**decimals:.{decimals}f}"

@@ -132,7 +132,7 @@ def _notes(recording: Recording, numbers: range) -> list[dict[str, Any]]:
     return [
         {
             "first": max(note.first - numbers.start, 0),
-            "last": note.last - numbers.start,
+            "last": min(note.last, numbers[-1]) - numbers.start,
             "text": note.caption,
         }
         for note in sorted(recording.notes.copy().values(), key=lambda note: note.first)
