@@ -14,6 +14,7 @@ from butfor.gui.theme import Theme, cause_colour, tint
 
 CENTRED = Qt.AlignmentFlag.AlignCenter
 _TABLE_ROWS, _TABLE_ROW_HEIGHT, _TABLE_WIDTH = 16, 26, 480
+_RING = 4  # from one outline to the next, where causes share a thing
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Shot:
     """The name of a cause or region to light up."""
     hypothetical: bool = False
     heading: str | None = None
-    """Replaces the action's name or the ending."""
+    """Replaces the action's name or the ending. Empty text leaves the room to the frame."""
 
 
 @dataclass
@@ -86,7 +87,8 @@ class _Painting:
 
     def paint(self) -> Layout:
         self._draw_frame()
-        self._draw_heading()
+        if self.shot.heading != "":
+            self._draw_heading()
         for card in self.scene.cards:
             self._draw_card(self._on_screen(card.box), card.face, QColor("#343640"))
         self.taken += [self._on_screen(box) for box in self.scene.facts.get("keep_clear", ())]
@@ -114,7 +116,9 @@ class _Painting:
     def _fit(self) -> QRectF:
         width, height = self.scene.size
         room = self.rect.adjusted(6, 1.9 * self.line + 6, -6, -6)
-        if is_wide(self.scene) and self.shot.heading is None:
+        if self.shot.heading == "":
+            room = self.rect.adjusted(0, 1, 0, -1)
+        elif is_wide(self.scene) and self.shot.heading is None:
             room.adjust(0, 0, 0, -min(1.9 * self.line, room.height() / 4))
         scale = max(0.05, min(room.width() / width, room.height() / height))
         density = self.painter.device().devicePixelRatioF() * self.painter.transform().m11()
@@ -198,10 +202,12 @@ class _Painting:
         font.setPointSizeF(self.font.pointSizeF() * 0.8)
         metrics = QFontMetricsF(font)
         box = QRectF(0, 0, metrics.horizontalAdvance(tag) + 8, metrics.height())
-        if len(tag) <= 2:
+        others = [self._on_screen(r.box) for r in self.scene.regions]
+        if len(tag) <= 2:  # behind its car, or on it where another is that close
             box.moveCenter(QPointF(rect.left() - box.width() / 2 - 7, rect.center().y()))
+            if any(map(box.intersects, others)):
+                box.moveCenter(rect.center())
         else:
-            others = [self._on_screen(r.box) for r in self.scene.regions]
             box = Placer(self.frame, self.taken + others, None).place(box.size(), rect)
         self._fill(box, colour, 4)
         self._text(box, tag, QColor("black"), font)
@@ -237,25 +243,26 @@ class _Painting:
 
     def _draw_causes(self, answer: Answer, placer: Placer) -> None:
         strongest = max((abs(answer.strengths[c.player]) for c in answer.leading), default=1)
-        outlined: list[tuple[QRectF, int]] = []
         shown = answer.leading + [
             cause
             for cause in answer.causes
             if cause.name == self.shot.highlight and cause not in answer.leading
         ]
-        for rank, cause in enumerate(shown, 1):
-            target, colour = self._target(answer, cause), cause_colour(cause.colour)
-            share = float(abs(answer.strengths[cause.player]) / strongest)
+        targets = [self._target(answer, cause) for cause in shown]
+        shares = [float(abs(answer.strengths[cause.player]) / strongest) for cause in shown]
+        outlined: list[tuple[QRectF, int]] = []
+        for cause, target, share in zip(shown, targets, shares, strict=True):
+            if target is not None and (target, cause.colour) not in outlined:
+                ring = _grown(target, 3 + _RING * sum(rect == target for rect, _ in outlined))
+                self._stroke(ring, QColor(0, 0, 0, 110), 3.5 + 2.5 * share)
+                self._stroke(ring, cause_colour(cause.colour), 1.5 + 2.5 * share)
+                outlined.append((target, cause.colour))
+        for rank, (cause, target, share) in enumerate(zip(shown, targets, shares, strict=True), 1):
+            colour = cause_colour(cause.colour)
             if target is not None:
-                nested = sum(rect == target for rect, _ in outlined)
-                if (target, cause.colour) not in outlined:
-                    outlined.append((target, cause.colour))
-                    width = 1.5 + 2.5 * share
-                    self._stroke(_grown(target, 3 + 4 * nested), QColor(0, 0, 0, 110), width + 2)
-                    self._stroke(_grown(target, 3 + 4 * nested), colour, width)
                 if cause.name == self.shot.highlight:
                     self._stroke(_grown(target, 6), tint(colour, 0.6), 7)
-                target = _grown(target, 4)
+                target = _grown(target, _RING * sum(rect == target for rect, _ in outlined))
             number = f"{rank}  " if cause in answer.leading else ""
             text, figure = number + cause.words, answer.strength_text(cause)
             self._draw_label(placer, target, cause.name, text, figure, colour, share)

@@ -48,7 +48,7 @@ class Placer:
                 (across - (size.width() + target.width()) / 2 + 16).clip(0),
                 (down - (size.height() + target.height()) / 2).clip(0),
             )
-        for rect in self._taken:
+        for rect in self._taken if target is None else [*self._taken, target]:
             covered = _overlap(left, top, size, rect.adjusted(-_GAP, -_GAP, _GAP, _GAP))
             cost += _COVERING * (covered > 0) + covered
         if self._rather_not:

@@ -83,6 +83,10 @@ class Panel(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         self.refresh()
 
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.FontChange:
+            self.refresh_if_shown()
+
 
 def tooltip(text: str) -> str:
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>"

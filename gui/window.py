@@ -55,8 +55,7 @@ class Window(QMainWindow):
         self.addToolBar(self.toolbar)
 
         details, self.splitter, centre = QWidget(), QSplitter(childrenCollapsible=False), QWidget()
-        self._details = column(self.answer, (self.tools, 1))
-        details.setLayout(self._details)
+        details.setLayout(column(self.answer, (self.tools, 1)))
         self.splitter.addWidget(self.stage)
         self.splitter.addWidget(details)
         banners = self.alerts, self.offers, self.progress
@@ -134,11 +133,12 @@ class Window(QMainWindow):
         """A wide frame goes above the panels, and a square one beside them."""
         self.preferences.save_sizes()
         self.wide = wide
-        self.answer.lines = 6.2 if wide else 8.4
-        self.answer.updateGeometry()
+        alone = self.tools.isHidden()
+        self.answer.set_room(6.2 if wide else 8.4, grows=alone)
         self.splitter.setOrientation(DOWN if wide else ACROSS)
         self.tools.outer.setOrientation(ACROSS if wide else DOWN)
-        self.splitter.setSizes([3800, 6200] if wide else [4200, 5800])
+        frame = (5800 if alone else 3800) if wide else 4200
+        self.splitter.setSizes([frame, 10_000 - frame])
         self.tools.outer.setSizes([4100, 5900])
         self.tools.inner.setSizes([5000, 5000])
         self.preferences.restore_sizes()

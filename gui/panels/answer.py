@@ -18,6 +18,7 @@ from butfor.gui.widgets import (
 )
 
 HINT = "Press Space to ask why."
+_NOTES_SHARE = 0.25
 
 
 class AnswerPanel(Panel):
@@ -50,12 +51,20 @@ class AnswerPanel(Panel):
         buttons = column(self.show_me, self.forward, self.reset, self.load_agent, None)
         self.setLayout(row((scrolling(words), 1), buttons))
         self.setContentsMargins(10, 2, 10, 0)
-        # A steady height keeps the frame still while sentences come and go.
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         session.annotated.connect(self.refresh_if_shown)
+        for signal in (session.annotated, session.opened):
+            signal.connect(self.updateGeometry)
+
+    def set_room(self, lines: float, grows: bool) -> None:
+        """A steady height keeps the panels below still while sentences come and go."""
+        self.lines, policy = lines, QSizePolicy.Policy
+        self.setSizePolicy(policy.Preferred, policy.Expanding if grows else policy.Fixed)
+        self.updateGeometry()
 
     def sizeHint(self) -> QSize:
-        return QSize(300, round(self.lines * self.fontMetrics().height()))
+        recording = self.session.recording
+        for_notes = _NOTES_SHARE * (recording is not None and bool(recording.notes))
+        return QSize(300, round((1 + for_notes) * self.lines * self.fontMetrics().height()))
 
     def minimumSizeHint(self) -> QSize:
         return self.sizeHint()

@@ -55,7 +55,9 @@ class BranchTool(Tool):
         self._sides = column(*((half, 1) for half in self._halves))
         again = button("Replay", "Show both futures from the start", self._replay)
         first = Label("First do", FAINT, wrap=False)
-        controls = row(first, self.action, *self.values, again, (self.slider, 1))
+        self.when = Label(role=FAINT, wrap=False)
+        self.when.setMinimumWidth(self.fontMetrics().horizontalAdvance("Step 0000"))
+        controls = row(first, self.action, *self.values, again, (self.slider, 1), self.when)
         self.body.setLayout(column(controls, (self._sides, 1), margin=6))
         self.setFocusProxy(self.action)
         self._subject: tuple[object, ...] | None = None
@@ -154,8 +156,8 @@ class BranchTool(Tool):
             self.titles[side].setText(f"{names[side]}: {domain.action_name(future.first_action)}")
             self.verdicts[side].setText(verdict(future))
             at = min(self.slider.value(), len(future.scenes) - 1)
-            heading = future.ending if at == len(future.scenes) - 1 else f"Step {step.index + at}"
-            shot = Shot(domain, step, future.scenes[at], heading=heading)
+            self.when.setText(f"Step {step.index + self.slider.value()}")
+            shot = Shot(domain, step, future.scenes[at], heading="")
             view.show_shot(shot if shot.scene.picture else None, "This environment draws nothing.")
 
 

@@ -118,7 +118,8 @@ class Grid(QWidget):
             start = corner.top() if vertical else corner.left()
             count = found.actions.shape[0 if vertical else 1]
             inner, values = axis[-1]
-            texts = [domain.features[inner].text(value) for value in values]
+            digits = 2 - int(np.floor(np.log10(np.ptp(values) or 1)))
+            texts = [domain.features[inner].text(round(value, digits) + 0) for value in values]
             need = 0.8 * line if vertical else max(map(metrics.horizontalAdvance, texts)) + 4
             for at in range(0, count, int(np.ceil(need / pitch))):
                 text = texts[at % len(values)]

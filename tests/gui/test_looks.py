@@ -8,6 +8,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QHeaderView,
     QLineEdit,
+    QScrollArea,
     QSlider,
 )
 
@@ -42,6 +43,19 @@ def test_settings_are_remembered_and_the_hint_is_shown_once(launch):
     assert not user.window.offers.isVisible()
     assert theme.current() is theme.DARK
     assert (user.session.view.method, user.playback.speed) == ("shapley", 2)
+
+
+def test_presentation_mode_shows_all_the_words_and_leaves_the_table_as_it_was(launch):
+    user = launch("blackjack")
+    user.pause()
+    table, words = user.window.tools.causes.table, user.window.answer.findChild(QScrollArea)
+    width = table.columnWidth(1)
+    user.press("P")
+    user.until(lambda: user.window.answer.height() > 0.9 * user.window.stage.height())
+    assert words.verticalScrollBar().maximum() == 0
+    user.press("P")
+    user.until(lambda: table.font() == QApplication.font())
+    assert table.columnWidth(1) == width
 
 
 def test_every_control_has_an_accessible_name(launch):
