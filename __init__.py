@@ -53,3 +53,8 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'butfor' has no attribute {name!r}")
     return getattr(importlib.import_module(f"butfor.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    """So that completion offers what is not loaded yet."""
+    return list(__all__)

@@ -4,6 +4,7 @@ import argparse
 import difflib
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -67,16 +68,20 @@ def _run(words: list[str]) -> int | None:
     parser.add_argument("--version", action="version", version=metadata.version("butfor"))
     command = importlib.import_module(f"butfor.commands.{name}")
     command.add_arguments(parser)
-    status: int | None = command.run(parser.parse_args(_with_negatives_attached(words)))
+    status: int | None = command.run(parser.parse_args(_with_states_attached(words)))
     return status
 
 
-def _with_negatives_attached(words: list[str]) -> list[str]:
-    """argparse would take the list in `--state -0.5,0` for a flag."""
+def _with_states_attached(words: list[str]) -> list[str]:
+    """argparse would take `--state -0.5,0` for two flags, and stop short in `--state 16, 10, 0`."""
     joined: list[str] = []
     for word in words:
-        if joined and joined[-1] in ("--state", "--baseline"):
+        flag, equals, state = joined[-1].partition("=") if joined else ("", "", "")
+        follows = flag in ("--state", "--baseline") and not word.startswith("--")
+        if follows and not equals:
             joined[-1] += f"={word}"
+        elif follows and (state.endswith(",") or re.match(r"[-,]?\.?\d", word)):
+            joined[-1] += f" {word}"
         else:
             joined.append(word)
     return joined

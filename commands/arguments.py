@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable
 
 from butfor.core.environments.recipe import Recipe, parse_options
@@ -11,7 +12,7 @@ from butfor.core.playing import MAX_SEED, Request
 
 def whole(least: int, most: int = 10**9) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        digits = text.replace(",", "").replace("_", "").strip()
+        digits = re.sub(r"[,_](?=\d{3}(?!\d))", "", text.strip())
         if not (digits.isascii() and digits.isdigit() and least <= int(digits[:20]) <= most):
             raise argparse.ArgumentTypeError(
                 f"{text} is not a whole number from {least:,} to {most:,}"
@@ -67,7 +68,7 @@ def request_from(arguments: argparse.Namespace) -> Request:
     name, options = arguments.environment, parse_options(arguments.env_option)
     recipe = Recipe(name.lower() if name.lower() in ALIASES else name, options, arguments.describe)
     normalize = (
-        False if str(arguments.normalize).lower() in ("none", "off") else arguments.normalize
+        False if (arguments.normalize or "").lower() in ("none", "off") else arguments.normalize
     )
     return Request(
         recipe, arguments.agent, normalize, arguments.kind, arguments.sample, arguments.temperature

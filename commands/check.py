@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from butfor.commands import arguments as shared
 from butfor.commands.evaluate import summary, summary_lines
+from butfor.core.attribution import Feature
 from butfor.core.evaluation import Episode, episodes, random_agent, troubles
 from butfor.core.playing import blaming_environment, prepare
 
 _FEW_EPISODES, _MOST_EPISODES, _ENOUGH_STEPS = 5, 1000, 1500
+_MOST_LISTED = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
         drawn = "renders" if simulator.scene().picture else "cannot render, so a table stands in"
     print(f"Environment: {domain.title}, which {drawn}")
     for feature in domain.features:
-        low, high = feature.text(min(feature.values)), feature.text(max(feature.values))
-        print(f"  {feature.name}: {low} to {high}")
+        print(f"  {feature.name}: {_span(feature)}")
     manner = f"sampling at temperature {setup.temperature:g}" if setup.temperature else "greedy"
     print(f"Agent: {agent.name} (gives {agent.kind}; {manner})", *agent.notes, sep="\n  ")
 
@@ -41,6 +42,12 @@ def run(arguments: argparse.Namespace) -> None:
     by_chance = _some(episodes(simulator, random_agent(setup), 0, seeds[: len(played)]), enough)
     found = troubles(setup, played, by_chance)
     print("Likely trouble:" if found else "No trouble found.", *found, sep="\n  ")
+
+
+def _span(feature: Feature) -> str:
+    if feature.words and len(feature.values) <= _MOST_LISTED:
+        return ", ".join(map(feature.text, feature.values))
+    return f"{feature.text(min(feature.values))} to {feature.text(max(feature.values))}"
 
 
 def _some(playing: Iterator[Episode], enough_steps: int) -> list[Episode]:

@@ -55,7 +55,8 @@ def summary(domain: Domain, played: list[Episode], can_crash: bool) -> dict[str,
 def summary_lines(report: dict[str, Any]) -> list[str]:
     count = report["episodes"]
     interval = f" ± {report['margin']:.2g} (95%)" if count > 1 else ""
-    lines = [f"Mean return over {count:,} episodes: {report['mean_return']:.4g}{interval}"]
+    over = f"Mean return over {count:,} episodes" if count > 1 else "Return"
+    lines = [f"{over}: {report['mean_return']:.4g}{interval}"]
     if "crashes" in report:
         lines.append(f"Crashes: {report['crashes']} ({report['crashes'] / count:.1%})")
     lines += [f"Mean {name}: {value:.3g}" for name, value in report["measures"].items()]

@@ -5,6 +5,8 @@ import json
 import math
 from pathlib import Path
 
+import numpy as np
+
 from butfor.commands import arguments as shared
 from butfor.commands import questions
 from butfor.core.answers import METHOD_NAMES, Answer, View, score_text
@@ -13,6 +15,7 @@ from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
 from butfor.core.explaining import Inquiry
 from butfor.core.playing import Setup, blaming_environment, prepare, take
+from butfor.core.spaces import row_bounds
 from butfor.core.steps import Scene, Step
 from butfor.core.typed import find_name, parse_state
 from butfor.core.what_if import Sandbox
@@ -47,6 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         typed = parse_state(arguments.state, domain, setup.visited.shape[1])
         step = Sandbox(setup, simulator).show(*typed)
+        _check_bounds(setup, simulator, step)
     question, budget = questions.question_from(arguments, domain), questions.budget_from(arguments)
     explanation = Inquiry(setup, step, question).answer(budget, check=False)
     if arguments.by:
@@ -64,6 +68,20 @@ def run(arguments: argparse.Namespace) -> None:
 
         save_answer(answer, arguments.png, overwrite=arguments.force)
     print(_as_json(answer) if arguments.json else _as_text(answer))
+
+
+def _check_bounds(setup: Setup, simulator: Simulator, step: Step) -> None:
+    """Environments do stray outside their own space, so what was met in play counts too."""
+    known = np.vstack([row_bounds(simulator.env.observation_space), setup.visited])
+    domain, (low, high) = setup.domain, (known.min(axis=0), known.max(axis=0))
+    outside = ~np.isclose(step.observation.clip(low, high), step.observation)
+    if outside.any() and np.array_equal(step.observation, step.state):
+        place = int(outside.argmax())
+        feature = domain.features[place]
+        raise ButforError(
+            f"That state is impossible in {domain.title}: {feature.name} runs from "
+            f"{feature.text(low[place])} to {feature.text(high[place])}, not {step.state[place]:g}."
+        )
 
 
 def _played(setup: Setup, simulator: Simulator, seed: int, wanted: int) -> Step:
@@ -100,9 +118,14 @@ def _as_text(answer: Answer) -> str:
         return "\n".join(filter(None, lines))
     table = [["", *(METHOD_NAMES[method] for method in result.scores)]]
     tied = {player for tie in result.ties(answer.method) for player in tie}
+    if answer.rival is not None:
+        tied = set()  # the rows are not in that method's order
+        table[0].append(f"Why not {answer.domain.action_name(answer.rival)}")
     for player in answer.order[:_MOST_ROWS]:
         mark = " (tied)" if player in tied and answer.strengths[player] else ""
         cells = [_cell(answer, method, player) for method in result.scores]
+        if answer.rival is not None:
+            cells.append(answer.strength_text(answer.causes[player]))
         table.append([answer.causes[player].name + mark, *cells])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     rows = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in table]

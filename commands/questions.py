@@ -45,6 +45,15 @@ def question_from(arguments: argparse.Namespace, domain: Domain) -> Question:
             raise ButforError(f"--margin takes two different actions of: {', '.join(names)}.")
     if arguments.baseline and arguments.background not in (None, "baseline"):
         raise ButforError(f"--baseline is a background itself. Leave out {arguments.background}.")
+    if arguments.sharpness is not None and not domain.action_range:
+        raise ButforError("--sharpness is for continuous actions. Leave it out.")
+    counting = "--pooled" if arguments.pooled else "--sum-over-values" * arguments.sum_over_values
+    background = arguments.baseline or arguments.background or domain.default_background
+    if counting and background != "uniform":
+        raise ButforError(f"{counting} counts listed values, so it needs --background uniform.")
+    variant = counting or arguments.smallest_only or arguments.max_witness is not None
+    if variant and (pair or arguments.target != "action"):
+        raise ButforError("A value or margin has no MeanRESP. Leave out MeanRESP's flags.")
     methods = filter(str.strip, arguments.methods.split(","))
     return Question(
         background=arguments.background or "",

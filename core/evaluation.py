@@ -64,7 +64,9 @@ def troubles(setup: Setup, played: Sequence[Episode], by_chance: Sequence[Episod
         found.append("It always took the same action, so there may be nothing to explain.")
     if weak:
         found.append(f"Its return is not clearly better than random actions' ({chance:.4g}).")
-    if not agent.normalized and (weak or constant or agent.lacks_statistics):
+    could_be = agent.trained_normalized is None and agent.name not in setup.built_in_agents
+    could_be &= any(feature.continuous for feature in setup.domain.features)
+    if agent.lacks_statistics or (could_be and not agent.normalized and (weak or constant)):
         doubt = "was" if agent.lacks_statistics else "may have been"
         found.append(
             f"It {doubt} trained on normalised observations, and no statistics are in use. "

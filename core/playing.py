@@ -122,6 +122,11 @@ def load_for(simulator: Simulator, request: Request) -> tuple["Agent", Array | N
     if source is None and not names:
         raise ButforError(f"{request.recipe.name} has no built-in agent. Name one with --agent.")
     if source is None or (isinstance(source, str) and source.lower() in names):
+        if request.normalize or request.kind:
+            raise ButforError(
+                "--normalize and --kind describe an agent of your own. Name it with --agent, or "
+                "leave them out."
+            )
         return simulator.built_in_agent(names[0] if source is None else source.lower())
     if isinstance(source, str) and source.isalnum() and not Path(source).exists():
         choices = [*names, f"a file ({', '.join(AGENT_SUFFIXES)})", "or module:function"]

@@ -35,6 +35,26 @@ def width(space: Space[Any]) -> int:
     return sum(int(np.prod(leaf.shape)) for _, leaf in leaves(space))
 
 
+def bounds(leaf: Any) -> tuple[Array, Array]:
+    """The least and greatest values of a simple part, in its shape."""
+    if isinstance(leaf, spaces.Box):
+        return leaf.low, leaf.high
+    if isinstance(leaf, spaces.MultiBinary):
+        return np.zeros(leaf.shape), np.ones(leaf.shape)
+    low = np.asarray(leaf.start)
+    return low, low + (leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec) - 1
+
+
+def row_bounds(space: Space[Any]) -> Array:
+    """Two rows: each column's least value, and its greatest."""
+    return np.hstack([np.reshape(bounds(leaf), (2, -1)) for _, leaf in leaves(space)]).astype(float)
+
+
+def counted(space: Space[Any]) -> Array:
+    """Which columns hold whole numbers."""
+    return np.hstack([np.full(width(leaf), leaf.dtype.kind != "f") for _, leaf in leaves(space)])
+
+
 def flatten(space: Space[Any], observation: Any) -> Array:
     """One raw observation as a row."""
     parts = []

@@ -17,6 +17,9 @@ def parse_values(text: str, domain: Domain) -> Array:
     """From `16,10,0`, `(16, 10, False)`, `array([0.1 0.2])`, `3 0 R aboard` or `sum=16, ...`."""
     bare = re.sub(r",?\s*dtype=[\w.]+|(np\.\w+|array|tensor)(?=\()|[][(){}'\"]", " ", text)
     bare = bare.replace("−", "-").strip(" ,;")
+    if not bare:
+        names = ", ".join(feature.name for feature in domain.features[:6])
+        raise ButforError(f"The state is empty. Give the values of {names}.")
     if "=" in bare or ":" in bare:
         return _named_values(bare, text, domain)
     words = re.split(r"\s*[,;]\s*|\s+", bare.strip())

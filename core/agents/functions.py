@@ -15,7 +15,7 @@ from gymnasium import Space, spaces
 from butfor.core.agents import outputs
 from butfor.core.agents.agent import Agent, Kind, describe_space, digest
 from butfor.core.agents.columns import Columns
-from butfor.core.agents.request import Request
+from butfor.core.agents.request import MisfitError, Request
 from butfor.core.arrays import Array
 from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.spaces import unflatten, width
@@ -124,7 +124,7 @@ def _find_way(function: Any, request: Request, rows: Array) -> tuple[_Way, Array
     )
     if space is None:
         raise ButforError(f"The agent was given flat rows, as it has no environment. {problem}")
-    raise request.misfit("of another kind", "unknown", problem)
+    raise MisfitError(f"It was given observations from {describe_space(space)}. {problem}")
 
 
 def _check_unambiguous(batched: Array, one_by_one: Array) -> None:

@@ -1,7 +1,8 @@
 """Any Gymnasium environment, in the words of a description where there is one."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ from butfor.core.environments.domain import ActionWords, Domain
 from butfor.core.environments.highway.cost import affordable_steps, is_highway_env
 from butfor.core.environments.ranges import action_range, feature_from_play
 from butfor.core.environments.simulator import Simulator, as_made
-from butfor.core.errors import ButforError
+from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.steps import Region, Scene
 
 # Spaces write "no bound" as infinity or as the largest float.
@@ -48,14 +49,7 @@ class Generic(Simulator):
         """What the observation space alone says of each number in a row."""
         columns: list[dict[str, Any]] = []
         for path, leaf in self._spaces.leaves(self.env.observation_space):
-            kind = type(leaf).__name__
-            if kind == "Box":
-                low, high = leaf.low, leaf.high
-            elif kind == "MultiBinary":
-                low, high = np.zeros(leaf.shape), np.ones(leaf.shape)
-            else:
-                low = np.asarray(leaf.start)
-                high = low + (leaf.n if kind == "Discrete" else leaf.nvec) - 1
+            low, high = self._spaces.bounds(leaf)
             stem = " ".join(key if isinstance(key, str) else f"part {key}" for key in path)
             for index in np.ndindex(*low.shape):
                 place = str(list(index)) if low.size > 1 else ""
@@ -108,7 +102,8 @@ class Generic(Simulator):
         ]
         limits = action_range(space)
         count = len(limits[0]) if limits else int(space.n)
-        names = description.actions or [f"Action {number}" for number in range(count)]
+        first = 0 if limits else int(space.start)
+        names = description.actions or [f"Action {first + number}" for number in range(count)]
         if len(names) != count:
             raise ButforError(
                 f"The description names {len(names)} actions, but the environment has {count}."
@@ -151,22 +146,35 @@ class Generic(Simulator):
             frame = frame * 255
         frame = frame.astype(np.uint8, copy=False)
         state = self._states(self.observation[None])[0]
-        boxes = self._description.regions(state, frame.shape[1], frame.shape[0])
+        with self._blaming("regions"):
+            placed = self._description.regions(state, frame.shape[1], frame.shape[0])
+            boxes = {
+                name: (float(left), float(top), float(right), float(bottom))
+                for name, (left, top, right, bottom) in placed.items()
+            }
         single = {str(f["name"]): (i,) for i, f in enumerate(self._description.features)}
         members = single | self._groups
         regions = []
-        for name, (left, top, right, bottom) in boxes.items():
+        for name, box in boxes.items():
             if name not in members:
                 raise ButforError(f"The description has a region {name}, but no such feature.")
-            box = float(left), float(top), float(right), float(bottom)
             regions.append(Region(name, box, members[name], members[name][0]))
         return Scene.of(frame, regions=tuple(regions))
 
     def put(self, domain: Domain, state: Array) -> bool:
-        if not self._description.put(self.env.unwrapped, state):
-            return False
+        with self._blaming("put"):
+            if not self._description.put(self.env.unwrapped, state):
+                return False
         self.observation = domain.observations(state[None], self.observation)[0]
         return True
+
+    @contextmanager
+    def _blaming(self, method: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            where = f"{type(self._description).__name__}.{method}"
+            raise ButforError(f"{where} failed ({in_plain_words(error)}). Mend it.") from error
 
     def _states(self, observations: Array) -> Array:
         return Domain("", (), (), settings={"grid": self._grid}).states(observations)

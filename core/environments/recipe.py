@@ -61,6 +61,9 @@ class Recipe:
             creator = load_env_creator(entry) if isinstance(entry, str) else entry
             if is_highway_env(creator):
                 options = {"config": _highway_config(creator, options)}
+            elif options:
+                parameters = inspect.signature(creator).parameters
+                _check_switches(options, {key: p.default for key, p in parameters.items()})
             if "rgb_array" in getattr(creator, "metadata", {}).get("render_modes", ()):
                 options["render_mode"] = "rgb_array"
             with warnings.catch_warnings(action="ignore"):
@@ -118,6 +121,8 @@ def recipe_for(env: Any, options: Mapping[str, Any] | None, description: Any) ->
     normalizer = normalizer if hasattr(normalizer, "venv") else None
     if hasattr(env, "envs"):  # Stable-Baselines3 and Gymnasium keep vectorised ones here
         env = env.envs[0]
+    if isinstance(env, type):
+        raise ButforError(f"env is the class {env.__name__}. Make an instance, and pass that.")
     if not isinstance(env, gymnasium.Env):
         raise ButforError(
             f"env must be a Gymnasium environment, a DummyVecEnv or an id, not a "
@@ -162,9 +167,17 @@ def _value(text: str) -> Any:
         return [_value(item.strip()) for item in text[1:-1].split(",")] if listed else text
 
 
+def _check_switches(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
+    """An environment would take any text, even "no", for true."""
+    for key, value in options.items():
+        if isinstance(value, str) and isinstance(defaults.get(key), bool):
+            raise ButforError(f"The option {key} is true or false, not {value!r}.")
+
+
 def _highway_config(creator: Any, options: dict[str, Any]) -> dict[str, Any]:
     """highway-env takes one `config`, ignores unknown keys, and wants nested tables whole."""
     defaults, config = creator.default_config(), options.pop("config", {}) | options
+    _check_switches(config, defaults)
     for key, value in config.items():
         if key not in defaults:
             hint = _hint(key, list(defaults)) or f"It has {', '.join(sorted(defaults))}."
@@ -177,7 +190,9 @@ def _highway_config(creator: Any, options: dict[str, Any]) -> dict[str, Any]:
         from highway_env.envs.common.observation import KinematicObservation
 
         # Its own examples carry keys that do nothing, so only a near miss is taken for a slip.
-        known = list(inspect.signature(KinematicObservation).parameters)
+        parameters = inspect.signature(KinematicObservation).parameters
+        _check_switches(observation, {key: p.default for key, p in parameters.items()})
+        known = list(parameters)
         for key in observation.keys() - known:
             if hint := _hint(key, known):
                 raise ButforError(f"The observation has no option {key}. {hint}")

@@ -1,0 +1,38 @@
+import json
+import shlex
+import sys
+
+import pytest
+
+from butfor.commands import main
+
+
+class Terminal:
+    """Runs a line as typed after `butfor`, in this process."""
+
+    def __init__(self, capfd):
+        self.capfd = capfd
+
+    def __call__(self, line):
+        status = main(shlex.split(line))
+        out, err = self.capfd.readouterr()
+        assert (status, err) == (0, "")
+        return out
+
+    def json(self, line):
+        return json.loads(self(f"{line} --json"), parse_constant=pytest.fail)
+
+    def refusal(self, line):
+        status = main(shlex.split(line))
+        out, err = self.capfd.readouterr()
+        assert (status, out) == (2, "")
+        assert err.startswith("butfor: ")
+        assert err.count("\n") == 1
+        return err
+
+
+@pytest.fixture
+def butfor(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    return Terminal(capfd)
