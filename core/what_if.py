@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +18,7 @@ from butfor.core.steps import Action, Scene, Step
 BRANCH_STEPS = 8000
 """About how many steps all the runs of a branch may take together; fewer where steps are slow."""
 MOST_RUNS = 1000
-_SHOWN_STEPS = 300
+_SHOWN_SCENES, _SCENES_A_SECOND = 300, 10
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class Future:
     """Everything from one decision to the end of the episode."""
 
     first_action: Action
-    scenes: tuple[Scene, ...]
+    scenes: Mapping[int, Scene]
+    """By steps since the decision. Quick environments keep only some, and always the ending."""
     ending: str
     steps: int
     returns: tuple[float, ...]
@@ -195,11 +196,12 @@ class Sandbox:
             raise ButforError(f"The edit cannot be played forward: {reason}.")
         if run:
             simulator.reshuffle(run)
-        scenes, actions, total = list[Scene](), list[Action](), 0.0
+        scenes, actions, total = dict[int, Scene](), list[Action](), 0.0
+        stride = max(1, round(1 / (_SCENES_A_SECOND * setup.domain.step_seconds)))
         while not simulator.ended:
             index = step.index + len(actions)
-            if run == 0 and len(scenes) < _SHOWN_STEPS:
-                scenes.append(self._scene(step.seed, index))
+            if run == 0 and len(actions) % stride == 0 and len(scenes) < _SHOWN_SCENES:
+                scenes[len(actions)] = self._scene(step.seed, index)
             scores = setup.agent.scores(simulator.observation[None])[0]
             luck = (step.seed, index, run) if run else (step.seed, index)
             action = choose(setup.agent, scores, setup.temperature, luck)[0]
@@ -208,6 +210,6 @@ class Sandbox:
             total += simulator.reward
             yield None
         if run == 0:
-            scenes.append(self._scene(step.seed, index))
+            scenes[len(actions)] = self._scene(step.seed, index)
         ending, outcome = simulator.ending_text(), Counter([simulator.outcome()])
-        return Future(actions[0], tuple(scenes), ending, len(actions), (total,), outcome)
+        return Future(actions[0], scenes, ending, len(actions), (total,), outcome)

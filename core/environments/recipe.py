@@ -58,7 +58,7 @@ class Recipe:
         options = dict(self.options)
         try:
             entry = spec.entry_point
-            creator = load_env_creator(entry) if isinstance(entry, str) else entry
+            creator: Any = load_env_creator(entry) if isinstance(entry, str) else entry
             if is_highway_env(creator):
                 options = {"config": _highway_config(creator, options)}
             elif options:

@@ -35,6 +35,7 @@ class BranchTool(Tool):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.futures: tuple[Future, Future] | None = None
+        self._stops = [0]
         self.channel = Channel(session.simulation, self._failed)
         self.action = choice("First action", "The agent chooses every later action", self._run)
         self.values = [number_box("Action value") for _ in range(_MOST_DIMENSIONS)]
@@ -124,16 +125,17 @@ class BranchTool(Tool):
         self._draw()
 
     def _arrived(self, futures: tuple[Future, Future]) -> None:
-        first, self.futures = self.futures is None, futures
-        if first:
-            self.slider.setRange(0, max(len(future.scenes) for future in futures) - 1)
+        if self.futures is None:
+            self._stops = sorted(futures[0].scenes.keys() | futures[1].scenes.keys())
+            self.slider.setRange(0, len(self._stops) - 1)
             self._replay()
+        self.futures = futures
         self._draw()
 
     def _replay(self) -> None:
         self.slider.setValue(0)
         if domain := self.session.domain:
-            self._timer.start(round(max(30, 500 * domain.step_seconds)))
+            self._timer.start(round(max(100, 500 * domain.step_seconds)))
 
     def _tick(self) -> None:
         self.slider.setValue(self.slider.value() + 1)
@@ -155,8 +157,9 @@ class BranchTool(Tool):
             future = self.futures[side]
             self.titles[side].setText(f"{names[side]}: {domain.action_name(future.first_action)}")
             self.verdicts[side].setText(verdict(future))
-            at = min(self.slider.value(), len(future.scenes) - 1)
-            self.when.setText(f"Step {step.index + self.slider.value()}")
+            since = self._stops[self.slider.value()]
+            at = max(kept for kept in future.scenes if kept <= since)
+            self.when.setText(f"Step {step.index + since}")
             shot = Shot(domain, step, future.scenes[at], heading="")
             view.show_shot(shot if shot.scene.picture else None, "This environment draws nothing.")
 

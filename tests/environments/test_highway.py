@@ -115,7 +115,7 @@ def test_absent_rows_are_no_causes_and_no_replacements():
     own = (("far", ("car 2 distance", "car 4 distance")),)
     assert "far" in answer(setup, step, samples=16, groups=own).result.names
     assert setup.background[:, 16].all()
-    typed = Sandbox(*built_in("highway")).show(step.state, step.observation)
+    typed = Sandbox(*built_in("highway", "reckless")).show(step.state, step.observation)
     assert [region.tag for region in typed.scene.regions if region.tag] == ["A", "B"]
 
 
@@ -182,13 +182,13 @@ STATE = [200, 4, 25, 0, 18, -4, -4, 0, 30, 0, 0, 1.5, 45, 2, 2.5, 0, 60, 4, 0, 0
     ],
 )
 def test_rows_are_said_in_metres_and_words(feature, words, typed):
-    domain = built_in("highway")[0].domain
+    domain = built_in("highway", "reckless")[0].domain
     assert " is ".join(domain.fact(feature, typed.state, typed.scene)) == words
 
 
 @pytest.fixture(scope="module")
 def typed():
-    return shown(*built_in("highway"), STATE)
+    return shown(*built_in("highway", "reckless"), STATE)
 
 
 def test_a_typed_state_is_drawn_where_it_says(typed):
@@ -213,7 +213,7 @@ def test_a_typed_state_is_drawn_where_it_says(typed):
 def test_which_states_can_occur(typed, changes, possible):
     state = typed.state.copy()
     state[list(changes)] = list(changes.values())
-    assert built_in("highway")[0].domain.possible(state[None], typed)[0] == possible
+    assert built_in("highway", "reckless")[0].domain.possible(state[None], typed)[0] == possible
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -225,7 +225,7 @@ def test_curved_roads_are_said_by_the_compass():
 
 
 def test_a_dragged_car_lands_where_its_ghost_is():
-    setup, simulator = built_in("highway")
+    setup, simulator = built_in("highway", "reckless")
     step = next(episode(setup, simulator, 0))
     region = step.scene.regions[1]
     state = setup.domain.dragged(step, step.state, region, 700, 28)
@@ -244,7 +244,7 @@ def test_continuous_driving_is_explained():
 
 
 def test_an_unavailable_action_is_marked():
-    setup, simulator = built_in("highway")
+    setup, simulator = built_in("highway", "reckless")
     in_left_lane = shown(setup, simulator, [200, 0, *STATE[2:]])
     assert 0 in in_left_lane.unavailable
     assert 2 not in in_left_lane.unavailable

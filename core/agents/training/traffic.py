@@ -106,7 +106,8 @@ class Traffic:
             better = in_lane(own, side) - staying >= 0.2
             safe = (side >= 0) & (side < LANES) & (in_lane(imposed, side) >= -2)
             choice = np.where(due & better & safe, side, choice)
-        self.timer = np.where(due, 0, self.timer) + TICK_SECONDS
+        self.timer[due] = 0
+        self.timer += TICK_SECONDS
         wanted[:, 1:] = choice[:, 1:]
 
         acceleration: Array = np.minimum(staying, in_lane(own, wanted)).clip(-6, 6)

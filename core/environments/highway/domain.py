@@ -164,6 +164,9 @@ class HighwayDomain(Domain):
             way = _COMPASS[column[-1]][value > 0]
             if column in ("x", "y"):
                 return car, f"{amount} {way} of {'it' if relative else 'the centre'}"
+            if abs(value) < 0.05:
+                ways = " or ".join(_COMPASS[column[-1]])
+                return car, f"not moving {ways}{' relative to it' if relative else ''}"
             return car, f"moving {way} at {amount}{' relative to it' if relative else ''}"
         side = "left" if value < 0 else "right"
         if column == "y":

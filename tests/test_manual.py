@@ -1,0 +1,100 @@
+"""The manual's examples run, and it names what is public."""
+
+import dataclasses
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+from toys import Tank, fill_below_half
+
+import butfor
+from butfor.core.environments.recipe import recipe_for
+from butfor.core.playing import Request, prepare
+from butfor.core.what_if import Sandbox
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def text(page):
+    return (ROOT / "docs" / page).read_text("utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", text(page), re.DOTALL)
+
+
+def run(page):
+    names = {}
+    exec("\n".join(blocks(page, "python")), names)
+    return names
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_api_page_names_everything_public():
+    result = [field.name for field in dataclasses.fields(butfor.Result)] + dir(butfor.Result)
+    keywords = list(inspect.signature(butfor.Explainer).parameters)
+    public = {*butfor.__all__, *butfor.metrics.__all__, *result, *keywords}
+    quoted = re.findall(r"\w+", " ".join(re.findall(r"`(.+?)`", text("api.md").replace("```", ""))))
+    assert {name for name in public if name[0] != "_"} <= set(quoted)
+
+
+def test_the_api_examples_open_a_window_and_agree(qapp, monkeypatch):
+    from PySide6.QtCore import QTimer
+
+    from butfor.gui.playback import Playback
+    from butfor.gui.window import Window
+
+    titles, show = [], Window.show
+
+    def show_then_quit(window):
+        def quit_on_a_step():
+            if playback.step and window.isVisible():
+                titles.append(window.windowTitle())
+                QTimer.singleShot(0, window.close)
+
+        playback: Playback = window.session.playback
+        playback.moved.connect(quit_on_a_step)
+        show(window)
+
+    monkeypatch.setattr(Window, "show", show_then_quit)
+    names = run("api.md")
+    assert "CartPole" in titles[0]
+    exact, sampled = (names[name].scores["shapley"] for name in ("result", "finer"))
+    assert sampled == pytest.approx(exact, abs=0.04)
+
+
+def test_the_scores_example():
+    result = run("scores.md")["result"]
+    assert result.action_names[result.action] == "hit"
+    assert result.counterfactuals[0].state.tolist() == [17, 10]
+
+
+@pytest.mark.parametrize("language", ["toml", "python"])
+def test_the_descriptions(language, tmp_path):
+    (source,) = blocks("environments.md", language)
+    assert len(source.splitlines()) < 30
+    (description := tmp_path / "tank.toml").write_text(source)
+    if language == "python":
+        description = run("environments.md")["TankDescription"]
+    result = butfor.explain_agent(fill_below_half, Tank(), [40, 3, 1], description=description)
+    assert "Fill" in str(result)
+    assert "level = 40 cm" in str(result)
+
+    request = Request(recipe_for(Tank(), None, description), fill_below_half)
+    simulator = request.recipe.start()
+    setup = prepare(request, simulator)
+    assert [region.name for region in simulator.scene().regions] == ["level"]
+    if language == "python":
+        step = Sandbox(setup, simulator).show(result.state)
+        assert step.scene.regions[0].box == (20, 60, 60, 100)
