@@ -126,6 +126,12 @@ class Inquiry:
     def answer(self, budget: Budget, check: bool = True) -> Explanation:
         return deque(self.run(budget, check=check), maxlen=1)[0]
 
+    def glance(self, cancelled: Callable[[], bool]) -> Iterator[Explanation]:
+        """One rough answer and no but-for example, which would be gone before it was read."""
+        results = self._build(counterfactuals=False).run(**vars(QUICK), cancelled=cancelled)
+        for result in deque(results, maxlen=1):
+            yield Explanation(self.question, result, budget=QUICK)
+
     def _note(self, result: Result) -> None:
         history = self._history
         if not history or result.samples > history[-1].samples:

@@ -241,7 +241,9 @@ def play(
         with blaming_environment(seed, index):
             step = setup.decide(simulator, seed, index, simulator.scene())
             setup.keep_snapshot(simulator, seed, index)
+            yield None
             take(simulator, step.action, seed, index)
+            yield None
             motion = []
             frames = round(FRAMES_A_SECOND * setup.domain.step_seconds / max(1, speed()))
             for scene in simulator.motion(frames):

@@ -5,7 +5,8 @@ from dataclasses import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from butfor.core.answers import Answer, View
-from butfor.core.explaining import LIVE, OVERVIEW, QUICK, Budget, Explanation, Inquiry, Question
+from butfor.core.attribution.sobol import direction_numbers
+from butfor.core.explaining import LIVE, OVERVIEW, Budget, Explanation, Inquiry, Question
 from butfor.core.playing import Setup
 from butfor.core.recording.recording import Recording
 from butfor.core.steps import Step
@@ -32,6 +33,8 @@ class Explaining(QObject):
         self._unkept = False
         self._redraw = QTimer(self, singleShot=True, interval=_REDRAW_MILLISECONDS)
         self._redraw.timeout.connect(self._publish)
+        # Their table is read now, so that the first pause need not wait for it.
+        Channel(worker, self._failed).call(lambda: direction_numbers(1), lambda _: None)
 
     @property
     def running(self) -> bool:
@@ -68,8 +71,7 @@ class Explaining(QObject):
         real = self.question.target != "action"
         method = "distributional" if self.view.rival is not None else self.view.method
         question = self.question if real else replace(self.question, methods=(method,))
-        inquiry = Inquiry(setup, step, question)
-        self._channel.start(lambda stop: inquiry.run(QUICK, stop, check=False), self._arrived)
+        self._channel.start(Inquiry(setup, step, question).glance, self._arrived)
         self._publish()
 
     def set_view(self, view: View) -> None:
@@ -95,7 +97,10 @@ class Explaining(QObject):
         if inquiry:
             budget = replace(budget, settle=budget.settle and self.view.top_k)
             self._channel.start(
-                lambda stop: inquiry.run(budget, stop, after=earlier), self._arrived, self._ended
+                lambda stop: inquiry.run(budget, stop, after=earlier),
+                self._arrived,
+                self._ended,
+                paced=True,
             )
 
     def _arrived(self, explanation: Explanation) -> None:
@@ -104,6 +109,8 @@ class Explaining(QObject):
             self._publish()
         elif not self._redraw.isActive():
             self._redraw.start()
+        # The worker waits for its first result to be painted, which halves the time that takes.
+        QTimer.singleShot(0, self, self._channel.let_run)
 
     def _failed(self, message: str) -> None:
         self.error = message

@@ -149,6 +149,12 @@ class Channel:
         if self._job:
             self._job.suspended = True
 
+    def let_run(self) -> None:
+        """Resume, and wait after no more results."""
+        if self._job:
+            self._job.paced = False
+            self.resume()
+
     def resume(self) -> None:
         if self._job:
             self._job.suspended = False

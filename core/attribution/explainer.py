@@ -23,10 +23,11 @@ from butfor.core.attribution.outputs import Discrete, choose_reader
 from butfor.core.attribution.players import Players, Selection
 from butfor.core.attribution.policy import PacedPolicy, Policy, Work
 from butfor.core.attribution.result import Result
-from butfor.core.attribution.sampling import FIRST_DOUBLING, Sampler
+from butfor.core.attribution.sampling import Sampler
 from butfor.core.attribution.tally import Findings
 from butfor.core.errors import ButforError
 
+FIRST_RESULT = 32  # samples: just before the first long search for but-for examples
 RESULT_SECONDS = 0.07  # results come at the end of a batch, so about ten a second
 
 
@@ -166,14 +167,15 @@ class Explainer:
         while sampler.samples < last or self._work:
             judged = limits.next_judged(sampler.samples)
             if not self._work:
-                self._work_end = sampler.batch_end(min(last, judged))
+                early = FIRST_RESULT if streaming and sampler.samples < FIRST_RESULT else last
+                self._work_end = sampler.batch_end(min(last, judged, early))
                 self._work = sampler.advance(self._work_end)
             if not self._proceed(interrupted):
                 break
             count = sampler.samples
             if count == judged and limits.met(self._result(sampler.findings())):
                 break
-            doubled = count >= FIRST_DOUBLING and count.bit_count() == 1
+            doubled = count >= FIRST_RESULT and count.bit_count() == 1
             if streaming and (doubled or time.perf_counter() - shown_at >= RESULT_SECONDS):
                 shown, shown_at = count, time.perf_counter()
                 yield self._result(sampler.findings())
