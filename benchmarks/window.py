@@ -39,12 +39,13 @@ def pausing(_: Path) -> Iterator[Figure]:
         overlays, gaps, runs = [], [], []
         for number in range(1, 21):
             user.until(lambda number=number: user.playback.cursor >= number)
-            user.until(lambda: user.playback.scene is not user.playback.step.scene)
+            # At another moment of each step. The worst is the first, as the simulation is busy.
+            user.until(lambda n=number: user.playback.scene in user.playback.step.motion[n - 1 :])
             ticks[:] = [time.perf_counter()]
             timer.start()
-            overlays.append(
-                milliseconds(user, lambda: user.press("Space"), lambda: user.session.answer)
-            )
+            user.press("Space")
+            user.until(lambda: user.window.stage.drawn.labels)  # set by painting
+            overlays.append(1000 * (time.perf_counter() - ticks[0]))
             user.answer()
             timer.stop()
             gaps += (1000 * np.diff(ticks)).tolist()
