@@ -279,12 +279,14 @@ class Answer:
         return self.domain.telling(self.result.members[player], self.step.state)
 
     def _main_reasons(self) -> str:
-        """The first cause, and the second too if it is nearly as strong."""
+        """The first cause, and the second too if it is strong, or about the same thing."""
         first, *rest = self.leading
         features = list(self._telling(first.player))
-        sizes = abs(self.strengths)
-        if rest and len(features) < 3 and sizes[rest[0].player] >= 0.7 * sizes[first.player]:
-            features += self._telling(rest[0].player)
+        if rest and len(features) < 3:
+            second, sizes = rest[0], abs(self.strengths)
+            share = 0.4 if first.region and first.region == second.region else 0.7
+            if sizes[second.player] >= share * sizes[first.player]:
+                features += self._telling(second.player)
         return self._facts(features, self.step.state, "is")
 
     def _real_headline(self) -> str:

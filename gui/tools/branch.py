@@ -1,6 +1,7 @@
 """Force another action, or keep an edit, and play forward beside what really happened."""
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QBoxLayout, QSlider
 
 from butfor.core.answers import percent
@@ -28,6 +29,16 @@ OWN_CHOICE, THESE_VALUES = "its own choice", "these values"
 _MOST_DIMENSIONS = 8
 
 
+class _Slider(QSlider):
+    def event(self, event: QEvent) -> bool:
+        """While it has the focus, the arrow keys are its own and not the timeline's."""
+        arrow = isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right)
+        if arrow and event.type() == QEvent.Type.ShortcutOverride:
+            event.accept()
+            return True
+        return super().event(event)
+
+
 class BranchTool(Tool):
     title, shortcut = "Branch", "F"
     purpose = "Play forward with another action or an edit"
@@ -44,7 +55,7 @@ class BranchTool(Tool):
             spin.valueChanged.connect(self._run)
         self.views = ShotView("What really happened"), ShotView("The branch")
         self.verdicts, self.titles = (Label(), Label()), (Label(bold=True), Label(bold=True))
-        self.slider = named(QSlider(Qt.Orientation.Horizontal), "Steps since the branch")
+        self.slider = named(_Slider(Qt.Orientation.Horizontal), "Steps since the branch")
         self.slider.valueChanged.connect(self._draw)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._tick)

@@ -158,6 +158,10 @@ def test_a_branch_plays_beside_what_really_happened_and_leaves_it_alone(crash):
     assert other.first_action == 4
     assert tool.verdicts[0].text().startswith("Crashed")
     assert np.array_equal(recording.summary, before)
+    cursor = user.playback.cursor
+    tool.slider.setFocus()
+    user.press(*["Left"] * 40, "Right")
+    assert (tool.slider.value(), user.playback.cursor) == (1, cursor)
 
 
 def test_a_random_environment_is_branched_many_times(launch):

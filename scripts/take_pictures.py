@@ -1,0 +1,79 @@
+"""Retakes the manual's pictures of the window: `xvfb-run python scripts/take_pictures.py`.
+
+It follows the tutorial key by key, and prints the sentences that the tutorial quotes.
+"""
+
+import sys
+from pathlib import Path
+
+from PIL import Image
+from PySide6.QtCore import QPoint
+from PySide6.QtWidgets import QApplication
+
+ROOT = Path(__file__).parents[1]
+sys.path.append(str(ROOT / "tests"))
+from window_user import User, scripted  # noqa: E402
+
+from butfor.core.explaining import Budget  # noqa: E402
+
+SLOWER = 4
+BUDGET = Budget(samples=8192)  # no clock, so that every machine takes the same pictures
+
+
+def take(user: User, name: str) -> None:
+    answer, path = user.answer(), ROOT / "docs" / "pictures" / f"{name}.png"
+    QApplication.processEvents()
+    user.window.grab().save(str(path))
+    with Image.open(path) as picture:
+        picture.convert("RGB").save(path, optimize=True)
+    print(f"{name}: {answer.headline} {answer.but_for}")
+
+
+def overtake(user: User) -> None:
+    user.watch("highway", seed=1)
+    user.pause()
+    user.step(4)
+    take(user, "window")
+
+
+def crash(user: User) -> None:
+    tools, heat = user.window.tools, user.window.heat_map
+    user.watch("highway", "reckless", seed=40)
+    user.finish_episode()
+    user.press("E")
+    user.until(lambda: not heat.channel.busy)
+    take(user, "crash")
+    user.click(heat.dismiss)
+
+    user.press("[")
+    user.answer()
+    user.click(tools.contrast.scores.bars[SLOWER])
+    user.press("S")
+    take(user, "why-not")
+
+    user.press("F")
+    user.until(lambda: not tools.branch.channel.busy)
+    tools.branch.slider.setFocus()
+    user.press("Right")  # stops the replay, wherever it has got to
+    tools.branch.slider.setValue(2)
+    take(user, "branch")
+    print(*(verdict.text() for verdict in tools.branch.verdicts), sep="\n")
+
+    user.press("Esc", "Esc", "A")
+    user.until(lambda: not tools.compare.channel.busy)
+    take(user, "compare")
+
+    user.press("Esc")
+    car = user.spot("car C")
+    user.drag(car, car + QPoint(-25, 0))
+    user.imagined()
+    take(user, "what-if")
+
+
+if __name__ == "__main__":
+    for story in (overtake, crash):
+        with scripted() as user:
+            user.window.offers.hide()
+            user.window.looks.set_theme("light")
+            user.session.explaining.budget = BUDGET
+            story(user)
