@@ -50,18 +50,6 @@ def load_agent(
         return fit(_normalized(agent, normalize), request)
 
 
-def load_agent_file(
-    path: str | PathLike[str],
-    *,
-    observation_space: Space[Any] | None = None,
-    action_space: Space[Any] | None = None,
-    normalize: Normalize = None,
-    kind: Kind | None = None,
-) -> Agent:
-    """As `load_agent`, for data files only: it never runs code, whatever the name."""
-    return _from_file(Path(path), _request(observation_space, action_space, kind), normalize)
-
-
 def _request(
     observations: Space[Any] | None, actions: Space[Any] | None, kind: Kind | None
 ) -> Request:

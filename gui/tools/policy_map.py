@@ -20,7 +20,6 @@ from butfor.gui.workers import Channel
 CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip
 # Tol's light scheme: paler than the causes' colours, so that the two are not confused.
 ACTION_COLOURS = ("#77aadd", "#dddddd", "#ee8866", "#bbcc33", "#ffaabb", "#99ddff", "#eedd88")
-Axis = tuple[tuple[int, tuple[float, ...]], ...]
 
 
 class Grid(QWidget):

@@ -1,6 +1,7 @@
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from gymnasium import spaces
 from torch import nn
 
 from butfor.core.agents.agent import Agent
-from butfor.core.agents.loading import load_agent, load_agent_file
+from butfor.core.agents.loading import load_agent
 from butfor.core.errors import ButforError
 
 POLE = {"observation_space": spaces.Box(-9, 9, (4,)), "action_space": spaces.Discrete(2)}
@@ -207,5 +208,5 @@ def test_nothing_is_imported_by_accident(folder):
         with pytest.raises(ButforError, match=r"no such file|only when you name"):
             load_agent(source)
     with pytest.raises(ButforError, match="no such file"):
-        load_agent_file("my_rules:policy")
+        load_agent(Path("my_rules:policy"))
     assert not (folder / "imported").exists()
