@@ -117,6 +117,7 @@ def choose(
 def load_for(simulator: Simulator, request: Request) -> tuple["Agent", Array | None]:
     """The requested agent, checked against the environment; and its visited states if bundled."""
     from butfor.core.agents.loading import AGENT_SUFFIXES, load_agent
+    from butfor.core.agents.tables import matched_by_name
 
     names, source = simulator.agent_names(), request.agent
     if source is None and not names:
@@ -135,13 +136,17 @@ def load_for(simulator: Simulator, request: Request) -> tuple["Agent", Array | N
     normalize: Any = request.normalize
     if normalize is None and not getattr(source, "normalized", False):
         normalize = request.recipe.normalizer
-    return load_agent(
+    agent = load_agent(
         source,
         observation_space=env.observation_space,
         action_space=env.action_space,
         normalize=normalize,
         kind=request.kind,
-    ), None
+    )
+    if agent.action_labels:
+        actions = simulator.domain(survey(simulator, agent, 0, 1)).actions
+        agent = matched_by_name(agent, [action.name for action in actions])
+    return agent, None
 
 
 def temperature_for(agent: "Agent", request: Request) -> float:

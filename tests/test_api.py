@@ -101,3 +101,16 @@ def test_a_highway_dqn_needs_no_glue():
 def test_mistakes(env, observation, words):
     with pytest.raises(butfor.ButforError, match=words):
         butfor.explain_agent("optimal", env, observation)
+
+
+@pytest.mark.parametrize("columns", [["hit", "stick"], ["Q_Stick", "Q_Hit"]])
+def test_a_tables_columns_are_matched_to_the_actions_by_name(columns, tmp_path):
+    import pandas as pd
+
+    states = pd.MultiIndex.from_product([range(32), range(11), range(2)])
+    hits = states.get_level_values(0) < 17
+    values = {name: 1.5 * (hits == ("hit" in name.lower())) for name in columns}
+    pd.DataFrame(values, states).to_csv(path := tmp_path / "q.csv")
+    for total, action in (16, "Hit"), (17, "Stick"):
+        result = butfor.explain_agent(path, "blackjack", (total, 10, 0))
+        assert result.action_names[result.action] == action

@@ -35,6 +35,8 @@ class Agent:
     """Whether it was trained behind VecNormalize, where its file tells."""
     observation_space: Space[Any] | None = None
     action_space: Space[Any] | None = None
+    action_labels: tuple[str, ...] = ()
+    """What a table calls its columns."""
 
     def scores(self, rows: Array) -> Array:
         """Rows x actions, checked. For continuous actions, rows x action dimensions."""

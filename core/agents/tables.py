@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -134,14 +135,15 @@ def mapping_agent(table: Mapping[Any, Any], request: Request, name: str) -> Agen
     if not table:
         raise ButforError("The table is empty. Save it again after training.")
     notes: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()
     if all(isinstance(row, Mapping) for row in table.values()):
         inner = list(dict.fromkeys(key for row in table.values() for key in row))
         if _keyed_by_action(list(table), inner, request):
             table = {s: {a: row[s] for a, row in table.items() if s in row} for s in inner}
         labels = list(dict.fromkeys(key for row in table.values() for key in row))
-        order, notes = action_order(labels)
+        order, named = action_order(labels)
         if any(len(row) < len(labels) for row in table.values()):
-            notes = (*notes, "Actions not listed for a state count as 0.")
+            notes = ("Actions not listed for a state count as 0.",)
         table = {state: [row.get(labels[i], 0) for i in order] for state, row in table.items()}
     states = [parse_state(key) for key in table]
     if None in states:
@@ -149,17 +151,44 @@ def mapping_agent(table: Mapping[Any, Any], request: Request, name: str) -> Agen
             f"Its key {str(list(table)[states.index(None)])[:40]!r} is not a state. Key the table "
             'by state, as in "7" or "(16, 10, False)".'
         )
-    return keyed_agent([s for s in states if s], list(table.values()), request, name, notes)
+    agent = keyed_agent([s for s in states if s], list(table.values()), request, name, notes)
+    return with_labels(agent, named)
 
 
 def action_order(labels: Sequence[Any]) -> tuple[list[int], tuple[str, ...]]:
-    """Numbered actions go by number. Named ones stay in the file's order, which a note states."""
+    """Numbered actions go by number. Named ones stay in the file's order, and give their names."""
     found = [re.fullmatch(r"(?i)(?:a|q|action)?[ _]?(\d+)", str(label)) for label in labels]
     numbers = [int(match[1]) for match in found if match]
     if len(numbers) == len(labels):
         return sorted(range(len(labels)), key=numbers.__getitem__), ()
-    note = f"Its actions are taken in the order {', '.join(map(str, labels))}."
-    return list(range(len(labels))), (note,) if len(labels) > 1 else ()
+    return list(range(len(labels))), tuple(map(str, labels)) if len(labels) > 1 else ()
+
+
+def with_labels(agent: Agent, labels: tuple[str, ...]) -> Agent:
+    notes = (*agent.notes, _order_note(labels)) if labels else agent.notes
+    return replace(agent, action_labels=labels, notes=notes)
+
+
+def matched_by_name(agent: Agent, actions: Sequence[str]) -> Agent:
+    """If its columns have these names in another order, as pandas sorts them, the names win."""
+    own, wanted = (
+        [re.sub(r"^q[ _]|[\s_-]", "", name.lower()) for name in names]
+        for names in (agent.action_labels, actions)
+    )
+    if own == wanted or sorted(own) != sorted(wanted):
+        return agent
+    order, function = [own.index(name) for name in wanted], agent.function
+    notes = [note for note in agent.notes if note != _order_note(agent.action_labels)]
+    return replace(
+        agent,
+        function=lambda rows: function(rows)[:, order],
+        action_labels=tuple(actions),
+        notes=(*notes, "Its columns are matched to the actions by name."),
+    )
+
+
+def _order_note(labels: Sequence[str]) -> str:
+    return f"Its actions are taken in the order {', '.join(labels)}."
 
 
 def _keyed_by_action(outer: list[Any], inner: list[Any], request: Request) -> bool:

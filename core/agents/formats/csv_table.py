@@ -21,6 +21,7 @@ from butfor.core.agents.tables import (
     keyed_agent,
     parse_state,
     state_sizes,
+    with_labels,
     wrong_shape,
 )
 from butfor.core.arrays import Array
@@ -159,10 +160,10 @@ def _read_columns(header: list[str] | None, rows: Rows, request: Request, name: 
             # Row numbers promise every state, so a short table is the wrong one or is cut off.
             if sizes and numbered and end == 1 and len(cells) != math.prod(sizes):
                 raise wrong_shape((len(cells), columns - 1), request)
-            values, notes = _values(header, rows, end)
-            if header and end - begin > 1:
-                notes = (f"Its rows are keyed by {', '.join(header[begin:end])}.", *notes)
-            return keyed_agent(keys, values, request, name, notes)
+            values, labels = _values(header, rows, end)
+            parts = header[begin:end] if header else []
+            notes = [f"Its rows are keyed by {', '.join(parts)}."] if len(parts) > 1 else []
+            return with_labels(keyed_agent(keys, values, request, name, notes), labels)
         except ButforError as error:
             failure = failure or error
     if labelled:
@@ -173,8 +174,8 @@ def _read_columns(header: list[str] | None, rows: Rows, request: Request, name: 
         math.prod(sizes) * n for n in (1, request.outputs or columns)
     ):
         raise failure
-    values, notes = _values(header, rows, 0)
-    return dense_agent(values, request, name, notes)
+    values, labels = _values(header, rows, 0)
+    return with_labels(dense_agent(values, request, name), labels)
 
 
 def _state_columns(
@@ -200,8 +201,8 @@ def _values(header: list[str] | None, rows: Rows, start: int) -> tuple[Array, tu
     values = read_numbers({line: row[start:] for line, row in rows.items()})
     if header is None:
         return values, ()
-    order, notes = action_order(header[start:])
-    return values[:, order], notes
+    order, labels = action_order(header[start:])
+    return values[:, order], labels
 
 
 def _check_no_state_columns(cells: list[list[str]]) -> None:
