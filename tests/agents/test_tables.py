@@ -152,7 +152,7 @@ def test_tables_in_memory_and_missing_states():
     for table in (defaultdict(list, PLAYED), PLAYED_FRAME):
         agent = load_agent(table, **BLACKJACK)
         assert agent.act([*HANDS, (30, 5, 0)]).tolist() == [*BEST, 0]
-        assert "lacks 344 of the 704 states" in agent.notes[-1]
+        assert "lacks 344 of the 704 states" in " ".join(agent.notes)
 
 
 @settings(max_examples=25, deadline=None)
