@@ -81,7 +81,7 @@ def subject_for(plan: Plan, name: str) -> Subject:
         return tabular(plan, table, [feature.name for feature in setup.domain.features])
     table = blackjack.optimal_values().copy()
     if name == STICKING_BLACKJACK:
-        table[:, 0] = np.eye(2)[blackjack.STICK]
+        table[4:, 0] = np.eye(2)[blackjack.STICK]  # below 4 it still hits
     return tabular(plan, table, ["sum", "dealer", "usable ace"])
 
 
