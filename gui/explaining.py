@@ -82,6 +82,9 @@ class Explaining(QObject):
         self.budget = budget
         self._run(budget)
 
+    def interrupt(self) -> None:
+        self._channel.cancel()
+
     def stop(self) -> None:
         self._channel.cancel()
         if self._latest:

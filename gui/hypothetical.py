@@ -16,6 +16,8 @@ SandboxWork = Callable[[Sandbox, Step, list[Action]], Iterator[Any]]
 
 
 class Hypothetical(QObject):
+    edited = Signal()
+    """An edit has been made, and its decision is on the way."""
     changed = Signal()
     failed = Signal(str)
 
@@ -34,6 +36,11 @@ class Hypothetical(QObject):
     def busy(self) -> bool:
         return self._channel.busy
 
+    @property
+    def behind(self) -> bool:
+        """Whether a newer edit is waiting its turn."""
+        return self.state is not None and self.state is not self._imagined
+
     def use(self, setup: Setup | None) -> None:
         self.forget()
         self.setup, self._spare = setup, []
@@ -46,6 +53,7 @@ class Hypothetical(QObject):
             self.reset()
             return
         self.state = state
+        self.edited.emit()
         self._catch_up()
 
     def forget(self) -> None:

@@ -60,6 +60,8 @@ class Session(QObject):
         self._loader = Channel(self.simulation, self._load_failed)
         self.playback.moved.connect(self._moved)
         self.playback.failed.connect(self.failed)
+        # In a drag, explaining a state that is about to go would only delay the next action.
+        self.hypothetical.edited.connect(self.explaining.interrupt)
         self.hypothetical.changed.connect(self.ask)
         self.hypothetical.failed.connect(self.failed)
         self.explaining.changed.connect(self.changed)
@@ -149,7 +151,7 @@ class Session(QObject):
             self.explaining.clear()
         else:
             number = None if self.hypothetical.step else playback.cursor
-            setup = None if playback.playing else self.setup
+            setup = None if playback.playing or self.hypothetical.behind else self.setup
             try:
                 self.explaining.explain(recording, step, number, setup)
             except ButforError as error:

@@ -177,7 +177,7 @@ def is_lit(cause: Cause, highlight: str) -> bool:
 
 def waiting_words(session: Session, what: str) -> str:
     """What a panel says while it has no answer to show."""
-    if session.explaining.running:
+    if session.explaining.running or session.hypothetical.busy:
         return "Working it out…"
     if session.playback.playing or session.step is None:
         return f"Pause to see {what}."

@@ -105,5 +105,6 @@ class AnswerPanel(Panel):
         if session.playback.playing:
             return "" if session.touring else HINT
         did = session.domain.did(session.step.action)
-        tail = "Working out why…" if session.explaining.running else "This step is not explained."
+        working = session.explaining.running or session.hypothetical.busy
+        tail = "Working out why…" if working else "This step is not explained."
         return f"{did[0].upper()}{did[1:]}. {tail}"
