@@ -38,7 +38,7 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [title.lower().strip("`").replace(" ", "-") for title in headings]
 
 
 def test_the_api_page_names_everything_public():
