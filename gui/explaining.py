@@ -104,7 +104,10 @@ class Explaining(QObject):
                 self._arrived,
                 self._ended,
                 paced=True,
+                suspended=True,
             )
+            # Painting takes twice as long beside a busy worker, so the step is painted first.
+            QTimer.singleShot(0, self, self._channel.resume)
 
     def _arrived(self, explanation: Explanation) -> None:
         self._latest, self._unkept = explanation, True
@@ -112,8 +115,7 @@ class Explaining(QObject):
             self._publish()
         elif not self._redraw.isActive():
             self._redraw.start()
-        # The worker waits for its first result to be painted, which halves the time that takes.
-        QTimer.singleShot(0, self, self._channel.let_run)
+        QTimer.singleShot(0, self, self._channel.let_run)  # once the first result is painted
 
     def _failed(self, message: str) -> None:
         self.error = message

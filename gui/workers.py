@@ -124,6 +124,7 @@ class Channel:
         *,
         paced: bool = False,
         essential: bool = False,
+        suspended: bool = False,
     ) -> None:
         """A `paced` job waits for `resume` after each result. An `essential` one outlives Quit."""
 
@@ -134,7 +135,7 @@ class Channel:
             on_end()
 
         self.cancel()
-        self._job = _Job(work, on_result, ended, paced, essential)
+        self._job = _Job(work, on_result, ended, paced, essential, suspended=suspended)
         self._worker.add(self._job)
 
     def call(self, function: Callable[[], Any], on_result: Callable[[Any], object]) -> None:
