@@ -51,6 +51,7 @@ LIGHT = Theme(
     "#f3f4f6", "#ffffff", "#1b1f24", "#5c6570", "#cfd4da", "#1f62c4", "#8a5200", "#c62828"
 )
 DARK = Theme("#1d2025", "#2d3239", "#e9ecef", "#a8b0ba", "#4d545c", "#7fb2ff", "#f0b84f", "#ff6b6b")
+_applied = LIGHT
 
 
 def cause_colour(index: int) -> QColor:
@@ -64,11 +65,13 @@ def tint(colour: QColor | str, opacity: float) -> QColor:
 
 
 def current() -> Theme:
-    return DARK if QGuiApplication.palette().window().color().lightness() < 128 else LIGHT
+    """Kept here, as asking Qt for its palette hands Python to a busy worker each time."""
+    return _applied
 
 
 def apply(choice: str) -> None:
     """ "light", "dark", or anything else to follow the system."""
+    global _applied
     system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
-    theme = {"light": LIGHT, "dark": DARK}.get(choice, DARK if system_is_dark else LIGHT)
-    QGuiApplication.setPalette(theme.palette())
+    _applied = {"light": LIGHT, "dark": DARK}.get(choice, DARK if system_is_dark else LIGHT)
+    QGuiApplication.setPalette(_applied.palette())
