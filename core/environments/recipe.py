@@ -19,6 +19,7 @@ from typing import Any
 from butfor.core.environments.description import Description, load_description, read_toml
 from butfor.core.environments.generic import Generic
 from butfor.core.environments.highway.cost import is_highway_env
+from butfor.core.environments.highway.own_cars import subclass_path
 from butfor.core.environments.registry import ALIASES, SIMULATORS
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError, in_plain_words
@@ -196,6 +197,8 @@ def _highway_config(creator: Any, options: dict[str, Any]) -> dict[str, Any]:
         for key in observation.keys() - known:
             if hint := _hint(key, known):
                 raise ButforError(f"The observation has no option {key}. {hint}")
+    if is_highway_env(creator, "IntersectionEnv"):
+        config["other_vehicles_type"] = subclass_path((defaults | config)["other_vehicles_type"])
     return dict(config)
 
 

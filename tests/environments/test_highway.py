@@ -6,6 +6,7 @@ from itertools import islice, pairwise
 import gymnasium as gym
 import numpy as np
 import pytest
+from highway_env.vehicle.behavior import IDMVehicle
 from toys import answer, box, built_in, episode, inside, last, linear, pixels, shown, started
 
 from butfor.core.environments.recipe import Recipe
@@ -105,6 +106,28 @@ def test_rows_follow_their_cars_while_an_intersection_adds_and_removes_some():
     for _ in range(9):
         simulator.step(0)
         assert_rows_describe_their_cars(domain, simulator)
+
+
+def idling(simulator):
+    simulator.reset(2)
+    for _ in range(3):
+        simulator.step(IDLE)
+    return simulator.observation
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_an_intersection_is_the_librarys_own_and_leaves_other_roads_alone(monkeypatch):
+    highway = Recipe("highway").start()
+    before = idling(highway)
+    name, options = FAMILY["intersection"]
+    ours = idling(Recipe(name, options).start())
+    assert np.array_equal(idling(highway), before)
+
+    for constant in ("DISTANCE_WANTED", "COMFORT_ACC_MAX", "COMFORT_ACC_MIN"):  # put back after
+        monkeypatch.setattr(IDMVehicle, constant, getattr(IDMVehicle, constant))
+    plain = gym.make(name, config=options)
+    plain.reset(seed=2)
+    assert np.array_equal([plain.step(IDLE)[0].ravel() for _ in range(3)][-1], ours)
 
 
 def test_absent_rows_are_no_causes_and_no_replacements():
