@@ -1,7 +1,7 @@
 """What playing yields: immutable steps, each with the scene in which it was decided."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
 from typing import Any
@@ -96,7 +96,7 @@ class Step:
     """Present when the action was drawn from them."""
     unavailable: tuple[int, ...] = ()
     reward: float = 0.0
-    motion: tuple[Scene, ...] = ()
+    motion: Sequence[Scene] = ()
     """Evenly timed scenes between this decision and the next."""
     ending: Ending | None = None
     moments: Moment = field(default=Moment(0))

@@ -175,6 +175,7 @@ class Playback(QObject):
         self._timer.stop()
         try:
             step = self.recording.step(number)
+            scenes = [step.scene, *step.motion] if self.playing else []
         except ButforError as error:
             self.playing = False
             self.failed.emit(str(error))
@@ -183,15 +184,12 @@ class Playback(QObject):
         self.cursor, self.step, self.scene = number, step, step.scene
         self._steer_feed()
         self.moved.emit()
-        if self.playing:
-            self._start_frames(step)
+        if self.playing and scenes:
+            self._start_frames(step, scenes)
 
-    def _start_frames(self, step: Step) -> None:
+    def _start_frames(self, step: Step, scenes: list[Scene]) -> None:
         assert self.recording is not None
-        scenes, seconds = (
-            [step.scene, *step.motion],
-            self.recording.domain.step_seconds / self.speed,
-        )
+        seconds = self.recording.domain.step_seconds / self.speed
         scenes = scenes[:: max(1, round(_SHORTEST_FRAME * len(scenes) / seconds))]
         self._frames = deque((scene, seconds / len(scenes)) for scene in scenes)
         if step.ending:

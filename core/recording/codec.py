@@ -5,6 +5,8 @@ import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, fields
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from butfor.core.environments.registry import DOMAINS
 from butfor.core.errors import ButforError
 from butfor.core.explaining import Budget, Explanation, Point, Question
 from butfor.core.recording.checked import array, box, text, whole, wholes
-from butfor.core.recording.format import MAX_FRAME_SIDE, MAX_REGIONS, MAX_VALUE_BYTES
+from butfor.core.recording.format import MAX_FRAME_SIDE, MAX_REGIONS, MAX_VALUE_BYTES, damage_named
 from butfor.core.recording.header import Header
 from butfor.core.steps import Card, Ending, Moment, Region, Scene, Step
 
@@ -141,14 +143,37 @@ def step_json(step: Step) -> Json:
     }
 
 
-def read_step(row: Sequence[Any], saved: Json, pictures: list[bytes], domain: Domain) -> Step:
+class _Motion(Sequence[Scene]):
+    """Read when first played. It is most of a step, and a seek needs none of it."""
+
+    def __init__(self, path: Path, stored: list[tuple[Json, bytes]], features: int) -> None:
+        self._path, self._stored, self._features = path, stored, features
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._scenes[place]
+
+    @cached_property
+    def _scenes(self) -> list[Scene]:
+        with damage_named(self._path):
+            return [_read_scene(*scene, self._features) for scene in self._stored]
+
+
+def read_step(
+    path: Path, row: Sequence[Any], saved: Json, pictures: list[bytes], domain: Domain
+) -> Step:
     seed, index, reward, moments = row
     features, actions = len(domain.features), len(domain.actions)
     if len(pictures) != len(saved["scenes"]):
         raise ValueError("a step lacks some of its frames")
-    scenes = [_read_scene(s, p, features) for s, p in zip(saved["scenes"], pictures, strict=True)]
+    decided, *later = zip(saved["scenes"], pictures, strict=True)
     end, chances, action = saved["ending"], saved["probabilities"], saved["action"]
-    ending = None if end is None else Ending(scenes.pop(), text(end["text"]), bool(end["crashed"]))
+    ending = None
+    if end is not None:
+        last = _read_scene(*later.pop(), features)
+        ending = Ending(last, text(end["text"]), bool(end["crashed"]))
     return Step(
         whole(seed),
         whole(index),
@@ -156,11 +181,11 @@ def read_step(row: Sequence[Any], saved: Json, pictures: list[bytes], domain: Do
         array(saved["state"], features, finite=False),
         array(saved["scores"], actions, finite=False),
         tuple(array(action, actions).tolist()) if domain.action_range else whole(action, actions),
-        scenes[0],
+        _read_scene(*decided, features),
         None if chances is None else array(chances, actions),
         wholes(saved["unavailable"], actions),
         np.nan if reward is None else float(reward),
-        tuple(scenes[1:]),
+        _Motion(path, later, features),
         ending,
         Moment(whole(moments, 256)),
     )

@@ -299,7 +299,8 @@ class Recording:
                 number,
                 file_format.MAX_FRAMES_A_STEP,
             )
-            step = codec.read_step(row, codec.unpack(details), [f for (f,) in frames], self.domain)
+            pictures = [picture for (picture,) in frames]
+            step = codec.read_step(self.path, row, codec.unpack(details), pictures, self.domain)
             rehearsal.rehearse_step(self.domain, step)
             return step
 

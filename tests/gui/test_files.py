@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 from PySide6.QtGui import QGuiApplication
+from recording.samples import in_memory, save, sql
 
 import butfor
 from butfor.gui.dialogs import AgentDialog, AttachDialog
@@ -133,6 +134,22 @@ def test_a_damaged_file_is_named_and_play_goes_on(launch, tmp_path):
     assert "cut.butfor" in user.error
     assert damaged.read_bytes() == cut
     assert user.pause().result.exact
+
+
+def test_damaged_motion_is_named_when_play_reaches_it(launch, tmp_path):
+    path = save(in_memory("highway", 3), tmp_path / "scratched.butfor")
+    sql(path, "UPDATE frames SET webp = x'00' WHERE number = 1 AND position = 2")
+    user = launch()
+    user.drop(path)
+    user.until(lambda: user.playback.step)
+    user.press("Right")
+    assert (user.playback.cursor, user.error) == (1, "")
+    user.press("Space")
+    user.until(lambda: user.error)
+    assert "scratched.butfor is damaged" in user.error
+    assert not user.playback.playing
+    user.press("Right")
+    assert user.playback.cursor == 2
 
 
 def test_unsaved_notes_are_offered_at_the_next_start(launch):

@@ -3,6 +3,7 @@ import random
 import re
 import zlib
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from PySide6.QtCore import QRectF
@@ -150,12 +151,13 @@ def test_any_wrong_value_is_named_on_reading_or_does_no_harm(qapp, tmp_path, env
         try:
             with opened(path) as recording:
                 domain, step, found = recording.domain, recording.step(0), recording.explanation(0)
+                last = [step.scene, *step.motion][-1]
         except ButforError as error:
             refusals.append(str(error))
             continue
-        shot = Shot(domain, step, step.scene, Answer(domain, step, found, View()), True)
-        Drawing(400, 200, lambda p, s=shot: paint_shot(p, QRectF(0, 0, 400, 200), s, LIGHT)).image(
-            1
-        )
+        decided = Shot(domain, step, step.scene, Answer(domain, step, found, View()), True)
+        for shot in (decided, Shot(domain, step, last)):
+            paint = partial(paint_shot, rect=QRectF(0, 0, 400, 200), shot=shot, theme=LIGHT)
+            Drawing(400, 200, paint).image(1)
     assert len(refusals) > 20
     assert all(re.match(re.escape(str(path)) + "[^\n]+$", refusal) for refusal in refusals)

@@ -56,7 +56,8 @@ def test_any_steps_and_notes_come_back_as_they_were(tmp_path_factory, steps, not
         recording.put_note(note)
     with opened(save(recording, tmp_path_factory.mktemp("trip") / "été #1 50%?.butfor")) as back:
         for number, step in enumerate(steps):
-            np.testing.assert_equal(vars(back.step(number)), vars(step))
+            read = back.step(number)
+            np.testing.assert_equal(vars(read) | {"motion": tuple(read.motion)}, vars(step))
         assert back.notes == {note.id: note for note in notes}
 
 
