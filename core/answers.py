@@ -128,6 +128,14 @@ class Answer:
         return self.result.ranking(self.method)
 
     @cached_property
+    def ranks(self) -> dict[int, str]:
+        """Each player's place: "1", or "2=" for those that cannot be told apart."""
+        ranks = {player: f"{rank}" for rank, player in enumerate(self.order, 1)}
+        for tie in self.result.ties(self.method) if self.rival is None else ():
+            ranks |= dict.fromkeys(tie, f"{min(map(self.order.index, tie)) + 1}=")
+        return ranks
+
+    @cached_property
     def leading(self) -> list[Cause]:
         """The top causes, less any that score nothing."""
         sizes = abs(self.strengths) if self.result.output == "real" else self.strengths

@@ -257,13 +257,13 @@ class _Painting:
                 self._stroke(ring, QColor(0, 0, 0, 110), 3.5 + 2.5 * share)
                 self._stroke(ring, cause_colour(cause.colour), 1.5 + 2.5 * share)
                 outlined.append((target, cause.colour))
-        for rank, (cause, target, share) in enumerate(zip(shown, targets, shares, strict=True), 1):
+        for cause, target, share in zip(shown, targets, shares, strict=True):
             colour = cause_colour(cause.colour)
             if target is not None:
                 if cause.name == self.shot.highlight:
                     self._stroke(_grown(target, 6), tint(colour, 0.6), 7)
                 target = _grown(target, _RING * sum(rect == target for rect, _ in outlined))
-            number = f"{rank}  " if cause in answer.leading else ""
+            number = f"{answer.ranks[cause.player]}  " if cause in answer.leading else ""
             text, figure = number + cause.words, answer.strength_text(cause)
             self._draw_label(placer, target, cause.name, text, figure, colour, share)
 

@@ -48,7 +48,6 @@ class CauseTable(QAbstractTableModel):
         super().__init__()
         self.answer: Answer | None = None
         self.bounds: dict[str, tuple[Any, Any]] = {}
-        self._ranks: dict[int, str] = {}
 
     def show(self, answer: Answer | None) -> None:
         resized = self.rowCount() != (len(answer.order) if answer else 0)
@@ -59,9 +58,6 @@ class CauseTable(QAbstractTableModel):
             self.bounds = {
                 method: answer.result.interval(method) for method in answer.result.scores
             }
-            self._ranks = {player: f"{rank}" for rank, player in enumerate(answer.order, 1)}
-            for tie in answer.result.ties(answer.method) if answer.rival is None else ():
-                self._ranks |= dict.fromkeys(tie, f"{min(map(answer.order.index, tie)) + 1}=")
         if resized:
             self.endResetModel()
         self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, len(METHODS)))
@@ -99,7 +95,7 @@ class CauseTable(QAbstractTableModel):
         cause, method = self.cause(index), METHODS[index.column() - 1]
         if index.column() == 0:
             turns = "" if answer.rival is None else f" ({percent(answer.strengths[cause.player])})"
-            text = f"{self._ranks[cause.player]} {cause.name}{turns}"
+            text = f"{answer.ranks[cause.player]} {cause.name}{turns}"
             return text if role == Role.DisplayRole else tooltip(cause.words)
         if method not in answer.result.scores:
             return "–" if role == Role.DisplayRole else "Not computed for this question."

@@ -14,6 +14,7 @@ from recording.samples import AWKWARD_NOTES, in_memory, played
 
 from butfor.core.answers import View
 from butfor.core.errors import ButforError
+from butfor.core.explaining import Explanation
 from butfor.core.recording.header import Note
 from butfor.core.recording.pacing import answer_at, reading_seconds
 from butfor.core.steps import Scene
@@ -122,6 +123,17 @@ def test_a_png_is_for_print_and_grows_to_fit_its_notes(tmp_path):
         assert colours >= {CAUSE_COLOURS[cause.colour] for cause in answer.leading}
         shot = Shot(recording.domain, answer.step, answer.step.scene, answer)
         assert stills.answer_image(shot, [Note(0, 0, "word " * 200)]).height() > picture.height
+
+
+def test_tied_causes_share_their_place_on_the_frame(tmp_path):
+    recording = in_memory()
+    found = recording.explanation(0)
+    scores = found.result.scores | {"resp-oc": np.array([0.2, 0.2, 0.4, 0.1])}
+    recording.keep(0, Explanation(found.question, replace(found.result, scores=scores)))
+    row, column, passenger, _ = answer_at(recording, 0, View()).causes
+    squeezed = "".join(svg_text(exported(recording, tmp_path / "a.svg", range(1))).split())
+    for label in (f"1{passenger.words}", f"2={row.words}", f"2={column.words}"):
+        assert "".join(label.split()) in squeezed
 
 
 def test_an_svg_holds_its_words_as_text_and_its_ghost_cropped(tmp_path):
