@@ -208,6 +208,10 @@ class Answer:
         own = [f for f in example.changed if f in self.result.members[example.cause]]
         others = [f for f in example.changed if f not in own]
         condition = self._facts(own or others, example.state, "been")
+        if len(own) == 1 and self.domain.is_relative(own[0]):
+            # Alone, "had it been 10 m/s slower" would read as a change of 10.
+            _, actual = self.domain.fact(own[0], self.step.state, self.step.scene)
+            condition += f" instead of {actual}"
         if own and len(others) > _MOST_WITNESSES_SAID:
             condition += f" (with {len(others)} other features changed too)"
         elif own and others:

@@ -80,6 +80,19 @@ def test_tied_and_unavailable_actions_are_said_beside_the_action():
     ]
 
 
+def test_a_relative_example_is_not_mistaken_for_a_change():
+    def brakes_for_slow_car(observations):
+        return np.eye(5)[np.where(observations[:, 1, 3] < -3 / 80, 4, 1)]
+
+    driver = started("highway", brakes_for_slow_car, survey=6)
+    said = explained(driver, CLEAR_ROAD, background="uniform")
+    slower_by = -said.example.state[6]
+    assert 0 < slower_by <= 3
+    assert said.but_for.startswith(
+        f"Had car A been {slower_by:.2g} m/s slower instead of 4 m/s slower, it would have"
+    )
+
+
 def test_a_clipped_cause_is_warned_of():
     def far_along(observations):
         return np.eye(5)[(observations[:, 0, 1] > 0.99).astype(int)]

@@ -117,6 +117,10 @@ class Domain:
     def name(self, feature: int, scene: Scene) -> str:
         return self.features[feature].name
 
+    def is_relative(self, feature: int) -> bool:
+        """Whether it is said as a difference from the agent's own value."""
+        return False
+
     def fact(self, feature: int, state: Array, scene: Scene) -> tuple[str, str]:
         """A subject and what is true of it: ("car B", "18 m ahead")."""
         return self.features[feature].name, self.features[feature].text(state[feature])

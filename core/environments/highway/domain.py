@@ -148,12 +148,15 @@ class HighwayDomain(Domain):
         names = _RELATIVE_NAMES if row and self.settings["relative"] else _OWN_NAMES
         return names.get(column, column)
 
+    def is_relative(self, feature: int) -> bool:
+        return bool(feature >= len(self.columns) and self.settings["relative"])
+
     def fact(self, feature: int, state: Array, scene: Scene) -> tuple[str, str]:
         row, place = divmod(feature, len(self.columns))
         column, value = self.columns[place], float(state[feature])
         region = scene.region_of(feature)
         car = "its own car" if row == 0 else region.name if region else f"car {row}"
-        relative = bool(row and self.settings["relative"])
+        relative = self.is_relative(feature)
         clipped = feature in self.clipped(state)
         if column not in MOVABLE:
             beyond = f" or {'more' if value > 0 else 'less'} (clipped)" if clipped else ""
