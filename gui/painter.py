@@ -1,7 +1,8 @@
 """Draws a step with its explanation. The window and every export use this one painter."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen, QTransform
@@ -15,6 +16,7 @@ from butfor.gui.theme import Theme, cause_colour, tint
 CENTRED = Qt.AlignmentFlag.AlignCenter
 _TABLE_ROWS, _TABLE_ROW_HEIGHT, _TABLE_WIDTH = 16, 26, 480
 _RING = 4  # from one outline to the next, where causes share a thing
+_LABEL_PAD = 0.4  # of a line
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class _Painting:
         scale = self.frame.width() / self.scene.size[0]
         self.layout = Layout(QTransform(scale, 0, 0, scale, self.frame.left(), self.frame.top()))
         self.taken: list[QRectF] = []
+        self.labels: list[Callable[[], None]] = []
 
     def paint(self) -> Layout:
         self._draw_frame()
@@ -108,7 +111,9 @@ class _Painting:
             if not ghosts:
                 text = answer.but_for
             colour = QColor(self.theme.text)
-            self._draw_label(placer, next(iter(ghost_rects), None), "", text, "", colour, None)
+            self._place_label(placer, next(iter(ghost_rects), None), "", text, "", colour, None)
+        for draw_label in self.labels:  # last, so that no line runs through their words
+            draw_label()
         if self.shot.hypothetical:
             self._stroke(_grown(self.rect, -2), QColor(self.theme.warning), 3, dashed=True)
         return self.layout
@@ -265,7 +270,7 @@ class _Painting:
                 target = _grown(target, _RING * sum(rect == target for rect, _ in outlined))
             number = f"{answer.ranks[cause.player]}  " if cause in answer.leading else ""
             text, figure = number + cause.words, answer.strength_text(cause)
-            self._draw_label(placer, target, cause.name, text, figure, colour, share)
+            self._place_label(placer, target, cause.name, text, figure, colour, share)
 
     def _target(self, answer: Answer, cause: Cause) -> QRectF | None:
         """By name, so that a cause stays on its car while the cars move."""
@@ -276,7 +281,7 @@ class _Painting:
                 return rect
         return None
 
-    def _draw_label(
+    def _place_label(
         self,
         placer: Placer,
         target: QRectF | None,
@@ -286,7 +291,7 @@ class _Painting:
         colour: QColor,
         share: float | None,
     ) -> None:
-        metrics, pad = QFontMetricsF(self.font), 0.4 * self.line
+        metrics, pad = QFontMetricsF(self.font), _LABEL_PAD * self.line
         figure_width = QFontMetricsF(self.bold).horizontalAdvance(figure) + pad * bool(figure)
         most = min(self.rect.width() - 8, 34 * self.line) - figure_width - 2 * pad
         text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, most)
@@ -295,6 +300,11 @@ class _Painting:
         if target is not None:
             self.painter.setPen(QPen(colour, 2))
             self.painter.drawLine(leader(box, target))
+        self.labels.append(partial(self._draw_label, box, name, text, figure, colour, share))
+
+    def _draw_label(
+        self, box: QRectF, name: str, text: str, figure: str, colour: QColor, share: float | None
+    ) -> None:
         self._fill(box, QColor(self.theme.surface), 4)
         if share is not None:
             self._fill(
@@ -303,6 +313,7 @@ class _Painting:
                 4,
             )
         self._stroke(box, colour, 3 if name and name == self.shot.highlight else 1.5, share is None)
+        pad = _LABEL_PAD * self.line
         inside, ink = box.adjusted(pad, 0, -pad, 0), QColor(self.theme.text)
         middle = Qt.AlignmentFlag.AlignVCenter
         self._text(inside, text, ink, self.font, middle | Qt.AlignmentFlag.AlignLeft)

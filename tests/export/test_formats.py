@@ -136,6 +136,16 @@ def test_tied_causes_share_their_place_on_the_frame(tmp_path):
         assert "".join(label.split()) in squeezed
 
 
+def test_no_line_is_drawn_over_a_label(tmp_path):
+    path = exported(in_memory(), tmp_path / "a.svg", range(1))
+    drawn = list(ElementTree.parse(path).iter())
+    lines = [place for place, element in enumerate(drawn) if element.tag == f"{SVG}polyline"]
+    texts = [(element.text or "")[:3] for element in drawn]
+    first, third = texts.index("1  "), texts.index("3  ")
+    assert sum(line < first for line in lines) >= 3
+    assert not any(first < line < third for line in lines)
+
+
 def test_an_svg_holds_its_words_as_text_and_its_ghost_cropped(tmp_path):
     recording = noted()
     path, answer = (
