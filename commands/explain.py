@@ -117,9 +117,8 @@ def _as_text(answer: Answer) -> str:
     if result.constant:
         return "\n".join(filter(None, lines))
     table = [["", *(METHOD_NAMES[method] for method in result.scores)]]
-    tied = {player for tie in result.ties(answer.method) for player in tie}
+    tied = {player for tie in answer.ties for player in tie}
     if answer.rival is not None:
-        tied = set()  # the rows are not in that method's order
         table[0].append(f"Why not {answer.domain.action_name(answer.rival)}")
     for player in answer.order[:_MOST_ROWS]:
         mark = " (tied)" if player in tied and answer.strengths[player] else ""

@@ -128,10 +128,15 @@ class Answer:
         return self.result.ranking(self.method)
 
     @cached_property
+    def ties(self) -> list[list[int]]:
+        """Players that cannot be told apart. None under "why not", which no method ranks."""
+        return self.result.ties(self.method) if self.rival is None else []
+
+    @cached_property
     def ranks(self) -> dict[int, str]:
         """Each player's place: "1", or "2=" for those that cannot be told apart."""
         ranks = {player: f"{rank}" for rank, player in enumerate(self.order, 1)}
-        for tie in self.result.ties(self.method) if self.rival is None else ():
+        for tie in self.ties:
             ranks |= dict.fromkeys(tie, f"{min(map(self.order.index, tie)) + 1}=")
         return ranks
 
