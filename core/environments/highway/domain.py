@@ -139,13 +139,13 @@ class HighwayDomain(Domain):
         region = scene.region_of(feature)
         if region is None:
             return self.features[feature].name
-        return f"{region.name} {self.column_word(*divmod(feature, len(self.columns)))}"
+        return f"{region.name} {self.column_word(feature)}"
 
-    def column_word(self, row: int, place: int) -> str:
-        column = self.columns[place]
+    def column_word(self, feature: int) -> str:
+        column = self.columns[feature % len(self.columns)]
         if not self.straight:
             return column
-        names = _RELATIVE_NAMES if row and self.settings["relative"] else _OWN_NAMES
+        names = _RELATIVE_NAMES if self.is_relative(feature) else _OWN_NAMES
         return names.get(column, column)
 
     def is_relative(self, feature: int) -> bool:

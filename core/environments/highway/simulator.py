@@ -76,8 +76,8 @@ class Highway(Simulator):
         for row in range(table.settings["rows"]):
             car = f"car {row}" if row else OWN_CAR
             groups[car] = self._features_of(row)
-            for place, column in enumerate(table.columns):
-                name, values = table.column_word(row, place), background[:, len(features)]
+            for feature, column in enumerate(table.columns, len(features)):
+                name, values = table.column_word(feature), background[:, feature]
                 features.append(feature_from_play(f"{car} {name}", values, _UNITS.get(column, "")))
         limits = action_range(self.env.action_space)
         names = getattr(world.action_type, "actions", None)
