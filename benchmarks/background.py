@@ -34,14 +34,14 @@ CONTINUOUS = {
     "Hopper-v4": "ppo/Hopper-v3_1",
 }
 DISCRETE = {"LunarLander-v3": "a2c/LunarLander-v2_1"}
-DRIVER = Request(EnvSpec("highway"), str(FOLDER / driver_files("careful")[0]))
+DRIVER = Request.of(EnvSpec("highway"), str(FOLDER / driver_files("careful")[0]))
 STATES = 30
 QUICKLY: dict[str, Any] = {"methods": ["resp-oc"], "counterfactuals": False}
 
 
 def zoo(name: str) -> Request:
     folder = Path(os.environ["BUTFOR_ZOO"], (CONTINUOUS | DISCRETE)[name])
-    return Request(EnvSpec(name), str(next(folder.glob("*.zip"))))
+    return Request.of(EnvSpec(name), str(next(folder.glob("*.zip"))))
 
 
 def played(setup: Setup) -> Array:

@@ -20,7 +20,7 @@ from butfor.core.rollout.setup import Request, prepare
 def failures(name: str, first_seed: int) -> Iterator[Investigation]:
     """Investigations of `reckless`'s failures, each with its episode played, as in the window."""
     simulator = EnvSpec(name).start()
-    setup = prepare(Request(EnvSpec(name), "reckless"), simulator)
+    setup = prepare(Request.of(EnvSpec(name), "reckless"), simulator)
     for seed in count(first_seed):
         investigation = Investigation(setup, simulator, seed)
         deque(investigation.play(), 0)

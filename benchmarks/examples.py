@@ -24,7 +24,7 @@ DRIVERS = "careful", "reckless"
 
 
 def decisions(agent: Any, seeds: range) -> Iterator[tuple[Setup, Step]]:
-    request = Request(EnvSpec("highway"), agent, visited=None if agent in DRIVERS else 100)
+    request = Request.of(EnvSpec("highway"), agent, visited=None if agent in DRIVERS else 100)
     simulator = request.spec.start()
     setup = prepare(request, simulator)
     for seed in seeds:
@@ -59,7 +59,7 @@ def queries(_: Path) -> Iterator[Figure]:
         return policy
 
     weights = np.random.default_rng(0).normal(size=(25, 5))
-    agents = {name: prepare(Request(EnvSpec("highway"), name)).agent.scores for name in DRIVERS}
+    agents = {name: prepare(Request.of(EnvSpec("highway"), name)).agent.scores for name in DRIVERS}
     for name, scores in (agents | {"a random linear policy": lambda rows: rows @ weights}).items():
         steps = list(decisions(spying_on(scores), SEEDS[:1]))[::3]
         for grouped in (False, True):

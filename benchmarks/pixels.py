@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from butfor.core.environments.spec import spec_for
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import LIVE, Question
 from butfor.core.present.answers import Answer, View
@@ -30,10 +31,12 @@ PAUSES = 20
 
 def request(agent: str | None, folder: Path) -> Request:
     if agent:
-        return request_for(agent, "ALE/Pong-v5", {"repeat_action_probability": 0, "frameskip": 3})
+        return request_for(
+            agent, spec_for("ALE/Pong-v5", {"repeat_action_probability": 0, "frameskip": 3})
+        )
     from stable_baselines3 import PPO
 
-    made = request_for(str(folder / "ppo.zip"), "ALE/Pong-v5", wrappers=["Atari"])
+    made = request_for(str(folder / "ppo.zip"), spec_for("ALE/Pong-v5", wrappers=["Atari"]))
     PPO("CnnPolicy", made.spec.start().world.env, n_steps=64, seed=0).save(folder / "ppo.zip")
     return made
 

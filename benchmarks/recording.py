@@ -41,7 +41,7 @@ LONG_FILE_STEPS = 100_000
 
 
 def start(name: str, **options: Any) -> tuple[Setup, Simulator]:
-    request = Request(EnvSpec(name, options))
+    request = Request.of(EnvSpec(name, options))
     simulator = request.spec.start()
     return prepare(request, simulator), simulator
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 
 from tqdm import tqdm
 
+from butfor.core.agents.spec import AgentSpec
 from butfor.core.environments.failures import RULES
 from butfor.core.environments.options import parse_options
 from butfor.core.environments.registry import ALIASES, DEFAULT
@@ -95,8 +96,10 @@ def _add_agent(parser: argparse.ArgumentParser) -> None:
     add("--kind", type=str.lower, choices=kinds, metavar="KIND", help=text)
     text = "what is between a state dictionary's layers: relu, say, or relu,tanh if it ends in tanh"
     add("--activation", default="", metavar="NAME", help=text)
-    text = "rescale its output from ±1 to the bounds of the actions"
-    add("--rescale", action="store_true", help=text)
+    text = "map its output from ±1 onto the bounds of the actions, or say that it is the action"
+    add("--rescale", action=argparse.BooleanOptionalAction, help=text)
+    text = "run the program in a TorchScript or exported file, and the code that a recording names"
+    add("--trust", action="store_true", help=text)
     text = "let it choose only the actions that the environment's mask allows"
     add("--mask", action="store_true", help=text)
     text = "draw its actions from its probabilities, instead of taking the best"
@@ -111,6 +114,8 @@ def _add_environment(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the environment").add_argument
     text = "one of its options, or a TOML file of them; may be repeated"
     add("--env-option", action="append", default=[], metavar="KEY=VALUE", help=text)
+    text = "an entry of the options that its reset() takes; may be repeated"
+    add("--reset-option", action="append", default=[], metavar="KEY=VALUE", help=text)
     text = "module.Class, or a name in gymnasium.wrappers; may be repeated, innermost first"
     add("--wrapper", action="append", default=[], metavar="CLASS[:KEY=VALUE,...]", help=text)
     text = "stack N observations, as Stable-Baselines3's VecFrameStack does"
@@ -123,24 +128,22 @@ def _add_environment(parser: argparse.ArgumentParser) -> None:
 
 
 def request_from(arguments: argparse.Namespace) -> Request:
-    name, options = arguments.environment, parse_options(arguments.env_option)
-    name = name.lower() if name.lower() in ALIASES else name
-    wrappers = typed_wrappers(
-        ["Atari"] * arguments.atari + arguments.wrapper, arguments.frame_stack
+    name = arguments.environment
+    spec = EnvSpec(
+        name.lower() if name.lower() in ALIASES else name,
+        parse_options(arguments.env_option),
+        arguments.describe,
+        typed_wrappers(["Atari"] * arguments.atari + arguments.wrapper, arguments.frame_stack),
+        fails_when=arguments.fails_when,
+        reset_options=parse_options(arguments.reset_option),
     )
-    spec = EnvSpec(name, options, arguments.describe, wrappers, fails_when=arguments.fails_when)
-    acting = arguments.kind, arguments.sample, arguments.temperature
-    request = Request(
-        spec,
-        arguments.agent,
-        normalize_from(arguments),
-        *acting,
-        visited=arguments.visited,
-        rescale=arguments.rescale,
-        mask=arguments.mask,
-        activation=arguments.activation,
-    )
-    return resolved(request)
+    return resolved(Request(spec, agent_from(arguments), arguments.visited))
+
+
+def agent_from(arguments: argparse.Namespace) -> AgentSpec:
+    same_name = "kind", "activation", "rescale", "trust", "mask", "sample", "temperature"
+    options = {name: getattr(arguments, name) for name in same_name}
+    return AgentSpec(arguments.agent, normalize_from(arguments), **options)
 
 
 def normalize_from(arguments: argparse.Namespace) -> str | bool | None:

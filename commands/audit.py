@@ -73,7 +73,8 @@ def _played(arguments: argparse.Namespace, path: Path | None) -> Audit:
     first = arguments.seed or 0
     seeds = range(first, first + (arguments.episodes or _EPISODES))
     request = shared.request_from(arguments)
-    auditor = auditor_for(request, seeds, arguments.jobs, arguments.against, arguments.fix)
+    against = arguments.against and request.agent.played_alike(arguments.against)
+    auditor = auditor_for(request, seeds, arguments.jobs, against, arguments.fix)
     shared.warn(auditor.found.warnings)
     _show(auditor, save_audit(auditor, path, arguments.force) if path else auditor.run())
     return auditor.found

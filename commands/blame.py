@@ -25,7 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     text = "the episode of a recording, counted from 0"
     add("--episode", type=shared.whole(0), metavar="E", help=text)
-    add("--trust", action="store_true", help="run the code and options that a recording names")
     shared.add_json(parser)
     text = "search back to the first step, and measure every step's regret, however long it takes"
     add("--thorough", action="store_true", help=text)

@@ -20,7 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     from butfor.gui.app import run_window, watch_request
 
     # With nothing in it to be mistaken about, the window need not wait for the loading.
-    built_in = (Request(EnvSpec(name), agent) for name in ALIASES for agent in (None, RECKLESS))
+    built_in = (Request.of(EnvSpec(name), agent) for name in ALIASES for agent in (None, RECKLESS))
     if request in (*built_in, request_for(CAMERA, "highway")):
         return run_window(lambda window: window.session.start(request, arguments.seed))
     return watch_request(request, arguments.seed)

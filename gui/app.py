@@ -6,13 +6,16 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from os import PathLike
 from typing import Any
 
 from PySide6.QtCore import QEventLoop, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 from threadpoolctl import threadpool_limits
 
+from butfor.core.agents.spec import AgentSpec
 from butfor.core.environments.rendering import process_left_as_found
+from butfor.core.environments.spec import spec_for
 from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.rollout import Rollout
@@ -39,22 +42,26 @@ def watch(
     wrappers: Sequence[Any] = (),
     frame_stack: int = 1,
     mask: bool = False,
+    reset_options: Mapping[str, Any] | None = None,
 ) -> None:
     """Open the window on an agent, and return when it is closed.
 
     `agent` is anything that `load_agent` takes, and `env` an environment or its id. The
     environment is copied, never stepped. An RL Zoo folder needs no `env`.
     """
-    made = env, env_options, description, wrappers, frame_stack
+    if env is None and not isinstance(agent, str | PathLike):
+        raise ButforError("Give the environment too. Only an agent's folder or file can name it.")
+    env = agent if env is None else env
+    spec = spec_for(env, env_options, description, "", wrappers, frame_stack, reset_options)
     with reporting_stalls():
-        watch_request(request_for(agent, *made, sample=sample, mask=mask), seed)
+        watch_request(request_for(AgentSpec(agent, sample=sample, mask=mask), spec), seed)
 
 
 def watch_request(request: Request, seed: int) -> int:
     """Load the agent first, so that a mistake in it is raised before any window appears."""
     simulator = request.spec.start()
     agent = load_for(simulator, request)
-    Rollout(simulator, agent, temperature_for(agent, request)).start(seed)
+    Rollout(simulator, agent, temperature_for(agent, request.agent)).start(seed)
     return run_window(lambda window: window.session.start(request, seed, (simulator, agent)))
 
 

@@ -54,7 +54,7 @@ ZOO = (
 
 def answers(subject: Subject, picks: list[tuple[int, float]]) -> Iterator[Answer]:
     """Explain one step for each pick: an episode's seed, and how far through that episode."""
-    request = Request(EnvSpec(subject.environment), subject.agent)
+    request = Request.of(EnvSpec(subject.environment), subject.agent)
     simulator = request.spec.start()
     setup = prepare(request, simulator)
     for seed, share in picks:

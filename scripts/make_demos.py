@@ -286,13 +286,13 @@ class Demo:
 
 DEMOS = {
     "blackjack": Demo(
-        "Blackjack: where two methods disagree", Request(EnvSpec("blackjack")), blackjack_story
+        "Blackjack: where two methods disagree", Request.of(EnvSpec("blackjack")), blackjack_story
     ),
-    "taxi": Demo("Taxi: one trip", Request(EnvSpec("taxi")), taxi_story),
-    "overtake": Demo("Highway: an overtake", Request(EnvSpec("highway")), overtake_story),
+    "taxi": Demo("Taxi: one trip", Request.of(EnvSpec("taxi")), taxi_story),
+    "overtake": Demo("Highway: an overtake", Request.of(EnvSpec("highway")), overtake_story),
     "crash": Demo(
         "Highway: the decision behind a crash",
-        Request(EnvSpec("highway"), "reckless"),
+        Request.of(EnvSpec("highway"), "reckless"),
         crash_story,
         first_seed=40,  # the episode in docs/blame.md
     ),

@@ -11,6 +11,7 @@ import toys
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from butfor.core.agents.spec import AgentSpec
 from butfor.core.environments.spec import EnvSpec, WrapperSpec, spec_for
 from butfor.core.rollout import background, survey, survey_cache
 from butfor.core.rollout.background import completed, growing
@@ -24,7 +25,7 @@ def lean(observations):
     return (observations[..., 2] + observations[..., 3] > LEAN["threshold"]).astype(int)
 
 
-POLE = Request(EnvSpec("CartPole-v1"), lean, visited=100)
+POLE = Request.of(EnvSpec("CartPole-v1"), lean, visited=100)
 
 
 @pytest.fixture(autouse=True)
@@ -62,18 +63,18 @@ def test_continuous_actions_get_every_fifth_state_of_whole_episodes(monkeypatch)
     for seed in range(survey.SURVEY_SEED, survey.SURVEY_SEED + 5):
         episode = [env.reset(seed=seed)[0], *(env.step([1.0])[0] for _ in range(199))]
         expected += episode[::5]
-    request = Request(EnvSpec("Pendulum-v1"), lambda row: np.ones(1), visited=200)
+    request = Request.of(EnvSpec("Pendulum-v1"), lambda row: np.ones(1), visited=200)
     np.testing.assert_allclose(prepare(request).visited, expected, atol=1e-4)
 
 
 def test_anyones_driver_is_to_visit_a_thousand_states(monkeypatch):
     monkeypatch.setattr(survey, "FULL_BACKGROUND", 1000)
-    setup, _ = thin(Request(EnvSpec("highway", {"vehicles_count": 1}), toys.linear(5)))
+    setup, _ = thin(Request.of(EnvSpec("highway", {"vehicles_count": 1}), toys.linear(5)))
     assert (setup.thin, len(setup.visited), setup.full_size) == (True, 1, 1000)
 
 
 def test_a_slow_clock_changes_nothing(monkeypatch):
-    request = Request(EnvSpec("Tank-v0"), toys.fill_below_half, visited=200)
+    request = Request.of(EnvSpec("Tank-v0"), toys.fill_below_half, visited=200)
     expected = prepare(request)
     monkeypatch.setattr("time.monotonic", itertools.count(step=60).__next__)
     for setup in (prepare(request), completed(*thin(request))):
@@ -84,7 +85,7 @@ def test_a_slow_clock_changes_nothing(monkeypatch):
 @settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.integers(2, 300))
 def test_each_thin_background_begins_the_full_one(states):
-    request = Request(EnvSpec("Tank-v0"), toys.fill_below_half, visited=states)
+    request = Request.of(EnvSpec("Tank-v0"), toys.fill_below_half, visited=states)
     full = prepare(request).visited
     stages = [found for found in growing(*thin(request)) if isinstance(found, Setup)]
     assert [stage.thin for stage in stages] == [True] * (len(stages) - 1) + [False]
@@ -94,7 +95,7 @@ def test_each_thin_background_begins_the_full_one(states):
 
 
 def test_processes_visit_the_same_states(monkeypatch, steps):
-    request = Request(EnvSpec("taxi"), visited=70, temperature=2.0)
+    request = Request.of(EnvSpec("taxi"), visited=70, temperature=2.0)
     setup, simulator = thin(request)
     expected = survey.survey(setup.rollout(simulator), 70)
     monkeypatch.setattr(background, "TRIAL_SECONDS", 0)
@@ -124,7 +125,7 @@ def test_the_second_time_the_agent_hardly_plays(steps):
                 wrappers=(WrapperSpec("gymnasium.wrappers:TimeLimit", {"max_episode_steps": 9}),),
             )
         },
-        {"agent": lambda observations: 1 - lean(observations)},
+        {"agent": AgentSpec(lambda observations: 1 - lean(observations))},
     ],
 )
 def test_another_agent_or_world_is_surveyed_anew(change):
@@ -136,8 +137,8 @@ def test_another_agent_or_world_is_surveyed_anew(change):
 
 
 def test_temperature_and_versions_are_part_of_the_key(cache, monkeypatch):
-    taxi = Request(EnvSpec("taxi"), visited=20)
-    prepare(taxi), prepare(taxi), prepare(replace(taxi, temperature=0.001))
+    taxi = Request.of(EnvSpec("taxi"), visited=20)
+    prepare(taxi), prepare(taxi), prepare(taxi.with_agent(temperature=0.001))
     monkeypatch.setattr(survey_cache.metadata, "version", lambda name: "99")
     prepare(taxi)
     assert len(list(cache.iterdir())) == 3
@@ -155,9 +156,9 @@ def test_a_change_that_the_fingerprint_misses_is_noticed(monkeypatch):
 @pytest.mark.parametrize(
     "request_",
     [
-        Request(EnvSpec("Tank-v0"), toys.fill_below_half),
-        Request(spec_for(gym.make("CartPole-v1"), None, None), lean),
-        Request(EnvSpec("FrozenLake-v1", {"map_name": None})),
+        Request.of(EnvSpec("Tank-v0"), toys.fill_below_half),
+        Request.of(spec_for(gym.make("CartPole-v1"), None, None), lean),
+        Request.of(EnvSpec("FrozenLake-v1", {"map_name": None})),
     ],
 )
 def test_a_world_that_cannot_be_known_is_not_kept(request_, cache):

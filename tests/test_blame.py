@@ -44,7 +44,7 @@ class Ledge(gym.Env):
 def ready(name, agent=None, temperature=None, **options):
     spec = EnvSpec(name, options)
     simulator = spec.start()
-    return prepare(Request(spec, agent, temperature=temperature), simulator), simulator
+    return prepare(Request.of(spec, agent, temperature=temperature), simulator), simulator
 
 
 @cache

@@ -366,7 +366,7 @@ def test_a_lander_far_above_the_ground_does_not_touch_it():
 
 def test_a_road_behind_wrappers_keeps_its_rules():
     wrappers = (parse_wrapper("FrameStackObservation:stack_size=2"),)
-    request = Request(EnvSpec("highway", wrappers=wrappers), lambda o: int(o[1, 1, 1] > 0.2))
+    request = Request.of(EnvSpec("highway", wrappers=wrappers), lambda o: int(o[1, 1, 1] > 0.2))
     simulator = request.spec.start()
     setup = prepare(request, simulator, 12)
     step = next(episode(setup, simulator, 2))

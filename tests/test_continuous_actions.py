@@ -59,7 +59,7 @@ def explained(**keywords):
 
 def test_the_defaults_are_visited_states_and_a_sharpness_that_suits_the_agent():
     result = explained()
-    actions = pull(prepare(Request(EnvSpec("Levers-v0"), pull, visited=200)).visited) / [2, 8]
+    actions = pull(prepare(Request.of(EnvSpec("Levers-v0"), pull, visited=200)).visited) / [2, 8]
     usual = math.sqrt(((actions[:, None] - actions) ** 2).sum(axis=2).mean())
     sharpness = result.options["sharpness"]
     assert math.exp(-sharpness * usual) == pytest.approx(0.25, abs=0.002)
@@ -149,7 +149,7 @@ def test_the_stated_noise_covers_what_other_surveys_give():
 def test_a_walkers_first_cause_is_what_moves_its_action_most(monkeypatch):
     monkeypatch.setattr(survey, "STRIDE", 5)
     path = ZOO / "a2c/BipedalWalker-v3_1/BipedalWalker-v3.zip"
-    setup = prepare(Request(EnvSpec("BipedalWalker-v3"), str(path)))
+    setup = prepare(Request.of(EnvSpec("BipedalWalker-v3"), str(path)))
     env, agent, shares = gym.make("BipedalWalker-v3"), setup.agent, []
     seen = [env.reset(seed=0)[0]]
     for _ in range(900):

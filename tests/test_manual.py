@@ -128,7 +128,7 @@ def test_the_descriptions(language, tmp_path):
     assert "Fill" in str(result)
     assert "level = 40 cm" in str(result)
 
-    request = Request(spec_for(Tank(), None, description), fill_below_half)
+    request = Request.of(spec_for(Tank(), None, description), fill_below_half)
     simulator = request.spec.start()
     setup = prepare(request, simulator)
     assert [region.name for region in simulator.observer.scene().regions] == ["level"]

@@ -18,6 +18,7 @@ import butfor as api
 from butfor.commands import main
 from butfor.core.analysis.what_if import Sandbox
 from butfor.core.environments.pictures.editing import ERASED, THERE, moved, shift_of
+from butfor.core.environments.spec import spec_for
 from butfor.core.errors import ButforError
 from butfor.core.explain.causes import cause_space
 from butfor.core.explain.inquiry import Inquiry
@@ -35,7 +36,9 @@ TOY = ["picture_toys:make", "--visited", "30", "--agent"]
 @cache
 def started(agent, form="last", wrappers=(), frames=1):
     options = {"form": form}
-    request = request_for(agent, "picture_toys:make", options, None, wrappers, frames, visited=30)
+    request = request_for(
+        agent, spec_for("picture_toys:make", options, wrappers=wrappers, frames=frames), 30
+    )
     simulator = request.spec.start()
     return prepare(request, simulator), simulator
 

@@ -16,7 +16,7 @@ IDLE, FASTER, SLOWER = 1, 3, 4
 
 
 def ready(spec, agent=None, **options):
-    request = Request(spec, agent, **options)
+    request = Request.of(spec, agent, **options)
     simulator = spec.start()
     return prepare(request, simulator, survey_steps=5), simulator
 

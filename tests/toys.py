@@ -152,7 +152,7 @@ def started(name, agent=None, options=None, description=None, survey=30, **reque
     """A set-up and its simulator."""
     bundled = name == "highway" and not options and (agent is None or str(agent) in DRIVERS)
     spec = EnvSpec(name, options or {}, description)
-    request = Request(spec, agent, visited=None if bundled else survey, **request)
+    request = Request.of(spec, agent, visited=None if bundled else survey, **request)
     simulator = request.spec.start()
     return prepare(request, simulator), simulator
 

@@ -48,7 +48,7 @@ class User:
             self.window.activateWindow()
 
     def watch(self, environment, agent=None, seed=0, options=None, **request):
-        self.session.start(Request(EnvSpec(environment, options or {}), agent, **request), seed)
+        self.session.start(Request.of(EnvSpec(environment, options or {}), agent, **request), seed)
         self.until(lambda: self.playback.step or self.error)
 
     def quit(self):

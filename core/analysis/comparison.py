@@ -24,7 +24,7 @@ def second_agent(setup: Setup, source: str | Path) -> Setup:
     spec, states = setup.request.spec, len(setup.visited)
     simulator = spec.start()
     agent, contexts = (
-        load_for(simulator, Request(spec, source, mask=setup.request.mask)),
+        load_for(simulator, Request.of(spec, source, mask=setup.request.agent.mask)),
         NO_CONTEXT,
     )
     if agent.memory is not None:  # only its own memories can stand in for its memory

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -18,7 +18,7 @@ from butfor.core.environments.recipes import likely_recipe, same_world
 from butfor.core.environments.registry import simulator_for
 from butfor.core.environments.rendering import start_sdl
 from butfor.core.environments.simulator import Simulator
-from butfor.core.environments.wrapping import WrapperSpec
+from butfor.core.environments.wrapping import WrapperSpec, typed_wrappers
 from butfor.core.errors import ButforError
 
 
@@ -34,6 +34,7 @@ class EnvSpec:
     """An environment to copy, in place of making one by name."""
     fails_when: str = ""
     """What counts as a failure, in place of what butfor knows. See `failures.py`."""
+    reset_options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def reproducible(self) -> bool:
@@ -80,18 +81,27 @@ def _failure_rule(typed: str, description: Description) -> FailureRule | None:
 
 
 def spec_for(
-    env: Any, options: Mapping[str, Any] | None, description: Any, fails_when: str = ""
+    env: Any,
+    options: Mapping[str, Any] | None = None,
+    description: Any = None,
+    fails_when: str = "",
+    wrappers: Sequence[Any] = (),
+    frames: int = 1,
+    reset_options: Mapping[str, Any] | None = None,
 ) -> EnvSpec:
-    """The spec of what a Python caller passes: an id, a function, or a live environment."""
+    """The spec of what a Python caller passes: an id, a path, a function, or a live environment."""
     description = str(description) if isinstance(description, os.PathLike) else description
-    if isinstance(env, str):
-        return EnvSpec(env, options or {}, description, fails_when=fails_when)
+    more = typed_wrappers(wrappers, frames)
+    spec = EnvSpec("", options or {}, description, more, None, fails_when, reset_options or {})
+    if isinstance(env, str | os.PathLike):
+        return replace(spec, name=str(env))
     if (live := LiveEnv(env)).is_function:
-        return EnvSpec(live.name, options or {}, description, (), live, fails_when)
+        return replace(spec, name=live.name, live=live)
     if options:
         raise ButforError("env_options go with an id. This environment is already made.")
     live = LiveEnv.of(env)
-    return EnvSpec(live.name, {}, description, live.wrappers, live, fails_when)
+    own = live.all_wrappers if more else live.wrappers
+    return replace(spec, name=live.name, live=live, wrappers=own + more)
 
 
 def _check_spaces(name: str, env: Any) -> None:

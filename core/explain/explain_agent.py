@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from butfor.core.agents.agent import describe_space
+from butfor.core.agents.spec import AgentSpec
 from butfor.core.arrays import Array
 from butfor.core.attribution import Result, explain
 from butfor.core.attribution.checks import whole_number
@@ -17,6 +18,7 @@ from butfor.core.environments.parsing import with_present_names
 from butfor.core.environments.pictures.editing import as_boxes
 from butfor.core.environments.rendering import process_left_as_found
 from butfor.core.environments.spaces import counted, flatten, row_bounds, width
+from butfor.core.environments.spec import spec_for
 from butfor.core.errors import ButforError
 from butfor.core.explain.background_noise import with_background_noise
 from butfor.core.explain.causes import cause_space
@@ -75,6 +77,7 @@ def explain_agent(
     mask: Any = False,
     earlier: Sequence[Any] = (),
     boxes: Sequence[Sequence[float]] = (),
+    reset_options: Mapping[str, Any] | None = None,
     **keywords: Any,
 ) -> Result:
     """Call `explain` with the features, names and background of an environment.
@@ -92,15 +95,10 @@ def explain_agent(
         raise ButforError(
             f"There is no background {named!r}. Use {', '.join(BACKGROUNDS)} or rows."
         )
-    made = env, env_options, description, wrappers, frame_stack
+    spec = spec_for(env, env_options, description, "", wrappers, frame_stack, reset_options)
     states = None if visited is None else whole_number(visited, "visited", 1, MOST_STATES)
-    request = request_for(
-        agent,
-        *made,
-        temperature=temperature,
-        visited=states,
-        mask=mask is not False and mask is not None,
-    )
+    masked = mask is not False and mask is not None
+    request = request_for(AgentSpec(agent, temperature=temperature, mask=masked), spec, states)
     simulator = request.spec.start()
     setup = prepare(request, simulator, survey_steps=1)
     for warning in setup.warnings:

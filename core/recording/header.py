@@ -75,7 +75,7 @@ class Header:
             fails_when=spec.fails_when,
             masked=agent.masked,
             activation=agent.activation,
-            rescaled=setup.request.rescale,
+            rescaled=bool(setup.request.agent.rescale),
             awaited=setup.full_size if setup.thin else 0,
         )
 

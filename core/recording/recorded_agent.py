@@ -44,11 +44,11 @@ def attach(
     if agent is None and header.agent not in names:
         raise ButforError(f"This was recorded with {header.agent}. Choose that agent's file.")
     kind = header.agent_kind if agent else None
-    request = Request(
+    request = Request.of(
         spec,
         agent or header.agent,
-        normalize,
-        kind,
+        normalize=normalize,
+        kind=kind,
         temperature=header.temperature,
         rescale=header.rescaled,
         mask=header.masked,

@@ -59,7 +59,7 @@ def _survey_on_any_cores(
 ) -> Array:
     """The clock decides only where the episodes are played. The states are the same either way."""
     rows, started, request = [], time.monotonic(), setup.request
-    undecided = request.spec.reproducible and isinstance(request.agent, str | None)
+    undecided = request.spec.reproducible and isinstance(request.agent.source, str | None)
     for row in visits(setup.rollout(simulator), setup.full_size):
         rows.append(row)
         progress(len(rows))

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from butfor.core.agents import camera
 from butfor.core.agents.formats import FORMATS
+from butfor.core.agents.spec import AgentSpec
 from butfor.core.agents.zoo import SavedRun, agent_in, read_run
 from butfor.core.environments import ids
 from butfor.core.environments.options import merged, typed_value
@@ -20,7 +20,6 @@ from butfor.core.environments.wrapping import (
     NORMALIZE,
     frame_stack,
     normalizing,
-    typed_wrappers,
 )
 from butfor.core.errors import ButforError, as_typed
 from butfor.core.rollout.setup import Request
@@ -28,37 +27,22 @@ from butfor.core.rollout.setup import Request
 _UNTRUSTED = "butfor uses code and paths only when you name them yourself. If you trust it,"
 
 
-def request_for(
-    agent: Any,
-    env: Any,
-    options: Mapping[str, Any] | None = None,
-    description: Any = None,
-    wrappers: Sequence[Any] = (),
-    frames: int = 1,
-    fails_when: str = "",
-    **manner: Any,
-) -> Request:
-    """From what a Python caller passes. With no `env`, the agent's files must name it."""
-    if env is None and not isinstance(agent, str | PathLike):
-        raise ButforError("Give the environment too. Only an agent's folder or file can name it.")
-    env = agent if env is None else env
-    env = str(env) if isinstance(env, PathLike) else env
-    spec = spec_for(env, options, description, fails_when)
-    if more := typed_wrappers(wrappers, frames):
-        spec = replace(spec, wrappers=(spec.live.all_wrappers if spec.live else ()) + more)
-    return resolved(Request(spec, agent, **manner))
+def request_for(agent: Any, env: Any, visited: int | None = None) -> Request:
+    """From an `AgentSpec` and an `EnvSpec`, or from what either would hold with no options."""
+    agent = agent if isinstance(agent, AgentSpec) else AgentSpec(agent)
+    return resolved(Request(env if isinstance(env, EnvSpec) else spec_for(env), agent, visited))
 
 
 def resolved(request: Request) -> Request:
     """With a saved run's folder or file as its environment replaced by what that run used."""
-    if isinstance(request.agent, str | PathLike) and _is_path(str(request.agent)):
-        agent = Path(request.agent).expanduser()
-        request = replace(request, agent=agent_in(agent)) if agent.is_dir() else request
+    source = request.agent.source
+    if isinstance(source, str | PathLike) and _is_path(str(source)):
+        path = Path(source).expanduser()
+        request = request.with_agent(source=agent_in(path)) if path.is_dir() else request
     if not request.spec.live and _is_path(request.spec.name):
         run = read_run(_existing(Path(request.spec.name).expanduser()))
-        request = replace(
-            request, spec=_spec_of(run, request.spec), agent=request.agent or run.agent
-        )
+        request = replace(request, spec=_spec_of(run, request.spec))
+        request = request.with_agent(source=request.agent.source or run.agent)
     return _normalising_each_frame(_with_camera_view(request))
 
 
@@ -66,7 +50,7 @@ def _with_camera_view(request: Request) -> Request:
     spec = request.spec
     if spec.live or not re.fullmatch(r"highway(-fast)?(-v0)?", spec.name, re.IGNORECASE):
         return request
-    options = camera.options_for(request.agent, spec.options)
+    options = camera.options_for(request.agent.source, spec.options)
     return replace(request, spec=replace(spec, options=options))
 
 
@@ -158,14 +142,14 @@ def _is_given(key: str, value: Any, typed: EnvSpec) -> bool:
 
 def _normalising_each_frame(request: Request) -> Request:
     """The Zoo normalises first and stacks afterwards, so its statistics are for a single frame."""
-    spec = request.spec
+    spec, agent = request.spec, request.agent
     paths = [wrapper.path for wrapper in spec.wrappers]
-    if paths[-1:] != [FRAME_STACK] or NORMALIZE in paths or spec.live or request.normalize is False:
+    if paths[-1:] != [FRAME_STACK] or NORMALIZE in paths or spec.live or agent.normalize is False:
         return request
     from butfor.core.agents.normalization import statistics_for
     from butfor.core.environments.spaces import width
 
-    if not (statistics := statistics_for(request.agent, request.normalize)):
+    if not (statistics := statistics_for(agent.source, agent.normalize)):
         return request
     *inner, stack = spec.wrappers
     frame = replace(spec, wrappers=tuple(inner)).start().world.env.observation_space
@@ -174,4 +158,5 @@ def _normalising_each_frame(request: Request) -> Request:
     if not sizes or any(key not in parts or width(parts[key]) != n for key, n in sizes.items()):
         return request
     each = normalizing(statistics.moments, statistics.clip, statistics.epsilon)
-    return replace(request, spec=replace(spec, wrappers=(*inner, each, stack)), normalize=None)
+    request = replace(request, spec=replace(spec, wrappers=(*inner, each, stack)))
+    return request.with_agent(normalize=None)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from butfor.core.agents.spec import AgentSpec
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.simulator import Simulator
@@ -31,18 +32,18 @@ class Request:
     """What the user asked to watch."""
 
     spec: EnvSpec
-    agent: Any = None
-    """A built-in agent's name, or anything that `load_agent` takes; None for the default."""
-    normalize: str | bool | None = None
-    kind: Any = None
-    sample: bool = False
-    temperature: float | None = None
+    agent: AgentSpec
     visited: int | None = None
     """How many visited states the background should have; None for the default."""
-    rescale: bool = False
-    mask: bool = False
-    """Whether the agent may choose only among the actions that the environment allows."""
-    activation: str = ""
+
+    @classmethod
+    def of(
+        cls, spec: EnvSpec, source: Any = None, visited: int | None = None, **options: Any
+    ) -> "Request":
+        return cls(spec, AgentSpec(source, **options), visited)
+
+    def with_agent(self, **changes: Any) -> "Request":
+        return replace(self, agent=replace(self.agent, **changes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,7 @@ def load_for(simulator: Simulator, request: Request) -> "Agent":
     agent = _loaded(simulator, request)
     if rows := simulator.world.byte_rows:
         agent = agent.behind(rows.numbers)
-    return masked(agent, simulator.world) if request.mask or agent.masked else agent
+    return masked(agent, simulator.world) if request.agent.mask or agent.masked else agent
 
 
 def _loaded(simulator: Simulator, request: Request) -> "Agent":
@@ -125,12 +126,12 @@ def _loaded(simulator: Simulator, request: Request) -> "Agent":
     from butfor.core.agents.normalization import behind_normalizing_environment
     from butfor.core.agents.tables import matched_by_name
 
-    built_in, source = built_in_agents(simulator), request.agent
-    names = list(built_in)
+    built_in, wanted = built_in_agents(simulator), request.agent
+    names, source = list(built_in), wanted.source
     if source is None and not names:
         raise ButforError(f"{request.spec.name} has no built-in agent. Name one with --agent.")
     if source is None or (isinstance(source, str) and source.lower() in names):
-        if request.normalize or request.kind or request.rescale or request.activation:
+        if wanted.describes_a_file:
             raise ButforError(
                 "--normalize, --kind, --activation and --rescale describe an agent of your own. "
                 "Name it with --agent, or leave them out."
@@ -140,7 +141,7 @@ def _loaded(simulator: Simulator, request: Request) -> "Agent":
         choices = [*names, f"a file ({', '.join(AGENT_SUFFIXES)})", "or module:function"]
         raise ButforError(f"There is no agent {source}. Use {', '.join(choices)}.")
     env = simulator.world.env
-    normalize: Any = request.normalize
+    normalize = wanted.normalize
     if normalize is None and request.spec.live and not getattr(source, "normalized", False):
         normalize = request.spec.live.normalizer
     in_environment = any(is_stock(wrapper, "Normalize") for wrapper in layers(env))
@@ -149,23 +150,23 @@ def _loaded(simulator: Simulator, request: Request) -> "Agent":
         observation_space=env.observation_space,
         action_space=env.action_space,
         normalize=False if in_environment else normalize,
-        kind=request.kind,
-        rescale=request.rescale,
-        activation=request.activation,
+        kind=wanted.kind,
+        rescale=bool(wanted.rescale),
+        activation=wanted.activation,
     )
     if in_environment:
-        agent = behind_normalizing_environment(agent, source, request.normalize, request.spec)
+        agent = behind_normalizing_environment(agent, source, wanted.normalize, request.spec)
     if agent.action_labels:
         actions = simulator.observer.domain(survey.survey(Rollout(simulator, agent), 1)).actions
         agent = matched_by_name(agent, [action.name for action in actions])
     return agent
 
 
-def temperature_for(agent: "Agent", request: Request) -> float:
-    temperature = float(request.sample) if request.temperature is None else request.temperature
+def temperature_for(agent: "Agent", wanted: AgentSpec) -> float:
+    temperature = float(wanted.sample) if wanted.temperature is None else wanted.temperature
     if temperature and agent.kind in ("continuous", "choice"):
         raise ButforError(f"{agent.name} gives actions, not scores, so it cannot be sampled.")
-    if request.sample and agent.kind == "values" and request.temperature is None:
+    if wanted.sample and agent.kind == "values" and wanted.temperature is None:
         raise ButforError(
             f"{agent.name} gives Q-values, which are not probabilities. "
             "To sample from their softmax, give a --temperature."
@@ -190,8 +191,8 @@ def prepare(
 
     simulator = simulator or request.spec.start()
     agent, built_in = agent or load_for(simulator, request), tuple(built_in_agents(simulator))
-    temperature = temperature_for(agent, request)
-    own_agent = agent.name not in built_in or not isinstance(request.agent, str | None)
+    temperature = temperature_for(agent, request.agent)
+    own_agent = agent.name not in built_in or not isinstance(request.agent.source, str | None)
     if visited is None and not (own_agent or request.visited or agent.masked):
         visited = bundled_visits(simulator, agent.name)
     rollout, thin = Rollout(simulator, agent, temperature), False
@@ -215,6 +216,5 @@ def prepare(
 
 
 def _survey_cache(request: Request, rollout: Rollout, states: int) -> SurveyCache:
-    covered = ("spec", "agent", "normalize", "visited")
-    manner = {name: value for name, value in vars(request).items() if name not in covered}
+    manner = replace(request.agent, source=None, normalize=None)  # the fingerprint covers those
     return SurveyCache(request.spec, rollout, states, manner)

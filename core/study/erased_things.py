@@ -43,7 +43,7 @@ def _request(study: Settings, name: str) -> Request:
         return camera()
     if not is_reference(study.pong or ""):
         raise ButforError(f"--pong takes module:name or file.py:name, not {study.pong}.")
-    return Request(PONG, study.pong)
+    return Request.of(PONG, study.pong)
 
 
 def ingredients(study: Settings) -> list[str]:
@@ -76,7 +76,7 @@ def erase(study: Settings, name: str) -> Part:
         found[-1]["memory first"] = result.scores["resp-oc"].max() > scores.max()
         if layer is not None:
             layer.weight.data[:] = layer.weight.new(random.normal(0, spread, layer.weight.shape))
-            other = replace(setup, agent=load_for(simulator, Request(setup.request.spec, twin)))
+            other = replace(setup, agent=load_for(simulator, Request.of(setup.request.spec, twin)))
             logits, action, *_ = choose(other.agent, step.observation, context=step.context)
             after = explained(study, other, replace(step, scores=logits, action=action))
             found[-1] |= _compared(scores, by_thing(after, canvas))

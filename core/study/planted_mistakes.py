@@ -53,7 +53,7 @@ _SUBJECTS = {
 def _good_agent(name: str) -> tuple[Setup, Simulator]:
     spec, scores = _SUBJECTS[name]
     simulator, agent = spec.start(), scores and Agent(name, "values", scores, name)
-    return prepare(Request(spec, agent), simulator, survey_steps=1), simulator
+    return prepare(Request.of(spec, agent), simulator, survey_steps=1), simulator
 
 
 def mistaken(agent: Agent, states: Array, wrong: int) -> Agent:

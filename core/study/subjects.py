@@ -49,7 +49,7 @@ def setup_for(study: Settings, environment: str) -> Setup:
 
 @cache
 def _setup(environment: str, agent: str | None) -> Setup:
-    return prepare(Request(EnvSpec(environment.lower()), agent))
+    return prepare(Request.of(EnvSpec(environment.lower()), agent))
 
 
 def visited(study: Settings, environment: str) -> Array:

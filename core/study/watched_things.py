@@ -26,7 +26,7 @@ def rank_things(study: Settings, world: str, thing: str) -> Part:
     """Return, for each state, whether the thing is "first" by each method and outlined "alone",
     how many things are "ignored", and how many of those are "blamed" by any method."""
     watcher = WATCHERS[world, thing]
-    setup, simulator = started(Request(watcher.spec, watcher.act))
+    setup, simulator = started(Request.of(watcher.spec, watcher.act))
     shape = simulator.world.env.observation_space.shape
     assert shape
     watching = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from importlib import metadata
 
@@ -168,7 +167,7 @@ class Menus:
 
     def _toggle_sampling(self) -> None:
         if (setup := self._session.setup) and (step := self._playback.step):
-            request = replace(setup.request, sample=not setup.temperature, temperature=None)
+            request = setup.request.with_agent(sample=not setup.temperature, temperature=None)
             self._session.start(request, step.seed)
 
     def _explain(self) -> None:

@@ -80,13 +80,13 @@ class Entries:
         if usable and self.environment_part == Entries.of(current).environment_part:
             spec = replace(current, fails_when=self.fails_when)
         statistics = statistics_from(self.statistics)
-        return Request(
+        return Request.of(
             spec,
             self.agent or None,
-            statistics,
+            normalize=statistics,
             sample=self.sample,
             mask=self.mask,
-            rescale=self.rescale,
+            rescale=self.rescale or None,
             activation=self.activation,
         )
 

@@ -112,7 +112,7 @@ class Toolbar(QToolBar):
             self._choose_other()
         elif not watching and (name.lower() in ALIASES or name in SOLVED_ENVIRONMENTS):
             spec = EnvSpec(name.lower() if name.lower() in ALIASES else name)
-            session.start(Request(spec), self.seed.value())
+            session.start(Request.of(spec), self.seed.value())
 
     def _agent_chosen(self) -> None:
         name, setup = self.agent.currentText(), self.session.setup
@@ -122,7 +122,7 @@ class Toolbar(QToolBar):
         elif setup and name in _built_in(setup) and name != setup.agent.name:
             spec = setup.request.spec
             spec = spec if name == CAMERA else replace(spec, options=without_view(spec.options))
-            self.session.start(Request(spec, name), self.seed.value())
+            self.session.start(Request.of(spec, name), self.seed.value())
 
     def _seed_typed(self) -> None:
         self.seed.interpretText()

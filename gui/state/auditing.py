@@ -77,7 +77,10 @@ class Auditing(QObject):
         def against(auditor: "Auditor") -> Iterator[Audit | None]:
             from butfor.core.analysis.audit.api import auditor_for
 
-            auditor.rival = auditor_for(auditor.setup.request, seeds, None, other).rival
+            request = auditor.setup.request
+            auditor.rival = auditor_for(
+                request, seeds, None, request.agent.played_alike(other)
+            ).rival
             auditor.found = replace(auditor.found, against=None)
             yield from auditor.run()
 

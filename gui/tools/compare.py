@@ -102,7 +102,7 @@ class CompareTool(Tool):
             self.second.say(self._error)
             return
         theirs = Answer(*theirs.whole, theirs.explanation, session.view)
-        source = session.setup.request.agent
+        source = session.setup.request.agent.source
         source = source if isinstance(source, str | Path) else session.setup.agent.name
         first, name = comparison.told_apart(source, self.agent.currentText())
         self.name = name

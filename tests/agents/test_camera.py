@@ -17,6 +17,7 @@ from butfor.core.agents.training.frames import frames
 from butfor.core.agents.training.pupil import Pupil
 from butfor.core.agents.training.traffic import Traffic
 from butfor.core.environments.rendering import start_sdl
+from butfor.core.environments.spec import spec_for
 from butfor.core.recording.header import Header
 from butfor.core.recording.recorded_agent import attach
 from butfor.core.rollout.resolving import request_for
@@ -86,11 +87,11 @@ def test_the_bundled_driver_is_small_and_outdrives_braking_in_plain_gymnasium():
 
 
 def test_naming_it_chooses_its_view_and_a_recording_finds_it_again():
-    request = request_for("Camera", "highway", {"lanes_count": 4})
+    request = request_for("Camera", spec_for("highway", {"lanes_count": 4}))
     assert request.spec.options == {"lanes_count": 4, "observation": VIEW}
     assert request_for("careful", "highway").spec.options == {}
     with pytest.raises(ButforError, match="no agent camera"):
-        prepare(request_for("camera", "highway", {"observation.vehicles_count": 5}))
+        prepare(request_for("camera", spec_for("highway", {"observation.vehicles_count": 5})))
     setup = prepare(request_for("camera", "highway"), survey_steps=1)
     assert not setup.thin  # its states are bundled
     header = Header.of(setup)

@@ -21,7 +21,7 @@ PARTS, SWITCHES = spaces.MultiDiscrete([3, 2, 4]), spaces.MultiBinary(3)
 
 def played(agent, env, seed=3, **manner):
     """Each step of an episode in butfor, with the agent."""
-    request = Request(spec_for(env, None, None), agent, **manner)
+    request = Request.of(spec_for(env, None, None), agent, **manner)
     simulator = request.spec.start()
     setup = prepare(request, simulator, survey_steps=1)
     rollout, steps = setup.rollout(simulator).start(seed), []

@@ -40,7 +40,7 @@ def played(setup, simulator, seed):
 
 def opened(name, agent, **manner):
     simulator = EnvSpec(name).start()
-    return prepare(Request(EnvSpec(name), agent, **manner), simulator, 3), simulator
+    return prepare(Request.of(EnvSpec(name), agent, **manner), simulator, 3), simulator
 
 
 def assert_plays_alike(name, act, agent, **manner):

@@ -11,6 +11,7 @@ from sb3_contrib import QRDQN, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
+from butfor.core.environments.spec import spec_for
 from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.rollout import Rollout
 from butfor.core.rollout.setup import load_for
@@ -28,7 +29,7 @@ def steered(form):
 
 
 def rollout_of(agent, make, frames=1):
-    request = request_for(agent, make, frames=frames)
+    request = request_for(agent, spec_for(make, frames=frames))
     simulator = request.spec.start()
     return Rollout(simulator, load_for(simulator, request))
 

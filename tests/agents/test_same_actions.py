@@ -74,7 +74,7 @@ def by_predict(model, env, normalizer, seed):
 
 
 def by_butfor(agent, env, seed):
-    request = Request(spec_for(env, None, None), agent)
+    request = Request.of(spec_for(env, None, None), agent)
     simulator = request.spec.start()
     list(prepare(request, simulator, 1).rollout(simulator).start(seed).run())
     return np.array(simulator.world.base.heard)

@@ -50,7 +50,7 @@ def taxi(tmp_path):
 
 
 def episode(env, agent, seed=0, **manner):
-    request = Request(spec_for(env, None, None), agent, visited=100, **manner)
+    request = Request.of(spec_for(env, None, None), agent, visited=100, **manner)
     setup = prepare(request, simulator := request.spec.start())
     return setup, [step for step in play(setup, simulator, seed) if step], simulator
 
@@ -234,7 +234,7 @@ def test_blame_never_tries_a_forbidden_action():
 
 def test_blame_uses_the_table_only_where_the_policy_in_each_state_is_known(taxi):
     def exact(agent, env="taxi", **manner):
-        request = Request(spec_for(env, None, None), agent, **manner)
+        request = Request.of(spec_for(env, None, None), agent, **manner)
         simulator = request.spec.start()
         return ExactValues.of(prepare(request, simulator, survey_steps=1).rollout(simulator))
 

@@ -30,7 +30,7 @@ from toys import episode, last
 from butfor import ButforError, explain_agent
 from butfor.core.environments import ids
 from butfor.core.environments.spaces import flatten
-from butfor.core.environments.spec import EnvSpec
+from butfor.core.environments.spec import EnvSpec, spec_for
 from butfor.core.environments.wrappers import FrameStack
 from butfor.core.environments.wrapping import WrapperSpec, frame_stack, parse_wrapper
 from butfor.core.explain.causes import cause_space
@@ -158,8 +158,8 @@ def test_a_vectorised_environment_plays_as_in_its_own_loop(order, tmp_path):
     requests = [
         request_for(model, venv),
         request_for(tmp_path / "model.zip", venv),
-        request_for(tmp_path / "model.zip", "CartPole-v1", frames=4),
-        request_for(model, "CartPole-v1", frames=4),
+        request_for(tmp_path / "model.zip", spec_for("CartPole-v1", frames=4)),
+        request_for(model, spec_for("CartPole-v1", frames=4)),
         request_for(tmp_path / "model.zip", "environments.worlds:vectorised"),
     ]
     expected, _ = own_loop(model, venv, 3)
@@ -177,9 +177,9 @@ def test_a_vectorised_wrapper_that_is_not_understood_is_refused():
 def test_a_zoo_folder_is_enough_in_every_command(butfor, zoo):
     folder, model, venv = zoo
     expected = [own_loop(model, venv, seed) for seed in range(3)]
-    assert np.array_equal(played(request_for(folder, None), 2), expected[2][0])
+    assert np.array_equal(played(request_for(folder, folder), 2), expected[2][0])
     for path in (folder / "CartPole-v1.zip", folder / "CartPole-v1"):
-        assert request_for(None, path).spec == request_for(folder, None).spec
+        assert request_for(None, path).spec == request_for(folder, folder).spec
     report = butfor.json(f"evaluate {folder} --episodes 3")
     assert report["mean_return"] == pytest.approx(np.mean([total for _, total in expected]))
     assert "pole angle, 2 steps ago: -0.209 rad to 0.209 rad" in butfor(
@@ -330,7 +330,7 @@ def test_names_survive_wrappers_and_are_dropped_where_a_number_means_something_e
 
 
 def test_a_stacked_feature_is_true_of_its_step_and_is_grouped_across_its_frames(zoo):
-    setup, simulator, _ = opened(request_for(zoo[0], None).spec)
+    setup, simulator, _ = opened(request_for(zoo[0], zoo[0]).spec)
     rollout, angles = setup.rollout(simulator).start(1), []
     for action in (0, 1, 0):
         rollout.advance(action)

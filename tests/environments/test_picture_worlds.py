@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from butfor.core.environments.spec import EnvSpec
+from butfor.core.environments.spec import EnvSpec, spec_for
 from butfor.core.explain.causes import cause_space
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import OFFLINE, Question
@@ -30,7 +30,7 @@ def stay(observation):
 
 
 def played(agent, env, steps, options=None, wrappers=(), visited=4, seed=0):
-    request = request_for(agent, env, options, None, wrappers, visited=visited)
+    request = request_for(agent, spec_for(env, options, wrappers=wrappers), visited)
     setup = prepare(request, simulator := request.spec.start())
     rollout = setup.rollout(simulator).start(seed)
     for _ in range(steps):
@@ -94,7 +94,7 @@ def test_the_atari_wrapper_gives_what_stable_baselines_trains_on():
 
 @pytest.mark.parametrize(("game", "failure"), [("Pong", "a point"), ("Breakout", "a life")])
 def test_atari_fails_and_returns_to_a_step_even_with_sticky_actions(game, failure):
-    request = request_for(stay, f"ALE/{game}-v5", wrappers=["Atari"], visited=1)
+    request = request_for(stay, spec_for(f"ALE/{game}-v5", wrappers=["Atari"]), 1)
     rollout = prepare(request, simulator := request.spec.start()).rollout(simulator).start(1)
     actions, kept, failures = np.random.default_rng(0).integers(4, size=90).tolist(), [], set()
     for action in actions:

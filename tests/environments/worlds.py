@@ -117,5 +117,5 @@ def sensitive(simulator):
 def opened(spec, agent=None, survey=6):
     """A set-up, its simulator, and a sandbox with a second environment, as the window has."""
     simulator = spec.start()
-    setup = prepare(Request(spec, agent or sensitive(simulator)), simulator, survey)
+    setup = prepare(Request.of(spec, agent or sensitive(simulator)), simulator, survey)
     return setup, simulator, Sandbox(setup, spec.start())

@@ -10,7 +10,7 @@ from butfor.gui.panels.actions import ActionsPanel
 def watching(launch, name, agent, words=None, seed=0, **manner):
     user = launch()
     spec = spec_for(f"context_toys:{name}", None, words)
-    user.session.start(Request(spec, agent, visited=60, **manner), seed)
+    user.session.start(Request.of(spec, agent, visited=60, **manner), seed)
     user.until(lambda: user.playback.step or user.error)
     user.pause()
     return user, user.window.findChild(ActionsPanel)

@@ -31,7 +31,7 @@ def said(banner):
 
 
 def start(user, agent=troubled.steady, seed=7, **options):
-    user.session.start(Request(EnvSpec("Sticky-v0", options), agent), seed)
+    user.session.start(Request.of(EnvSpec("Sticky-v0", options), agent), seed)
 
 
 @pytest.mark.parametrize(

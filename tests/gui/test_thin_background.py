@@ -49,7 +49,7 @@ def test_a_thin_background_is_named_and_then_replaced(launch, thin_start):
 
     GO_ON.set()
     user.until(lambda: not user.session.surveying.progress)
-    full = prepare(Request(EnvSpec("HeldBack-v0"), damp, visited=100))
+    full = prepare(Request.of(EnvSpec("HeldBack-v0"), damp, visited=100))
     assert user.answer().basis.startswith("Compared with 100 states that this agent visited.")
     assert "could move the top score" in user.window.answer.basis.text()
     assert "thin" not in user.warnings

@@ -37,7 +37,7 @@ _AGENTS = {"picture_toys:make": "picture_toys:catcher", "CartPole-v1": lean, "Pe
 @cache
 def played(environment, most=None):
     """A header, an episode's first steps, and an explanation of the first of them."""
-    request = Request(EnvSpec(environment), _AGENTS.get(environment))
+    request = Request.of(EnvSpec(environment), _AGENTS.get(environment))
     simulator = request.spec.start()
     setup = prepare(request, simulator)
     steps = list(islice(filter(None, play(setup, simulator, SEED, lambda: 5)), most))

@@ -30,7 +30,7 @@ def forgiving():
 
 
 def stored_header(spec, folder):
-    header = Header.of(prepare(Request(spec, lean), survey_steps=5))
+    header = Header.of(prepare(Request.of(spec, lean), survey_steps=5))
     with opened(save(Recording(Path("unsaved"), header, None), folder / "run.butfor")) as back:
         return back.header
 

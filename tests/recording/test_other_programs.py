@@ -26,7 +26,7 @@ TAKE_LOCK = (
 def test_recording_waits_for_a_reader_and_goes_on(tmp_path, monkeypatch, most_unwritten):
     monkeypatch.setattr(writer, "LOCK_SECONDS", 0)
     monkeypatch.setattr(recorder, "_MOST_UNWRITTEN", most_unwritten)
-    path, request, said = tmp_path / "run.butfor", Request(EnvSpec("blackjack")), []
+    path, request, said = tmp_path / "run.butfor", Request.of(EnvSpec("blackjack")), []
     simulator = request.spec.start()
     setup, coverage = prepare(request, simulator), recorder.Coverage("none")
 

@@ -55,7 +55,7 @@ def test_only_the_chosen_steps_are_explained(tmp_path, explain):
 
 
 def test_steps_reach_the_file_without_waiting_for_the_end(tmp_path):
-    request, path = Request(EnvSpec("taxi")), tmp_path / "a.butfor"
+    request, path = Request.of(EnvSpec("taxi")), tmp_path / "a.butfor"
     simulator = request.spec.start()
     run = recorder.record(
         prepare(request, simulator), simulator, range(9), recorder.Coverage(), path

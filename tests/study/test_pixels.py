@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from butfor import ButforError
+from butfor.core.agents.spec import AgentSpec
 from butfor.core.rollout.setup import Request
 from butfor.core.study import erased_things, heat_maps, watched_things
 from butfor.core.study.jobs import Settings
@@ -33,7 +34,7 @@ def plain(screens):
 
 def test_a_paddle_that_rests_against_the_wall_is_still_a_thing_and_no_ball():
     watcher = WATCHERS["Pong", "the ball"]
-    setup, simulator = started(Request(watcher.spec, lambda screens: np.full(len(screens), 3)))
+    setup, simulator = started(Request.of(watcher.spec, lambda screens: np.full(len(screens), 3)))
     step = next(step for step, _ in played(STUDY, setup, simulator, 1, "") if step.index == 40)
     screen = step.observation.reshape(210, 160, 3)
     owners, names = canvas_of(setup, step).owners[0][0], [one.name for one in step.sight.things]
@@ -52,7 +53,7 @@ def test_the_check_fails_when_the_agent_watches_something_else(monkeypatch):
     def watches_green(observations):
         return (np.asarray(observations) == (40, 200, 40)).all(axis=3).any(axis=(1, 2)) * 1
 
-    monkeypatch.setattr(watched_things, "Request", lambda spec, _: Request(spec, watches_green))
+    monkeypatch.setattr(Request, "of", lambda spec, _: Request(spec, AgentSpec(watches_green)))
     other = watched_things.rank_things(STUDY, *key)
     assert not other["first"].any()
     assert other["blamed"].sum() == 4

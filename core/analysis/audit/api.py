@@ -5,8 +5,10 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
+from butfor.core.agents.spec import AgentSpec
 from butfor.core.analysis.audit.auditor import Auditor
 from butfor.core.analysis.audit.findings import MAX_EPISODES, Audit
+from butfor.core.environments.spec import spec_for
 from butfor.core.errors import ButforError
 from butfor.core.rollout.resolving import request_for, resolved
 from butfor.core.rollout.rollout import MAX_SEED
@@ -29,6 +31,7 @@ def audit(
     frame_stack: int = 1,
     temperature: float = 0.0,
     mask: bool = False,
+    reset_options: Mapping[str, Any] | None = None,
 ) -> Audit:
     """Play many episodes from `seed` on, and say how and why the agent fails.
 
@@ -41,20 +44,20 @@ def audit(
             raise ButforError(
                 f"{name} must be a whole number from {least} to {most:,}, not {value!r}."
             )
-    made = env, env_options, description, wrappers, frame_stack, fails_when
-    request = request_for(agent, *made, temperature=temperature, mask=mask)
-    return auditor_for(request, range(seed, seed + episodes), jobs, against, fix).answer()
+    spec = spec_for(env, env_options, description, fails_when, wrappers, frame_stack, reset_options)
+    request = request_for(AgentSpec(agent, temperature=temperature, mask=mask), spec)
+    rival = None if against is None else request.agent.played_alike(against)
+    return auditor_for(request, range(seed, seed + episodes), jobs, rival, fix).answer()
 
 
 def auditor_for(
-    request: Request, seeds: range, jobs: int | None, against: Any = None, fix: bool = False
+    request: Request,
+    seeds: range,
+    jobs: int | None,
+    against: AgentSpec | None = None,
+    fix: bool = False,
 ) -> Auditor:
-    """The other agent plays in the same way, but the options that describe a file are not its."""
-    rival = None
-    if against is not None:
-        same = against is request.agent or (isinstance(against, str) and against == request.agent)
-        own = replace(request, agent=against, normalize=None, kind=None, rescale=False)
-        rival = auditor_for(request if same else resolved(own), seeds, jobs)
+    rival = auditor_for(resolved(replace(request, agent=against)), seeds, jobs) if against else None
     simulator = request.spec.start()
     setup = prepare(request, simulator, survey_steps=1)
     return Auditor(setup, simulator, seeds, jobs, rival, fix)

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
+from butfor.core.agents.spec import AgentSpec
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.investigation import Investigation
+from butfor.core.environments.spec import spec_for
 from butfor.core.errors import ButforError
 from butfor.core.rollout.background import completed
 from butfor.core.rollout.resolving import request_for
@@ -26,6 +28,7 @@ def blame(
     frame_stack: int = 1,
     temperature: float = 0.0,
     mask: bool = False,
+    reset_options: Mapping[str, Any] | None = None,
 ) -> Blame:
     """Play the episode with this seed, and find the decision that caused its failure.
 
@@ -34,8 +37,8 @@ def blame(
     """
     if not (isinstance(seed, Integral) and 0 <= seed <= MAX_SEED):
         raise ButforError(f"seed must be a whole number from 0 to {MAX_SEED:,}, not {seed!r}.")
-    made = env, env_options, description, wrappers, frame_stack, fails_when
-    request = request_for(agent, *made, temperature=temperature, mask=mask)
+    spec = spec_for(env, env_options, description, fails_when, wrappers, frame_stack, reset_options)
+    request = request_for(AgentSpec(agent, temperature=temperature, mask=mask), spec)
     simulator = request.spec.start()
     setup = prepare(request, simulator, survey_steps=1)
     return Investigation(setup, simulator, int(seed), complete=completed).answer(thorough)
