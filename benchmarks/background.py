@@ -25,7 +25,8 @@ from butfor.core.explain.inquiry import engine_arguments, unplayed_step
 from butfor.core.explain.questions import Question
 from butfor.core.rollout import survey
 from butfor.core.rollout.background import completed
-from butfor.core.rollout.setup import Request, Setup, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import Setup, prepare
 from butfor.resources import FOLDER, driver_files
 
 CONTINUOUS = {

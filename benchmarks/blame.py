@@ -14,7 +14,8 @@ from verdicts import Figure, run_parts
 from butfor.core.agents.agent import Agent
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.environments.spec import EnvSpec
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 
 def failures(name: str, first_seed: int) -> Iterator[Investigation]:

@@ -16,7 +16,8 @@ from butfor.core.environments.spec import EnvSpec
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import Budget, Question
 from butfor.core.present.answers import Answer, View
-from butfor.core.rollout.setup import Request, Setup, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import Setup, prepare
 from butfor.core.steps import Step
 
 SEEDS = range(100, 106)

@@ -23,8 +23,9 @@ from butfor.core.present.answers import Answer, View
 from butfor.core.recording.header import Header
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.playing import play
+from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import request_for
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.setup import prepare
 
 PAUSES = 20
 

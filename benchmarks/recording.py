@@ -30,7 +30,8 @@ from butfor.core.recording.pacing import answer_at
 from butfor.core.recording.recorder import Coverage, record, repeatable_explanation
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.playing import play
-from butfor.core.rollout.setup import Request, Setup, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import Setup, prepare
 from butfor.gui.drawing.painter import Shot
 from butfor.gui.export import export
 from butfor.gui.export.sheet import sheet

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from importlib import metadata
 from typing import NoReturn
 
-from butfor.commands.output import spell_out_missing_characters
+from butfor.commands.output import only_results_on_standard_output, spell_out_missing_characters
 from butfor.core.errors import ButforError, in_plain_words
-from butfor.core.stalls import reporting_stalls
+from butfor.core.user_code.luck import borrowing_generators
+from butfor.core.user_code.stalls import reporting_stalls
 
 _PLAYS = "ENV [--agent AGENT]"
 COMMANDS = {  # what each takes, and what it does
@@ -87,7 +88,9 @@ def _run(words: list[str]) -> int | None:
     parser = _parser_for(name)
     command = importlib.import_module(f"butfor.commands.{name}")
     command.add_arguments(parser)
-    status: int | None = command.run(parser.parse_args(_with_states_attached(words)))
+    arguments = parser.parse_args(_with_states_attached(words))
+    with only_results_on_standard_output(), borrowing_generators():
+        status: int | None = command.run(arguments)
     return status
 
 

@@ -20,9 +20,10 @@ from butfor.core.errors import ButforError
 from butfor.core.recording.recorded_agent import attach, what_would_run
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.background import completed
+from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import resolved
 from butfor.core.rollout.rollout import MAX_SEED
-from butfor.core.rollout.setup import Request, Setup
+from butfor.core.rollout.setup import Setup
 from butfor.core.rollout.survey import MOST_STATES
 from butfor.gui.export.figure import NARROWEST, USUAL_WIDTH, WIDEST
 

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from butfor.commands import arguments as shared
 from butfor.commands.evaluate import add_jobs
+from butfor.commands.output import say
 from butfor.core.analysis.audit.api import auditor_for
 from butfor.core.analysis.audit.auditor import Auditor, Progress
 from butfor.core.analysis.audit.findings import MAX_EPISODES, Audit
@@ -63,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
             if kind == ".html":  # The report takes its pictures from a recording.
                 source = Path(opened.enter_context(TemporaryDirectory())) / f"audit{SUFFIX}"
             found = _played(arguments, source)
-        print(json.dumps(found.to_dict()) if arguments.json else found.text(), flush=True)
+        say(json.dumps(found.to_dict()) if arguments.json else found.text())
         if output:
             _write(found, source, output, arguments.force)
     return _status(found, arguments.max_failure_rate)

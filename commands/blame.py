@@ -8,6 +8,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from butfor.commands import arguments as shared
+from butfor.commands.output import say
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.errors import ButforError
@@ -36,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise ButforError("Use --episode with a recording, and --seed with an environment.")
     found = _of_recording(arguments) if recorded else _of_seed(arguments)
     shared.warn(found.warnings)
-    print(json.dumps(found.to_dict()) if arguments.json else "\n".join(found.sentences))
+    say(json.dumps(found.to_dict()) if arguments.json else "\n".join(found.sentences))
 
 
 def _of_seed(arguments: argparse.Namespace) -> Blame:

@@ -6,6 +6,7 @@ from collections.abc import Generator
 
 from butfor.commands import arguments as shared
 from butfor.commands.evaluate import add_jobs, play_all, summary, summary_lines
+from butfor.commands.output import say
 from butfor.core.analysis.evaluation import Episode, acting_at_random, knows_failure, measured
 from butfor.core.analysis.troubles import greatest_unseen_rate, troubles
 from butfor.core.attribution import Feature
@@ -40,15 +41,18 @@ def run(arguments: argparse.Namespace) -> None:
         drawn = "renders" if scene.picture else "cannot render, so a table stands in"
     except CannotDraw as error:
         drawn = f"cannot be drawn here. {error}"
-    print(f"Environment: {domain.title}, which {drawn}")
+    say(f"Environment: {domain.title}, which {drawn}")
     features = domain.features
     if isinstance(domain, PictureDomain):
-        print(*(f"  {line}" for line in domain.in_words()), sep="\n")
+        say(*(f"  {line}" for line in domain.in_words()))
         features = features[: len(domain.numbers)]
     for feature in features:
-        print(f"  {feature.name}: {_span(feature)}")
+        say(f"  {feature.name}: {_span(feature)}")
     manner = f"sampling at temperature {setup.temperature:g}" if setup.temperature else "greedy"
-    print(f"Agent: {agent.name} (gives {agent.kind}; {manner})", *agent.notes, sep="\n  ")
+    say(
+        f"Agent: {agent.name} (gives {agent.kind}; {manner})",
+        *(f"  {note}" for note in agent.notes),
+    )
 
     seeds = range(arguments.seed, arguments.seed + (arguments.episodes or _MOST_EPISODES))
     enough = min(_ENOUGH_STEPS, 2 * simulator.world.survey_steps)
@@ -56,13 +60,13 @@ def run(arguments: argparse.Namespace) -> None:
     played = play_all(setup, simulator, first, arguments.jobs)
     wanted = enough * len(played) // sum(len(episode.actions) for episode in played)
     played += play_all(setup, simulator, seeds[len(played) : wanted], arguments.jobs)
-    print(*summary_lines(summary(domain, played, simulator.world.can_crash)), sep="\n")
+    say(*summary_lines(summary(domain, played, simulator.world.can_crash)))
     playing = each_episode(measured, acting_at_random(setup), simulator, seeds[: len(played)])
     found = troubles(setup, played, _some(playing, enough))
     unseeded = seed_warnings(setup.rollout(simulator), arguments.seed, whole_episode=True)
     if not unseeded:
-        print(f"Seed {arguments.seed} gave the same episode twice.")
-    print(*_verdict([*dict.fromkeys([*setup.warnings, *unseeded]), *found], played), sep="\n")
+        say(f"Seed {arguments.seed} gave the same episode twice.")
+    say(*_verdict([*dict.fromkeys([*setup.warnings, *unseeded]), *found], played))
 
 
 def _verdict(found: list[str], played: list[Episode]) -> list[str]:

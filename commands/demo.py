@@ -2,6 +2,7 @@
 
 import argparse
 
+from butfor.commands.output import say
 from butfor.core.environments.parsing import find_name
 from butfor.resources import demos
 
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     names = list(demos())
     if arguments.list:
-        print("\n".join(names))
+        say("\n".join(names))
         return 0
     if arguments.name:
         names = [names[find_name(arguments.name, names, "demo")]]

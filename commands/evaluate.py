@@ -9,6 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from butfor.commands import arguments as shared
+from butfor.commands.output import say
 from butfor.core.analysis.evaluation import (
     Episode,
     action_counts,
@@ -51,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     lines = summary_lines(report)
     if failed := [episode for episode in played if episode.failure]:
         lines.append(f"It failed with {name_seeds(failed)}.")
-    print(json.dumps(report) if arguments.json else "\n".join(lines))
+    say(json.dumps(report) if arguments.json else "\n".join(lines))
 
 
 def play_all(

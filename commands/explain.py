@@ -10,6 +10,7 @@ import numpy as np
 
 from butfor.commands import arguments as shared
 from butfor.commands import questions
+from butfor.commands.output import say
 from butfor.core.analysis.what_if import Sandbox
 from butfor.core.attribution import METHODS
 from butfor.core.environments.parsing import find_action, parse_state
@@ -88,7 +89,7 @@ def run(arguments: argparse.Namespace) -> None:
 
         width, by_hand = arguments.width or USUAL_WIDTH, arguments.state is not None
         save_answer(answer, setup.agent.name, arguments.png, width, arguments.force, by_hand)
-    print(_as_json(answer, setup) if arguments.json else _as_text(answer))
+    say(_as_json(answer, setup) if arguments.json else _as_text(answer))
 
 
 def _check_bounds(setup: Setup, simulator: Simulator, step: Step) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from butfor.commands.arguments import add_width, recorded_agent, warn, whole
+from butfor.commands.output import say
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.errors import ButforError
 from butfor.core.present.answers import View
@@ -78,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
             from butfor.gui.export.report import write_report  # It loads Qt.
 
             write_report(recording, output, force)
-            print(f"Wrote {output}, the audit's report. For a page of steps, add --episode E.")
+            say(f"Wrote {output}, the audit's report. For a page of steps, add --episode E.")
             return
         numbers = select(recording, arguments.episode, span)
         if arguments.method and kind not in OF_AN_AUDIT:
@@ -97,7 +98,7 @@ def run(arguments: argparse.Namespace) -> None:
         with closing(work), tqdm(total=1, leave=False, disable=None, bar_format=_BAR) as bar:
             for progress in work:
                 bar.update(progress - bar.n)
-    print(f"Wrote {output}.")
+    say(f"Wrote {output}.")
 
 
 def _check_flags(arguments: argparse.Namespace, kind: str) -> None:

@@ -1,14 +1,44 @@
-"""Lets every command print where the output is not UTF-8, as in a pipe or a file on Windows."""
+"""A command's output: only its results, and readable where the terminal is not UTF-8."""
 
 import codecs
 import io
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from typing import TextIO
 
 _PLAIN = {
     "−": "-", "–": "-", "—": "-", "·": "-", "’": "'", "“": '"', "”": '"', "…": "...", "×": "x",
     "±": "+/-", "≤": "<=", "≥": ">=", "≈": "~", "→": "->", "←": "<-", "°": " deg", "²": "^2",
     "ρ": "rho", "σ": "sigma", "τ": "tau", "ε": "epsilon", "√": "sqrt ",
 }  # fmt: skip
+
+
+_results: list[TextIO] = []
+
+
+def say(*lines: str) -> None:
+    """Print a command's results. Plain `print` goes to standard error."""
+    print(*lines, sep="\n", file=_results[-1] if _results else sys.stdout, flush=True)
+
+
+@contextmanager
+def only_results_on_standard_output() -> Iterator[None]:
+    """What an environment or agent prints would spoil the JSON, so it goes to standard error."""
+    with ExitStack() as undo:
+        results = sys.stdout
+        if results is sys.__stdout__ and results is not None:  # compiled code and jobs write there
+            results.flush()
+            kept = os.dup(1)
+            results = os.fdopen(kept, "w", encoding=results.encoding, errors=results.errors)
+            undo.enter_context(results)
+            undo.callback(os.dup2, kept, 1)
+            os.dup2(2, 1)
+        _results.append(results)
+        undo.callback(_results.pop)
+        with redirect_stdout(sys.stderr):
+            yield
 
 
 def spell_out_missing_characters() -> None:

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from butfor.commands import arguments as shared
 from butfor.commands import questions
+from butfor.commands.output import say
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
@@ -60,8 +61,8 @@ def run(arguments: argparse.Namespace) -> None:
     question = questions.question_from(arguments, setup.domain)
     coverage = Coverage(arguments.explain, question, questions.budget_from(arguments))
     seeds = range(arguments.seed, arguments.seed + arguments.episodes)
-    jobs, say = arguments.jobs, partial(tqdm.write, file=sys.stderr)
-    recording = record(setup, simulator, seeds, coverage, path, arguments.force, jobs, say)
+    jobs, tell = arguments.jobs, partial(tqdm.write, file=sys.stderr)
+    recording = record(setup, simulator, seeds, coverage, path, arguments.force, jobs, tell)
     steps = explained = 0
     bar = tqdm(total=len(seeds), unit="episode", leave=False, disable=None, miniters=0)
     with closing(recording), bar:
@@ -72,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
     counts = f"Episodes: {len(seeds):,}. Steps: {steps:,}. Explained: {explained:,}."
     if arguments.blame:
         counts += f" Failures blamed: {_blame_failures(path, setup, simulator):,}."
-    print(f"Wrote {path}. {counts}")
+    say(f"Wrote {path}. {counts}")
 
 
 def _blame_failures(path: Path, setup: Setup, simulator: Simulator) -> int:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from butfor.commands import arguments as shared
+from butfor.commands.output import say
 from butfor.core.study.jobs import QUICK, Settings
 
 
@@ -48,4 +49,4 @@ def run(arguments: argparse.Namespace) -> None:
     )
     # The claims have Greek letters, which a redirected Windows console cannot encode.
     encoding = sys.stdout.encoding or "utf-8"
-    print("\n".join(lines).encode(encoding, "replace").decode(encoding))
+    say("\n".join(lines).encode(encoding, "replace").decode(encoding))

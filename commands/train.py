@@ -11,10 +11,11 @@ from safetensors.numpy import save_file
 from tqdm import tqdm
 
 from butfor.commands import arguments as shared
+from butfor.commands.output import say
 from butfor.core.errors import ButforError
+from butfor.core.rollout.request import load_for
 from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.rollout import Rollout
-from butfor.core.rollout.setup import load_for
 from butfor.core.rollout.survey import PICTURES, survey
 from butfor.resources import CAMERA, DRIVERS, driver_files
 
@@ -57,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         observations = survey(rollout, min(VISITED_STATES, most))
         save_file({"observations": observations.astype("float32")}, visited)
-    print(f"Wrote {weights} and {visited}. Try: butfor highway --agent {weights}")
+    say(f"Wrote {weights} and {visited}. Try: butfor highway --agent {weights}")
 
 
 def _recipe(agent: str) -> tuple[Any, Callable[..., None]]:

@@ -17,10 +17,10 @@ from butfor.core.agents.spec import AgentSpec
 from butfor.core.environments.rendering import process_left_as_found
 from butfor.core.environments.spec import spec_for
 from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.rollout.request import Request, load_for, temperature_for
 from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.rollout import Rollout
-from butfor.core.rollout.setup import Request, load_for, temperature_for
-from butfor.core.stalls import no_automatic_collection, reporting_stalls
+from butfor.core.user_code.stalls import no_automatic_collection, reporting_stalls
 from butfor.gui.shell.window import Window
 from butfor.gui.state.session import Session
 

@@ -20,7 +20,8 @@ from butfor.core.environments.spec import EnvSpec
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import OFFLINE, Question
 from butfor.core.present.answers import Answer, View
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 from butfor.gui.drawing.painter import Shot
 from butfor.gui.export.figure import USUAL_WIDTH
 from butfor.gui.export.stills import step_figure

@@ -34,8 +34,9 @@ from butfor.core.recording.recorded_blame import store_findings
 from butfor.core.recording.recorder import repeatable_explanation
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.playing import FRAMES_A_SECOND, play
+from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import request_for
-from butfor.core.rollout.setup import Request, Setup, prepare
+from butfor.core.rollout.setup import Setup, prepare
 from butfor.core.steps import Step
 from butfor.gui.export import export
 from butfor.resources import CAMERA, FOLDER

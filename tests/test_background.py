@@ -15,8 +15,9 @@ from butfor.core.agents.spec import AgentSpec
 from butfor.core.environments.spec import EnvSpec, WrapperSpec, spec_for
 from butfor.core.rollout import background, survey, survey_cache
 from butfor.core.rollout.background import completed, growing
+from butfor.core.rollout.request import Request
 from butfor.core.rollout.rollout import Rollout
-from butfor.core.rollout.setup import Request, Setup, prepare
+from butfor.core.rollout.setup import Setup, prepare
 
 LEAN = {"threshold": 0.0}
 

@@ -14,7 +14,8 @@ from butfor.commands import main
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.analysis.loops import Loop, find_loop
 from butfor.core.environments.spec import EnvSpec
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 quick = settings(max_examples=12, deadline=None, derandomize=True)
 

@@ -21,7 +21,8 @@ from butfor.core.environments.wrapping import parse_wrapper
 from butfor.core.explain.causes import cause_space
 from butfor.core.present.answers import Answer, View
 from butfor.core.recording import codec
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 from butfor.core.steps import Scene
 
 LEFT, IDLE, RIGHT, FASTER, SLOWER = range(5)

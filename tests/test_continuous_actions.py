@@ -19,7 +19,8 @@ from butfor.core.environments.spec import EnvSpec
 from butfor.core.explain.inquiry import engine_arguments, unplayed_step
 from butfor.core.explain.questions import Question
 from butfor.core.rollout import survey
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 ZOO = Path(__file__).resolve().parents[2] / "shared" / "agents"
 STATE = np.array([0.5, 0.5, 0.5])

@@ -15,7 +15,8 @@ import butfor
 from butfor.commands import COMMANDS, main
 from butfor.core.analysis.what_if import Sandbox
 from butfor.core.environments.spec import spec_for
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 from butfor.resources import demos
 
 ROOT = Path(__file__).parents[1]

@@ -10,7 +10,8 @@ from butfor.core.environments.spec import EnvSpec, WrapperSpec, spec_for
 from butfor.core.errors import ButforError
 from butfor.core.rollout.checkpoints import RecentCheckpoints
 from butfor.core.rollout.parallel import each_episode
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 IDLE, FASTER, SLOWER = 1, 3, 4
 

@@ -17,7 +17,8 @@ from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import Budget, Question
 from butfor.core.present.answers import Answer, View
 from butfor.core.rollout.playing import play
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 from butfor.resources import DRIVERS
 
 SPACES = {

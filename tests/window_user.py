@@ -13,7 +13,7 @@ from pytestqt.qt_compat import qt_api
 from pytestqt.qtbot import QtBot
 
 from butfor.core.environments.spec import EnvSpec
-from butfor.core.rollout.setup import Request
+from butfor.core.rollout.request import Request
 from butfor.gui.app import responsive
 from butfor.gui.shell.window import Window
 from butfor.gui.state.session import Session

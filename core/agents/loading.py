@@ -20,7 +20,7 @@ from butfor.core.agents.functions import function_agent
 from butfor.core.agents.pictures import on_gpu
 from butfor.core.agents.stateful import stateful_agent
 from butfor.core.errors import ButforError, in_plain_words
-from butfor.core.importing import import_object, is_reference
+from butfor.core.user_code.importing import import_object, is_reference
 
 AGENT_SUFFIXES = tuple(FORMATS)
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".ckpt", ".joblib")

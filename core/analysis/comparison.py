@@ -13,8 +13,10 @@ from butfor.core.explain.questions import OFFLINE, Question
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.headlines import MOST_SAID
 from butfor.core.present.standing import Standing
-from butfor.core.rollout.rollout import Rollout, choose
-from butfor.core.rollout.setup import Request, Setup, load_for
+from butfor.core.rollout.choice import choose
+from butfor.core.rollout.request import Request, load_for
+from butfor.core.rollout.rollout import Rollout
+from butfor.core.rollout.setup import Setup
 from butfor.core.rollout.survey import survey
 from butfor.core.steps import NO_CONTEXT, Context, Step
 

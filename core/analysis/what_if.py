@@ -19,7 +19,7 @@ from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import OVERVIEW, Question
 from butfor.core.present.scores import percent
 from butfor.core.rollout.checkpoints import RecentCheckpoints
-from butfor.core.rollout.rollout import choose
+from butfor.core.rollout.choice import choose
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Scene, Step
 

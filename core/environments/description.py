@@ -60,7 +60,7 @@ def load_description(source: "str | Path | Description | type[Description]") -> 
     """From a TOML file, "module:Class", a class or an instance."""
     where = source if isinstance(source, str | Path) else "The description"
     if isinstance(source, str) and ":" in source and not source.lower().endswith(".toml"):
-        from butfor.core.importing import import_object
+        from butfor.core.user_code.importing import import_object
 
         source = import_object(source)
     if isinstance(source, str | Path):

@@ -13,7 +13,7 @@ from typing import Any
 from butfor.core.environments.options import hint
 from butfor.core.environments.registry import ALIASES
 from butfor.core.errors import ButforError, in_plain_words
-from butfor.core.importing import import_object
+from butfor.core.user_code.importing import import_object
 
 # Packages that register ids when they are imported, and what their ids look like. These are the
 # only ones that a name in a file can make butfor import.

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.patching import replaced
 from butfor.core.environments.wrapping import is_stock, layers
+from butfor.core.user_code.patching import replaced
 
 _INERT = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics")
 _MOST_LAG, _COMPARED_STEPS = 32, 64

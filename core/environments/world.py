@@ -15,11 +15,11 @@ from butfor.core.arrays import Array
 from butfor.core.environments.action_parts import part_sizes, raw_actions
 from butfor.core.environments.byte_rows import ByteRows
 from butfor.core.environments.failures import Failure, FailureRule, info_rule
-from butfor.core.environments.patching import replaced
 from butfor.core.environments.rendering import render
 from butfor.core.environments.table import Model, Table
 from butfor.core.environments.wiring import trace
 from butfor.core.steps import Action
+from butfor.core.user_code.patching import replaced
 
 SURVEY_STEPS = 1500
 _UNSUCCESSFUL = info_rule("is_success", fails_when=False)

@@ -10,7 +10,7 @@ from typing import Any
 
 from butfor.core.environments.options import parse_options, split_options, typed_value
 from butfor.core.errors import ButforError, in_plain_words
-from butfor.core.importing import import_object
+from butfor.core.user_code.importing import import_object
 
 GYMNASIUM, OURS = "gymnasium.wrappers", "butfor.core.environments.wrappers"
 FRAME_STACK, NORMALIZE = f"{OURS}:FrameStack", f"{OURS}:Normalize"

@@ -34,7 +34,7 @@ from butfor.core.explain.questions import (
 from butfor.core.explain.remembering import remembering
 from butfor.core.explain.sharpness import sharpness_for
 from butfor.core.explain.things import OTHER_MEMORIES
-from butfor.core.rollout.rollout import choose
+from butfor.core.rollout.choice import choose
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import NO_CONTEXT, Context, Scene, Step
 

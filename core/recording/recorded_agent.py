@@ -6,7 +6,8 @@ from butfor.core.environments.registry import ALIASES
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.errors import ButforError
 from butfor.core.recording.header import Header
-from butfor.core.rollout.setup import Request, Setup, load_for
+from butfor.core.rollout.request import Request, load_for
+from butfor.core.rollout.setup import Setup
 from butfor.core.rollout.survey import MOST_STATES, opening
 
 REPLAY_ONLY = (

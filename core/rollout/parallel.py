@@ -19,7 +19,8 @@ from butfor.core.arrays import Array
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
 from butfor.core.rollout import processes
-from butfor.core.rollout.setup import Request, Setup, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import Setup, prepare
 
 Item = TypeVar("Item")
 EpisodeJob = Callable[[Setup, Simulator, int], Iterable[Item]]

@@ -7,7 +7,7 @@ import threading
 import time
 from typing import Any
 
-from butfor.core.stalls import report_stalls
+from butfor.core.user_code.stalls import report_stalls
 
 
 def cores() -> int:

@@ -22,7 +22,7 @@ from butfor.core.environments.wrapping import (
     normalizing,
 )
 from butfor.core.errors import ButforError, as_typed
-from butfor.core.rollout.setup import Request
+from butfor.core.rollout.request import Request
 
 _UNTRUSTED = "butfor uses code and paths only when you name them yourself. If you trust it,"
 

@@ -12,9 +12,9 @@ from butfor.core.agents.functions import torch_module
 from butfor.core.arrays import Array
 from butfor.core.environments.pictures.editing import Canvas
 from butfor.core.errors import ButforError
-from butfor.core.importing import import_object, is_reference
-from butfor.core.rollout.rollout import choose
-from butfor.core.rollout.setup import Request, Setup, load_for
+from butfor.core.rollout.choice import choose
+from butfor.core.rollout.request import Request, load_for
+from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Step
 from butfor.core.study.jobs import Job, Part, Parts, Settings
 from butfor.core.study.picture_subjects import (
@@ -28,6 +28,7 @@ from butfor.core.study.picture_subjects import (
     started,
 )
 from butfor.core.study.sections import Row, Section, Table, mean, share
+from butfor.core.user_code.importing import import_object, is_reference
 from butfor.resources import CAMERA, FOLDER, driver_files
 
 FILES = ERASING, RANDOMISED = "erased-things.csv", "randomised-layer.csv"

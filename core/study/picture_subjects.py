@@ -11,8 +11,9 @@ from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.explain.inquiry import engine_arguments
 from butfor.core.explain.questions import Question
+from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import request_for
-from butfor.core.rollout.setup import Request, Setup, prepare
+from butfor.core.rollout.setup import Setup, prepare
 from butfor.core.steps import Scene, Step
 from butfor.core.study.jobs import Settings
 from butfor.resources import CAMERA

@@ -14,8 +14,9 @@ from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.errors import ButforError
 from butfor.core.rollout.checkpoints import Checkpoint
+from butfor.core.rollout.request import Request
 from butfor.core.rollout.rollout import Rollout
-from butfor.core.rollout.setup import Request, Setup, prepare
+from butfor.core.rollout.setup import Setup, prepare
 from butfor.core.study.jobs import Job, Part, Parts, Settings, stacked
 from butfor.core.study.sections import Row, Section, Table, share
 

@@ -18,7 +18,8 @@ from butfor.core.explain.causes import cause_space
 from butfor.core.explain.inquiry import engine_arguments, unplayed_step
 from butfor.core.explain.mending import Mending
 from butfor.core.explain.questions import Question
-from butfor.core.rollout.setup import Request, Setup, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import Setup, prepare
 from butfor.core.study.jobs import Job, Part, Settings
 
 BLACKJACK, TAXI, HIGHWAY = ENVIRONMENTS = "Blackjack", "Taxi", "Highway"

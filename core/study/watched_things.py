@@ -6,7 +6,7 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution import METHODS
-from butfor.core.rollout.setup import Request
+from butfor.core.rollout.request import Request
 from butfor.core.study.jobs import Job, Part, Parts, Settings
 from butfor.core.study.picture_subjects import (
     by_thing,

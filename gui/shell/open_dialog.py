@@ -23,7 +23,7 @@ from butfor.core.environments.wrapping import (
     typed_wrappers,
 )
 from butfor.core.errors import ButforError
-from butfor.core.rollout.setup import Request
+from butfor.core.rollout.request import Request
 from butfor.gui.dialogs import SOLVED_ENVIRONMENTS, AgentForm, statistics_from
 from butfor.gui.widgets import button, named, text_box, tooltip
 

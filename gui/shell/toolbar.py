@@ -10,8 +10,9 @@ from PySide6.QtWidgets import QSizePolicy, QSpinBox, QToolBar, QToolButton, QWid
 from butfor.core.agents.camera import without_view
 from butfor.core.environments.registry import ALIASES
 from butfor.core.environments.spec import EnvSpec
+from butfor.core.rollout.request import Request
 from butfor.core.rollout.rollout import MAX_SEED
-from butfor.core.rollout.setup import Request, Setup
+from butfor.core.rollout.setup import Setup
 from butfor.gui.dialogs import SOLVED_ENVIRONMENTS
 from butfor.gui.state.playback import SPEEDS
 from butfor.gui.state.session import Session

@@ -24,8 +24,9 @@ from butfor.core.recording.header import Header
 from butfor.core.recording.recorded_agent import attach
 from butfor.core.recording.recorded_blame import first_failure
 from butfor.core.recording.recording import Recording
+from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import resolved
-from butfor.core.rollout.setup import Request, Setup
+from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Box, Moment, Step
 from butfor.gui.drawing.painter import Shot
 from butfor.gui.state.auditing import Auditing

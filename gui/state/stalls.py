@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from butfor.core.stalls import LOOK_SECONDS, Stall, Watch
+from butfor.core.user_code.stalls import LOOK_SECONDS, Stall, Watch
 from butfor.gui.state.workers import Worker
 
 

@@ -8,7 +8,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from butfor.core.environments.simulator import Simulator
 from butfor.core.rollout.background import growing
-from butfor.core.rollout.setup import Request, Setup, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import Setup, prepare
 from butfor.gui.state.workers import Channel, Worker
 
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not

@@ -13,7 +13,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from butfor import ButforError, load_agent
 from butfor.core.environments.spec import spec_for
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 DISCRETE, BOX = spaces.Discrete(4), spaces.Box(-2, 2, (2,))
 PARTS, SWITCHES = spaces.MultiDiscrete([3, 2, 4]), spaces.MultiBinary(3)

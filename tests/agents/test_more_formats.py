@@ -17,7 +17,8 @@ from butfor.core.errors import ButforError
 from butfor.core.recording.header import Header
 from butfor.core.recording.recorded_agent import attach
 from butfor.core.rollout.parallel import each_episode
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 STEPS = 25

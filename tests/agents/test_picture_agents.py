@@ -12,9 +12,9 @@ from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
 from butfor.core.environments.spec import spec_for
+from butfor.core.rollout.request import load_for
 from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.rollout import Rollout
-from butfor.core.rollout.setup import load_for
 
 SMALL = {"features_extractor_kwargs": {"features_dim": 16}, "net_arch": [8]}
 APART = SMALL | {"share_features_extractor": False}

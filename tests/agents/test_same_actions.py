@@ -17,7 +17,8 @@ from toys import started
 
 from butfor import ButforError, explain_agent, load_agent
 from butfor.core.environments.spec import spec_for
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 OBSERVATIONS = {
     "real": lambda: spaces.Box(-3, 9, (3,)),

@@ -28,7 +28,8 @@ from butfor.core.explain.questions import OFFLINE, Question
 from butfor.core.recording.recorded_agent import attach
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.playing import play
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 TOYS = "context_toys"
 CORRIDOR = f"{TOYS}:corridor --describe {TOYS}:CorridorWords --visited 100 --agent {TOYS}:"

@@ -161,4 +161,4 @@ def test_statistics_are_looked_for_unless_turned_off(butfor, monkeypatch, flag, 
     requests = []
     monkeypatch.setattr("butfor.gui.app.watch_request", lambda request, _: requests.append(request))
     butfor(f"CartPole-v1 --agent ppo.zip {flag}")
-    assert requests[0].normalize is expected
+    assert requests[0].agent.normalize is expected

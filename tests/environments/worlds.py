@@ -8,7 +8,8 @@ from butfor.core.agents.agent import Agent
 from butfor.core.analysis.what_if import Sandbox
 from butfor.core.environments.spec import EnvSpec, spec_for
 from butfor.core.environments.wrapping import parse_wrapper
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 TWO_LANES = {
     "lanes_count": 2,

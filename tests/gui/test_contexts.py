@@ -3,7 +3,7 @@
 from context_toys import CorridorWords, PadWords, greedy, remembers, two_handed
 
 from butfor.core.environments.spec import spec_for
-from butfor.core.rollout.setup import Request
+from butfor.core.rollout.request import Request
 from butfor.gui.panels.actions import ActionsPanel
 
 

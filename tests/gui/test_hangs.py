@@ -5,9 +5,9 @@ import threading
 import pytest
 import troubled
 
-from butfor.core import stalls
 from butfor.core.environments.spec import EnvSpec
-from butfor.core.rollout.setup import Request
+from butfor.core.rollout.request import Request
+from butfor.core.user_code import stalls
 from butfor.resources import demos
 
 

@@ -10,7 +10,8 @@ from gymnasium.envs.classic_control import PendulumEnv
 from butfor.commands import main
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.recording.recording import Recording
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 GO_ON = threading.Event()
 

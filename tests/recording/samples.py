@@ -12,7 +12,8 @@ from butfor.core.recording.header import Header
 from butfor.core.recording.recorder import repeatable_explanation
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.playing import play
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 AWKWARD_NOTES = (
     "<script>document.title = 'run'</script>",

@@ -16,7 +16,8 @@ from butfor.core.environments.spec import EnvSpec, WrapperSpec, spec_for
 from butfor.core.recording.header import Header
 from butfor.core.recording.recorded_agent import attach, what_would_run
 from butfor.core.recording.recording import Recording
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 SHORT = WrapperSpec("gymnasium.wrappers:TimeLimit", {"max_episode_steps": 3})
 DOUBLED = WrapperSpec("gymnasium.wrappers:TransformReward", {"func": lambda reward: 2 * reward})

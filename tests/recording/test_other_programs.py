@@ -14,7 +14,8 @@ from butfor.core.environments.spec import EnvSpec
 from butfor.core.errors import ButforError
 from butfor.core.recording import recorder, writer
 from butfor.core.recording.format import is_recording
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX locks and renames")
 TAKE_LOCK = (

@@ -7,7 +7,8 @@ from butfor.commands import main
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.explain.questions import Question
 from butfor.core.recording import recorder
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 from butfor.core.steps import Moment
 
 

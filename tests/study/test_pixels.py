@@ -8,7 +8,7 @@ import torch
 
 from butfor import ButforError
 from butfor.core.agents.spec import AgentSpec
-from butfor.core.rollout.setup import Request
+from butfor.core.rollout.request import Request
 from butfor.core.study import erased_things, heat_maps, watched_things
 from butfor.core.study.jobs import Settings
 from butfor.core.study.picture_subjects import camera, canvas_of, played, started

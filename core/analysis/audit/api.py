@@ -10,9 +10,10 @@ from butfor.core.analysis.audit.auditor import Auditor
 from butfor.core.analysis.audit.findings import MAX_EPISODES, Audit
 from butfor.core.environments.spec import spec_for
 from butfor.core.errors import ButforError
+from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import request_for, resolved
 from butfor.core.rollout.rollout import MAX_SEED
-from butfor.core.rollout.setup import Request, prepare
+from butfor.core.rollout.setup import prepare
 
 
 def audit(

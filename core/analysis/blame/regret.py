@@ -24,7 +24,8 @@ from butfor.core.analysis.blame.findings import Estimate
 from butfor.core.arrays import Array
 from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.table import Table
-from butfor.core.rollout.rollout import Rollout, action_chances
+from butfor.core.rollout.choice import action_chances
+from butfor.core.rollout.rollout import Rollout
 from butfor.core.steps import Action
 
 _MOST_VALUES = 20_000_000

@@ -17,10 +17,10 @@ from butfor.core.environments.highway.domain import MOVABLE, OWN_CAR, HighwayDom
 from butfor.core.environments.highway.readings import UNITS
 from butfor.core.environments.highway.world import HighwayWorld, Pose, car_name, give_letter
 from butfor.core.environments.observer import Observer
-from butfor.core.environments.patching import replaced
 from butfor.core.environments.ranges import action_range, feature_from_play
 from butfor.core.environments.world import World
 from butfor.core.steps import Region, Scene
+from butfor.core.user_code.patching import replaced
 
 
 class KinematicsObserver(Observer):

@@ -11,10 +11,10 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.copying import copy_of
 from butfor.core.environments.failures import Failure
-from butfor.core.environments.patching import replaced
 from butfor.core.environments.rendering import offscreen_viewer
 from butfor.core.environments.world import World
 from butfor.core.steps import Action
+from butfor.core.user_code.patching import replaced
 
 CAR_COLOURS = range(1, 8)
 _SURVEY_CAR_TICKS = 8000

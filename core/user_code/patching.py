@@ -8,12 +8,14 @@ from typing import Any
 @contextmanager
 def replaced(owner: Any, **attributes: Any) -> Iterator[None]:
     """Set attributes on `owner` itself, and afterwards leave it as it was, so it can be copied."""
-    own = vars(owner)
-    before = {name: own[name] for name in attributes if name in own}
-    own.update(attributes)
+    before = {name: vars(owner)[name] for name in attributes if name in vars(owner)}
+    for name, value in attributes.items():
+        setattr(owner, name, value)
     try:
         yield
     finally:
         for name in attributes:
-            del own[name]
-        own.update(before)
+            if name in before:
+                setattr(owner, name, before[name])
+            else:
+                delattr(owner, name)

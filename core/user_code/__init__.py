@@ -1,0 +1,1 @@
+"""Runs code that users wrote, as they wrote it: importing, luck, files and hangs."""
