@@ -34,6 +34,8 @@ def kill_workers() -> None:
 
 
 def _begin(parent: int) -> None:
+    os.dup2(2, 1)  # What a job prints must not get among the results of the program that waits.
+    sys.stdout = sys.stderr
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     # Slowness is left to the parent, or every worker would say the same.
     forever = threading.current_thread(), threading.Event(), True

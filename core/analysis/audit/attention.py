@@ -36,9 +36,10 @@ class Explained:
 
 @dataclass(frozen=True, eq=False)
 class _Explaining:
-    """A job for `each_episode`, in which a "seed" is the number of a decision."""
+    """A job for `each_episode`."""
 
     decisions: Array
+    unit = "sampled decision"
 
     def __call__(self, setup: Setup, simulator: Simulator, number: int) -> Iterator[Explained]:
         observations, contexts = setup.agent.unpack(self.decisions[number : number + 1])
