@@ -13,7 +13,6 @@ from butfor.core.attribution import Feature
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.rendering import CannotDraw
 from butfor.core.rollout.parallel import each_episode
-from butfor.core.rollout.seeding import seed_warnings
 from butfor.core.rollout.setup import prepare
 
 _FEWEST_EPISODES = 30
@@ -60,13 +59,10 @@ def run(arguments: argparse.Namespace) -> None:
     played = play_all(setup, simulator, first, arguments.jobs)
     wanted = enough * len(played) // sum(len(episode.actions) for episode in played)
     played += play_all(setup, simulator, seeds[len(played) : wanted], arguments.jobs)
-    say(*summary_lines(summary(domain, played, simulator.world.can_crash)))
+    say(*summary_lines(summary(domain, played)))
     playing = each_episode(measured, acting_at_random(setup), simulator, seeds[: len(played)])
     found = troubles(setup, played, _some(playing, enough))
-    unseeded = seed_warnings(setup.rollout(simulator), arguments.seed, whole_episode=True)
-    if not unseeded:
-        say(f"Seed {arguments.seed} gave the same episode twice.")
-    say(*_verdict([*dict.fromkeys([*setup.warnings, *unseeded]), *found], played))
+    say(*_verdict([*setup.warnings, *found], played))
 
 
 def _verdict(found: list[str], played: list[Episode]) -> list[str]:

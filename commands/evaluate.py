@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from butfor.commands.output import say
 from butfor.core.analysis.evaluation import (
     Episode,
     action_counts,
+    are_one_episode,
     knows_failure,
     mean_return,
     measured,
@@ -23,7 +25,7 @@ from butfor.core.environments.simulator import Simulator
 from butfor.core.rollout.parallel import each_episode_soonest
 from butfor.core.rollout.setup import Setup, prepare
 
-_COUNTS = {"crashes": "Crashes", "failures": "Failures", "time_outs": "Played to the time limit"}
+_COUNTS = {"failures": "Failures", "time_outs": "Played to the time limit"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     shared.warn(setup.warnings)
     seeds = range(arguments.seed, arguments.seed + arguments.episodes)
     played = play_all(setup, simulator, seeds, arguments.jobs)
-    report = summary(setup.domain, played, simulator.world.can_crash)
+    report = summary(setup.domain, played)
     report["warnings"] = setup.warnings
     lines = summary_lines(report)
     if failed := [episode for episode in played if episode.failure]:
@@ -59,14 +61,21 @@ def play_all(
     setup: Setup, simulator: Simulator, seeds: Sequence[int], jobs: int | None
 ) -> list[Episode]:
     playing = each_episode_soonest(measured, setup, simulator, seeds, jobs)
-    return list(tqdm(playing, total=len(seeds), unit="episode", leave=False, disable=None))
+    played = []
+    with closing(playing):
+        for episode in tqdm(playing, total=len(seeds), unit="episode", leave=False, disable=None):
+            played.append(episode)
+            if episode.cut_short and not episode.failure:
+                break  # it may never end, and each further one would take as long
+    simulator.world.check_failure_key({key for episode in played for key in episode.info_keys})
+    return played
 
 
-def summary(domain: Domain, played: list[Episode], can_crash: bool) -> dict[str, Any]:
-    mean, margin = mean_return(played)
-    report: dict[str, Any] = {"episodes": len(played), "mean_return": mean, "margin": margin}
-    if can_crash:
-        report["crashes"] = sum(episode.crashed for episode in played)
+def summary(domain: Domain, played: list[Episode]) -> dict[str, Any]:
+    (mean, margin), alike = mean_return(played), are_one_episode(played)
+    report: dict[str, Any] = {"episodes": len(played), "mean_return": mean}
+    report |= {"margin": None if alike else margin, "one_episode": alike}
+    report["cut_short"] = [episode.seed for episode in played if episode.cut_short]
     if knows_failure(played):
         report["failed_seeds"] = [episode.seed for episode in played if episode.failure]
         report["failures"] = len(report["failed_seeds"])
@@ -89,11 +98,20 @@ def summary(domain: Domain, played: list[Episode], can_crash: bool) -> dict[str,
 
 def summary_lines(report: dict[str, Any]) -> list[str]:
     count = report["episodes"]
-    interval = f" ± {report['margin']:.2g} (95%)" if count > 1 else ""
-    over = f"Mean return over {count:,} episodes" if count > 1 else "Return"
-    lines = [f"{over}: {report['mean_return']:.4g}{interval}"]
+    if report["one_episode"]:
+        lines = [
+            f"Return: {report['mean_return']:.6g}. All {count:,} seeds gave one and the same "
+            "episode, so there is no interval."
+        ]
+    elif count > 1:
+        mean = f"{report['mean_return']:.5g} ± {report['margin']:.2g} (95%)"
+        lines = [f"Mean return over {count:,} episodes: {mean}"]
+    else:
+        lines = [f"Return: {report['mean_return']:.7g}"]
+    if cut := report["cut_short"]:
+        lines.append(f"butfor cut {len(cut):,} short, as the environment did not end them.")
     for key, words in _COUNTS.items():
-        if key in report and not (key == "failures" and report[key] == report.get("crashes")):
+        if key in report:
             lines.append(f"{words}: {report[key]:,} ({report[key] / count:.1%})")
     lines += [f"Mean {name}: {value:.3g}" for name, value in report["measures"].items()]
     counts = report.get("actions", {})

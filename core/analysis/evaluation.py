@@ -23,7 +23,6 @@ _MOST_SEEDS_NAMED = 8
 @dataclass(frozen=True, eq=False)
 class Episode:
     total: float
-    crashed: bool
     actions: list[Action]
     measures: dict[str, float]
     seed: int
@@ -40,6 +39,10 @@ class Episode:
     forbidden: int = 0
     """How many of its actions the environment's mask ruled out."""
     outcome: str = ""
+    unfinished: bool = False
+    cut_short: bool = False
+    trace: int = 0
+    info_keys: frozenset[str] = frozenset()
 
 
 def measured(setup: Setup, simulator: Simulator, seed: int) -> Iterator[Episode]:
@@ -56,12 +59,11 @@ def measured(setup: Setup, simulator: Simulator, seed: int) -> Iterator[Episode]
         rewards.append(world.reward)
         steps.append(world.measures())
         failure = failure or world.failure()
-    timed_out, loop = world.truncated and not world.terminated, None
+    timed_out, loop = world.timed_out, None
     if world.may_be_stuck(failure) or (timed_out and _may_be_lost(world, seen, rewards)):
         loop = find_loop(np.array(seen), np.array(seen) if world.byte_rows else setup.visited)
     yield Episode(
         sum(rewards),
-        world.crashed,
         rollout.actions,
         {name: float(np.mean([step[name] for step in steps])) for name in steps[0]},
         seed,
@@ -72,6 +74,10 @@ def measured(setup: Setup, simulator: Simulator, seed: int) -> Iterator[Episode]
         idle_actions(world, seen, rollout.actions, unavailable),
         forbidden,
         world.outcome(),
+        world.unfinished,
+        world.cut_short,
+        world.trace,
+        frozenset(world.info_keys),
     )
 
 
@@ -98,6 +104,11 @@ def _may_be_lost(world: World, seen: list[Array], rewards: list[float]) -> bool:
 
 def knows_failure(played: Sequence[Episode]) -> bool:
     return any(episode.knows_failure for episode in played)
+
+
+def are_one_episode(played: Sequence[Episode]) -> bool:
+    """Whether several seeds gave one episode, which then says nothing about any other."""
+    return len(played) > 1 and len({episode.trace for episode in played}) == 1
 
 
 def name_seeds(played: Sequence[Episode]) -> str:

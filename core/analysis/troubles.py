@@ -12,7 +12,6 @@ from butfor.core.analysis.evaluation import (
     mean_return,
     name_seeds,
 )
-from butfor.core.environments.failures import UNFINISHED
 from butfor.core.rollout.setup import Setup
 
 _NOTABLE_IDLE_SHARE = 0.02
@@ -70,7 +69,7 @@ def _worse_endings(played: Sequence[Episode]) -> str:
 
 
 def _unfinished(played: Sequence[Episode]) -> str:
-    late = [one for one in played if one.outcome.startswith(UNFINISHED) and not one.failure]
+    late = [one for one in played if one.unfinished]
     return f"{late[0].outcome} in {_share(late, played)}, with {name_seeds(late)}." if late else ""
 
 

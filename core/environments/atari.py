@@ -1,6 +1,7 @@
 """Atari games: what failing is, and returning to a step without playing up to it."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,18 +19,28 @@ _SURE_FRAMES = 12
 """An action that is held this long has taken effect, but for one time in 17 million."""
 
 
+def leave_skipping_to_the_wrapper(base: Any) -> None:
+    """Unless the user chose the game's own frame skip, it is not added to the wrapper's."""
+    import gymnasium
+
+    if hasattr(base, "ale"):
+        usual = gymnasium.spec(base.spec.id).kwargs if base.spec else {}
+        if base._frameskip == usual.get("frameskip", 4):
+            base._frameskip = 1
+
+
 class _Anchor(NamedTuple):
     """The game before a step."""
 
     step: int
     emulator: Any
     settings: list[Any]
-    total: float
+    totals: tuple[float, float]
 
 
 class AtariWorld(World):
-    def __init__(self, env: Any) -> None:
-        super().__init__(env)
+    def __init__(self, env: Any, reset_options: Mapping[str, Any]) -> None:
+        super().__init__(env, reset_options)
         self.game = str(self.base._game)
         self._lost_life = False
         self._seed, self._actions = 0, list[Action]()
@@ -72,7 +83,7 @@ class AtariWorld(World):
         since = index - (self._anchors[-1].step if self._anchors else 0)
         if since * self.step_seconds * FRAMES_A_SECOND >= _SURE_FRAMES:
             emulator, settings = self.base.clone_state(include_rng=True), self._settings()
-            anchor = _Anchor(index, emulator, self._copied(settings), self.total)
+            anchor = _Anchor(index, emulator, self._copied(settings), (self.total, self.own_total))
             self._anchors = [*self._anchors[-1:], anchor]
         super().step(action)
         self._actions.append(action)
@@ -80,14 +91,14 @@ class AtariWorld(World):
 
     def known_failure(self) -> Failure | None:
         if self.game in _MATCHES:
-            return Failure("Lost a point") if self.reward < 0 else None
+            return Failure("Lost a point") if self.own_reward < 0 else None
         return Failure("Lost a life") if self._lost_life else None
 
     def outcome(self) -> str:
         if not self.terminated:
             return super().outcome()
         if self.game in _MATCHES:
-            return "Won" if self.total > 0 else "Lost" if self.total < 0 else "Drew"
+            return "Won" if self.own_total > 0 else "Lost" if self.own_total < 0 else "Drew"
         return "Game over" if self.base.ale.game_over() else super().outcome()
 
     def reshuffle(self, seed: int) -> None:
@@ -130,7 +141,7 @@ class AtariWorld(World):
         self.base.np_random, *of_wrappers = self._copied(anchor.settings)
         for wrapper, attributes in zip(layers(self.env), of_wrappers, strict=True):
             vars(wrapper).update(attributes)
-        self.total = anchor.total
+        self.total, self.own_total = anchor.totals
 
     def _hold(self, action: Action, frames: int) -> None:
         choices = self.base._action_set

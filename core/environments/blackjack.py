@@ -142,7 +142,7 @@ class BlackjackWorld(World):
         return super().luck_left(), self.ended
 
     def known_failure(self) -> Failure | None:
-        if not (self.terminated and self.reward < 0):
+        if not (self.terminated and self.own_reward < 0):
             return None
         player, dealer = _total(self.base.player), _total(self.base.dealer)
         if player > 21:
@@ -150,7 +150,7 @@ class BlackjackWorld(World):
         return Failure(f"Lost {player} to {dealer}", kind="Lost to the dealer")
 
     def outcome(self) -> str:
-        return "Won" if self.reward > 0 else "Lost" if self.reward < 0 else "Draw"
+        return "Won" if self.own_reward > 0 else "Lost" if self.own_reward < 0 else "Draw"
 
     def ending_text(self) -> str:
         table = self.base

@@ -78,7 +78,7 @@ def _past_onlookers(env: Any) -> Any:
 
 def copy_of(env: Any) -> Any:
     """A deep copy, without onlookers and viewers. The original is only read."""
-    base = env.unwrapped
+    base = getattr(env, "unwrapped", env)
     copies: dict[int, Any] = {}
     for holder in (base, getattr(base, "mujoco_renderer", base)):
         # These cannot be copied, and an environment makes them afresh when it has none.
@@ -98,6 +98,7 @@ def copy_of(env: Any) -> Any:
             if not is_stock(wrapper, *_ONLOOKERS):
                 twin = copy.deepcopy(wrapper, copies)
             copies[id(wrapper)] = twin
+        twin = copy.deepcopy(env, copies)  # the old gym's wrappers, if it has any
     except Exception as error:
         raise ButforError(
             f"The environment cannot be copied ({in_plain_words(error)}). Pass its id, or a "

@@ -51,9 +51,12 @@ def read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_TOML_BYTES:
         raise ButforError(f"{path} is over 1 MB, too large for settings. Is it the right file?")
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ButforError(f"{path} is not TOML in UTF-8: {error}.") from error
+    if not settings:
+        raise ButforError(f"{path} is empty: it sets nothing. Was it saved?")
+    return settings
 
 
 def load_description(source: "str | Path | Description | type[Description]") -> Description:

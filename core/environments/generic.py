@@ -1,6 +1,8 @@
 """Any Gymnasium environment, in the words of a description where there is one."""
 
+import copy
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -32,6 +34,40 @@ class GenericObserver(Observer):
         super().__init__(world)
         self._description = description or _built_in(world)
         self._has_own_names = description is not None
+        self._listed: Any = slice(None)
+        """The columns in the order that the description lists them."""
+        if description and len(description.features) == len(self._columns):
+            self._match_by_key(description)
+
+    def _match_by_key(self, description: Description) -> None:
+        """Gymnasium sorts a Dict's keys, so their order is seldom the one that people wrote."""
+        from butfor.core.environments import spaces
+
+        leaves = list(spaces.leaves(self.world.env.observation_space))
+        if len(leaves) < 2 or not isinstance(leaves[0][0][0], str):
+            return
+        keys = [
+            _spelling(" ".join(map(str, path)))
+            for path, leaf in leaves
+            for _ in range(spaces.width(leaf))
+        ]
+        places: list[int | None] = []
+        for feature in description.features:
+            names = _spelling(feature["name"]), _spelling(feature.get("group", ""))
+            free = (n for n, key in enumerate(keys) if key in names and n not in places)
+            places.append(next(free, None))
+        rest = [place for place in range(len(keys)) if place not in places]
+        guessed = len({keys[place] for place in rest}) > 1
+        self._listed = [rest.pop(0) if place is None else place for place in places]
+        self._description = copy.copy(description)
+        self._description.features = [description.features[n] for n in np.argsort(self._listed)]
+        if guessed:
+            pairs = zip(self._description.features, self._columns, strict=True)
+            order = ", ".join(f"{said['name']} is {column['name']}" for said, column in pairs)
+            self.doubts = (
+                "The description's names are not the observation's keys, so they are taken in the "
+                f"order of those: {order}.",
+            )
 
     @classmethod
     def handles(cls, world: World) -> bool:
@@ -150,7 +186,7 @@ class GenericObserver(Observer):
             return with_body(frame, joints)
         state = self._states(self.world.observation[None])[0]
         with self._blaming("regions"):
-            placed = self._description.regions(state, width, height)
+            placed = self._description.regions(state[self._listed], width, height)
             boxes = {
                 name: (float(left), float(top), float(right), float(bottom))
                 for name, (left, top, right, bottom) in placed.items()
@@ -168,7 +204,7 @@ class GenericObserver(Observer):
         if np.array_equal(state, self._states(self.world.observation[None])[0]):
             return True  # the environment knows its state more exactly than the observation says
         with self._blaming("put"):
-            if not self._description.put(self.world.base, state):
+            if not self._description.put(self.world.base, state[self._listed]):
                 return False
         self.world.observation = domain.observations(state[None], self.world.observation)[0]
         return True
@@ -183,6 +219,10 @@ class GenericObserver(Observer):
 
     def _states(self, observations: Array) -> Array:
         return Domain("", (), (), settings={"grid": self._grid}).states(observations)
+
+
+def _spelling(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def _built_in(world: World) -> Description:

@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -13,7 +14,7 @@ from typing import Any
 from butfor.core.environments.options import hint
 from butfor.core.environments.registry import ALIASES
 from butfor.core.errors import ButforError, in_plain_words
-from butfor.core.user_code.importing import import_object
+from butfor.core.user_code.importing import add_to_path, import_installed, import_object, imported
 
 # Packages that register ids when they are imported, and what their ids look like. These are the
 # only ones that a name in a file can make butfor import.
@@ -29,16 +30,17 @@ _PACKAGES = {
 }
 
 
-def find(name: str, said: list[str]) -> str | Callable[..., Any]:
-    """A registered id, or the user's function. Any doubt is added to `said`."""
+def find(name: str, said: list[str], module: ModuleType | None = None) -> str | Callable[..., Any]:
+    """A registered id, or a function in the user's `module`. Any doubt is added to `said`."""
     import gymnasium
 
-    source, _, wanted = name.strip().rpartition(":")
-    module = _users_module(source) if source else None
+    wanted = name.strip().rpartition(":")[2]
     function = getattr(module, wanted, None)
     # A class is often registered under its own name, and the id adds its time limit.
     if callable(function) and not (isinstance(function, type) and _versions(wanted)):
         return function  # type: ignore[no-any-return]
+    if wanted not in gymnasium.registry and (old := _registered_with_old_gym(wanted)):
+        return old
     wanted = ALIASES.get(wanted.lower(), wanted)
     missing = "" if wanted in gymnasium.registry else _import_packages_for(wanted)
     known = {identifier.lower(): identifier for identifier in gymnasium.registry}
@@ -96,17 +98,26 @@ def _import_packages_for(wanted: str) -> str:
     """Import the package that would register this id. Returns its name if it is not installed."""
     likely = (name for name, ids in _PACKAGES.items() if re.fullmatch(ids, wanted.lower()))
     package = next(likely, "highway_env")
-    if not find_spec(package):
-        return package.replace("_", "-")
     with warnings.catch_warnings(action="ignore"):
-        importlib.import_module(package)
-    return ""
+        return "" if import_installed(package) else package.replace("_", "-")
 
 
-def _users_module(name: str) -> ModuleType | None:
+def _registered_with_old_gym(wanted: str) -> Callable[..., Any] | None:
+    """What makes an id that the user's module has added to the old `gym`'s registry."""
+    gym: Any = sys.modules.get("gym")
+    try:
+        entry = gym.spec(wanted).entry_point
+    except Exception:  # It is not loaded, or lacks the id. Each version raises something else.
+        return None
+    return None if str(entry).startswith("gym.") else partial(gym.make, wanted)
+
+
+def module_of(environment: str) -> ModuleType | None:
+    """The user's module in `module:name` or `file.py:name`."""
+    if not (name := environment.strip().rpartition(":")[0]):
+        return None
     path = Path(name).expanduser() if name.endswith(".py") else Path.cwd() / name
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.append(folder)
+    add_to_path(str(path.resolve().parent))
     module = path.stem if name.endswith(".py") else name
     importlib.invalidate_caches()
     if name.endswith(".py") and path.is_file():
@@ -115,7 +126,7 @@ def _users_module(name: str) -> ModuleType | None:
             # Another module has this file's name, so it is run under a name of its own.
             return sys.modules[import_object(f"{name}:__name__")]
     try:
-        return importlib.import_module(module)
+        return imported(lambda: importlib.import_module(module))
     except (Exception, SystemExit) as error:
         absent = isinstance(error, ImportError) and f"{module}.".startswith(f"{error.name}.")
         remedy = "Run butfor from the folder that holds it." if absent else "Mend it."

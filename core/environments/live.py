@@ -45,7 +45,12 @@ class LiveEnv:
             env = env.env_fns[0]()
         if isinstance(env, type):
             raise ButforError(f"env is the class {env.__name__}. Make an instance, and pass that.")
-        if not isinstance(env, gymnasium.Env):
+        if not isinstance(env, gymnasium.Env) and hasattr(env, "possible_agents"):
+            raise ButforError(
+                f"{type(env).__name__} is a PettingZoo environment, for several agents. Wrap it as "
+                "a Gymnasium environment for one of them, which plays the others itself."
+            )
+        if not all(hasattr(env, name) for name in ("step", "reset", "observation_space")):
             raise ButforError(
                 f"env must be a Gymnasium environment, a DummyVecEnv or an id, not a "
                 f"{type(env).__name__}."
@@ -61,7 +66,7 @@ class LiveEnv:
         if self.is_function:
             return vars(self)
         env = copy_of(self.env)
-        base = env.unwrapped
+        base = getattr(env, "unwrapped", env)
         return vars(self) | {"env": env, "later": later_settings(base, {id(base): base})}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -73,8 +78,8 @@ class LiveEnv:
     def name(self) -> str:
         if self.is_function:
             return str(getattr(self.env, "__name__", "the function"))
-        spec = self.env.unwrapped.spec
-        return str(spec.id if spec else type(self.env.unwrapped).__name__)
+        base = getattr(self.env, "unwrapped", self.env)
+        return str(getattr(getattr(base, "spec", None), "id", type(base).__name__))
 
     @property
     def all_wrappers(self) -> tuple[WrapperSpec, ...]:

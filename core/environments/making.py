@@ -1,14 +1,9 @@
 """Makes an environment from its name and options, and names any mistake in them."""
 
 import inspect
-import random
-import secrets
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
-
-import numpy as np
 
 from butfor.core.environments import ids
 from butfor.core.environments.highway.config import highway_config
@@ -16,17 +11,23 @@ from butfor.core.environments.highway.world import is_highway_env
 from butfor.core.environments.live import LiveEnv
 from butfor.core.environments.options import check_switches, nested
 from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.user_code.importing import luck_for_making
+from butfor.core.user_code.old_gym import gym_importable
 
 
 def make(name: str, options: Mapping[str, Any], said: list[str], function: Any = None) -> Any:
     """Make the environment with this name, or from the `function`. Any doubt is added to `said`."""
     import gymnasium
 
-    found = function or ids.find(name, said)
+    from butfor.core.environments.old_api import modernised
+
+    module = None if function else ids.module_of(name)
+    found = function or ids.find(name, said, module)
     try:
-        with warnings.catch_warnings(action="ignore"), _fixed_luck():
+        # The window, each job and each recording make their own, and all must have the same map.
+        with warnings.catch_warnings(action="ignore"), luck_for_making(module), gym_importable():
             if isinstance(found, str):
-                return _registered(gymnasium.spec(found), dict(options), said)
+                return modernised(_registered(gymnasium.spec(found), dict(options), said))
             return _from_function(name, found, nested(options))
     except ButforError:
         raise
@@ -85,29 +86,12 @@ def _from_function(name: str, function: Callable[..., Any], options: dict[str, A
     env = function(**options)
     if inspect.isfunction(env):  # as in CleanRL and for DummyVecEnv: a function that gives another
         env = env()
-    if not (hasattr(env, "unwrapped") and hasattr(env, "step")):
+    if not (hasattr(env, "step") and hasattr(env, "action_space")):
         raise ButforError(f"{name} must return a Gymnasium environment, not {env!r:.40}.")
+    from butfor.core.environments.old_api import modernised
+
     live = LiveEnv.of(env)
-    env = live.env
+    env = modernised(live.env)
     for wrapper in live.all_wrappers:
         env = wrapper.around(env)
     return env
-
-
-@contextmanager
-def _fixed_luck() -> Iterator[None]:
-    """Whatever is drawn without a seed while an environment is made, such as a map, is the same.
-
-    The window, each job and each recording make their own environment, and all must be one world.
-    """
-    entropy: Any = np.random.bit_generator  # where every unseeded generator gets its seed
-    before = random.getstate(), np.random.get_state()  # noqa: NPY002
-    entropy.randbits = random.Random(0).getrandbits
-    random.seed(0)
-    np.random.seed(0)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        entropy.randbits = secrets.randbits
-        random.setstate(before[0])
-        np.random.set_state(before[1])  # noqa: NPY002

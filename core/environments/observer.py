@@ -16,6 +16,9 @@ class Observer:
     needs_whole_survey: ClassVar[bool] = False
     """Whether its steps would be wrong for good if the domain came from a few states."""
 
+    doubts: tuple[str, ...] = ()
+    """Ways in which it may have misread the user's description."""
+
     def __init__(self, world: World) -> None:
         self.world = world
 

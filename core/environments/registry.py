@@ -1,5 +1,6 @@
 """Every kind of world and of observer. The first that handles an environment is used."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from butfor.core.environments.atari import AtariWorld
@@ -31,11 +32,15 @@ DEFAULT = "highway"
 
 
 def simulator_for(
-    env: Any, description: Description | None, warnings: tuple[str, ...] = ()
+    env: Any,
+    description: Description | None,
+    warnings: tuple[str, ...],
+    reset_options: Mapping[str, Any],
 ) -> Simulator:
     """A description replaces what butfor knows of the observation, but not of the world."""
-    world = next(kind for kind in WORLDS if kind.handles(env.unwrapped))(env)
-    return Simulator(world, _observer_for(world, description), warnings)
+    world = next(kind for kind in WORLDS if kind.handles(env.unwrapped))(env, reset_options)
+    observer = _observer_for(world, description)
+    return Simulator(world, observer, (*warnings, *observer.doubts))
 
 
 def _observer_for(world: World, description: Description | None) -> Observer:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.user_code.luck import borrowing_generators
 
 _SDL_SETTINGS = {
     # The one driver that exists on every system. macOS's own would abort off the main thread.
@@ -50,7 +51,8 @@ def process_left_as_found() -> Iterator[None]:
     """
     callers_display, callers_variables = _sdl_runs(), set(os.environ)
     try:
-        yield
+        with borrowing_generators():
+            yield
     finally:
         if not callers_display and _sdl_runs():
             sys.modules["pygame"].display.quit()

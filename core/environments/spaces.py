@@ -57,6 +57,8 @@ def counted(space: Space[Any]) -> Array:
 
 def flatten(space: Space[Any], observation: Any) -> Array:
     """One raw observation as a row."""
+    if isinstance(space, spaces.Box):
+        return np.array(observation, float).ravel()
     parts = []
     for path, _ in leaves(space):
         part = observation

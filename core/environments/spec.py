@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from butfor.core.environments.action_parts import part_sizes
+from butfor.core.environments.atari import leave_skipping_to_the_wrapper
 from butfor.core.environments.byte_rows import MAX_FEATURES, MAX_PICTURE_BYTES, ByteRows
 from butfor.core.environments.copying import copy_of, settled
 from butfor.core.environments.description import Description, load_description
@@ -18,8 +19,9 @@ from butfor.core.environments.recipes import likely_recipe, same_world
 from butfor.core.environments.registry import simulator_for
 from butfor.core.environments.rendering import start_sdl
 from butfor.core.environments.simulator import Simulator
-from butfor.core.environments.wrapping import WrapperSpec, typed_wrappers
+from butfor.core.environments.wrapping import ATARI, WrapperSpec, typed_wrappers
 from butfor.core.errors import ButforError
+from butfor.core.user_code.luck import Luck
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class EnvSpec:
     fails_when: str = ""
     """What counts as a failure, in place of what butfor knows. See `failures.py`."""
     reset_options: Mapping[str, Any] = field(default_factory=dict)
+    afresh: bool = field(default=False, compare=False)
+    """Whether each episode needs a new copy. `prepare` finds that out."""
 
     @property
     def reproducible(self) -> bool:
@@ -59,18 +63,28 @@ class EnvSpec:
     def start(self) -> Simulator:
         start_sdl()
         said: list[str] = []
-        if self.live and not self.live.is_function:
-            env = copy_of(self.live.env)
-        else:
-            env = make(self.name, self.options, said, self.live and self.live.env)
-        for wrapper in self.wrappers:
-            env = wrapper.around(env)
-        env = settled(env, said)
+        env = self._made(said)
         _check_spaces(self.name, env)
         description = load_description(self.description) if self.description else None
-        simulator = simulator_for(env, description, tuple(said))
+        with Luck():
+            simulator = simulator_for(env, description, tuple(said), self.reset_options)
         simulator.world.failure_rule = _failure_rule(self.fails_when, description or Description())
+        simulator.world.remake, simulator.world.afresh = lambda: self._made([]), self.afresh
         return simulator
+
+    def _made(self, said: list[str]) -> Any:
+        from butfor.core.environments.old_api import modernised  # replay must not load Gymnasium
+
+        if self.live and not self.live.is_function:
+            env = modernised(copy_of(self.live.env))
+        else:
+            env = make(self.name, self.options, said, self.live and self.live.env)
+        if any(one.path == ATARI for one in self.wrappers) and "frameskip" not in self.options:
+            leave_skipping_to_the_wrapper(env.unwrapped)
+        with Luck():
+            for wrapper in self.wrappers:
+                env = modernised(wrapper.around(env))
+        return settled(env, said)
 
 
 def _failure_rule(typed: str, description: Description) -> FailureRule | None:

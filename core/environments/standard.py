@@ -1,6 +1,6 @@
 """How Gymnasium's standard environments end, and which of those endings are failures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,7 +37,7 @@ def _frozen_lake(world: World) -> str:
 
 def _cliff(world: World) -> str:
     # A fall puts the walker back at the start, so only the reward tells it from a step there.
-    return "Fell off the cliff" if world.reward <= _CLIFF_REWARD else ""
+    return "Fell off the cliff" if world.own_reward <= _CLIFF_REWARD else ""
 
 
 def _lander(world: World) -> str:
@@ -57,7 +57,7 @@ def _terminating(text: str) -> Endings:
 
 
 def _mini_grid(world: World) -> str:
-    return "Failed its mission" if world.terminated and world.reward <= 0 else ""
+    return "Failed its mission" if world.terminated and world.own_reward <= 0 else ""
 
 
 _REACHING = Endings(needs_success=True)
@@ -89,8 +89,8 @@ def _endings_of(base: Any) -> Endings | None:
 
 
 class StandardWorld(World):
-    def __init__(self, env: Any) -> None:
-        super().__init__(env)
+    def __init__(self, env: Any, reset_options: Mapping[str, Any]) -> None:
+        super().__init__(env, reset_options)
         self._endings = _endings_of(self.base) or Endings()
 
     @classmethod
@@ -107,10 +107,14 @@ class StandardWorld(World):
         timed_out = self.truncated and not self.terminated
         return TIME_OUT if timed_out and self._endings.needs_success else None
 
+    @property
+    def unfinished(self) -> bool:
+        return bool(self._endings.aim) and self.timed_out and not self.failure()
+
     def outcome(self) -> str:
         if not self.terminated:
             aim = self._endings.aim
-            return f"{UNFINISHED} {aim}" if aim and self.truncated else super().outcome()
+            return f"{UNFINISHED} {aim}" if aim and self.timed_out else super().outcome()
         return self._endings.mishap(self) or self._endings.success
 
     def jostle(self, random: np.random.Generator) -> bool:

@@ -19,7 +19,14 @@ from butfor.core.arrays import Array
 from butfor.core.environments.wrapping import is_stock, layers
 from butfor.core.user_code.patching import replaced
 
-_INERT = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics")
+_INERT = (
+    "TimeLimit",
+    "OrderEnforcing",
+    "PassiveEnvChecker",
+    "RecordEpisodeStatistics",
+    "FromOld",
+    "AsOld",
+)
 _MOST_LAG, _COMPARED_STEPS = 32, 64
 _WIDEST, _MOST_CALLS = 1000, 10_000
 _FAR = 1e3
@@ -82,7 +89,7 @@ class Wiring:
         return row
 
 
-def trace(env: Any) -> Wiring:
+def trace(env: Any, reset_options: Any) -> Wiring:
     import gymnasium
 
     wrappers, base = list(layers(env)), env.unwrapped
@@ -90,19 +97,21 @@ def trace(env: Any) -> Wiring:
         return Wiring(plain=True)
     # A wrapper may refuse made-up numbers.
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
-        return _Probe(env).wiring()
+        return _Probe(env, reset_options).wiring()
     acts = any(isinstance(wrapper, gymnasium.ActionWrapper) for wrapper in wrappers)
     same_actions = env.action_space == base.action_space and not acts
     return Wiring(same_observations=False, same_actions=same_actions)
 
 
 class _Probe:
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, reset_options: Any) -> None:
         from butfor.core.environments import spaces
 
-        self._env, self._base, self._spaces = env, env.unwrapped, spaces
+        # An old environment is probed from its adapter outwards.
+        adapters = [layer for layer in layers(env) if is_stock(layer, "FromOld")]
+        self._env, self._base, self._spaces = env, (adapters or [env.unwrapped])[-1], spaces
         self._random = np.random.default_rng(0)
-        self._real, first_info = self._base.reset(seed=0)
+        self._real, first_info = self._base.reset(seed=0, options=reset_options)
         self._info = first_info | self._base.step(_seeded(self._base.action_space).sample())[4]
         self._made_up = self._made_up_rows() if self._is_narrow() else None
         self._calls, self._row, self._reached = 0, np.zeros(0), None

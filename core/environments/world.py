@@ -4,8 +4,12 @@ That knowledge is looked up by `env.unwrapped`, so it holds behind wrappers and 
 What the agent's observation means is a separate matter: see `observer.py`.
 """
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+import copy
+import math
+import struct
+import zlib
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -14,15 +18,32 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.action_parts import part_sizes, raw_actions
 from butfor.core.environments.byte_rows import ByteRows
-from butfor.core.environments.failures import Failure, FailureRule, info_rule
+from butfor.core.environments.copying import copy_of
+from butfor.core.environments.failures import Failure, FailureRule, check_key, info_rule
 from butfor.core.environments.rendering import render
 from butfor.core.environments.table import Model, Table
 from butfor.core.environments.wiring import trace
+from butfor.core.environments.wrapping import every_layer, is_stock, layers
+from butfor.core.errors import ButforError
 from butfor.core.steps import Action
+from butfor.core.user_code.luck import Luck
+from butfor.core.user_code.objects import holds_users_code, mentions
 from butfor.core.user_code.patching import replaced
 
 SURVEY_STEPS = 1500
+MAX_EPISODE_STEPS = 1_000_000
+"""With no time limit, butfor cuts an episode short after this many steps."""
 _UNSUCCESSFUL = info_rule("is_success", fails_when=False)
+_NO_LUCK = nullcontext()
+
+
+class InvalidValue(ValueError):
+    """The environment gave NaN, or a reward that is not finite."""
+
+    def __init__(self, text: str, column: int | None = None) -> None:
+        super().__init__(text)
+        self.column = column
+        """Its place in the observation, or None for the reward."""
 
 
 class World:
@@ -34,9 +55,8 @@ class World:
 
     aliases: ClassVar[Mapping[str, str]] = {}
     """Built-in names, and the Gymnasium ids that they stand for."""
-    can_crash: ClassVar[bool] = False
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, reset_options: Mapping[str, Any]) -> None:
         # Imported here because replay loads this module, and must not load Gymnasium.
         from butfor.core.environments import spaces
 
@@ -50,14 +70,31 @@ class World:
         self.raw = np.zeros(0)
         """The same before the wrappers changed it. It is kept only where `wiring` has sources."""
         self.terminated = self.truncated = False
+        self.cut_short = False
+        """Whether it was butfor that truncated the episode, at `most_steps`."""
         self.reward = self.total = 0.0
+        self.own_reward = self.own_total = 0.0
+        """The same before any wrapper changed them. Outcomes go by these."""
         self.info: Mapping[str, Any] = {}
+        self.info_keys: set[str] = set()
+        """Every key that `info` has had in this episode."""
+        self.trace = 0
+        """A checksum of the episode's observations and rewards so far."""
+        self.remake: Callable[[], Any] = lambda: env
+        self.afresh = False
+        """Whether each episode gets a new copy, because `reset` leaves something behind."""
+        self._untouched: Any = None
+        self.reset_options = dict(reset_options) or None
+        self.luck = Luck(every_layer(env)) if holds_users_code(every_layer(env)) else None
+        """None if all its code is known to draw only from `np_random`."""
+        self._reports_success = mentions(every_layer(env), "is_success")
         self.failure_rule: FailureRule | None = None
         """The user's own idea of failing. It replaces what butfor knows."""
         self.give_way: Callable[[], object] = lambda: None
         """A world with long steps calls this within them, so that the window can make it wait."""
+        self._action_space, self._observation_space = env.action_space, env.observation_space
         self._has_parts = bool(part_sizes(env.action_space))
-        self.wiring = trace(env)
+        self.wiring = trace(env, self.reset_options)
         self._steps_with_edit = 0
 
     @classmethod
@@ -83,6 +120,16 @@ class World:
     @property
     def ended(self) -> bool:
         return self.terminated or self.truncated
+
+    @property
+    def timed_out(self) -> bool:
+        """Whether the environment's own time limit ended the episode."""
+        return self.truncated and not (self.terminated or self.cut_short)
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether time ran out before it reached its aim, though that is no failure here."""
+        return False
 
     @property
     def crashed(self) -> bool:
@@ -126,11 +173,14 @@ class World:
     @property
     def time_limit(self) -> int | None:
         """The most steps that an episode can take, if a `TimeLimit` says."""
-        limits, env = [], self.env
-        while env is not self.base:
-            limits += [env._max_episode_steps] if type(env).__name__ == "TimeLimit" else []
-            env = env.env
-        return min(limits, default=None)
+        limits = (one for one in every_layer(self.env) if type(one).__name__ == "TimeLimit")
+        return min((one._max_episode_steps for one in limits), default=None)
+
+    @cached_property
+    def most_steps(self) -> int:
+        """The time limit, or else butfor's own cap. A small table needs no long episodes."""
+        cap = max(10_000, 100 * len(rules)) if (rules := self.own_rules) else MAX_EPISODE_STEPS
+        return self.time_limit or min(cap, MAX_EPISODE_STEPS)
 
     @cached_property
     def table(self) -> Table | None:
@@ -143,13 +193,22 @@ class World:
 
     def luck_left(self) -> object:
         """A value that changes whenever the world draws a random number."""
-        return self.base.np_random.bit_generator.state
+        return self.luck.mark() if self.luck else self.base.np_random.bit_generator.state
 
     @property
     def knows_failure(self) -> bool:
         """Whether anything counts as failing here. Ask it after a step, as `info` may tell."""
         known = type(self).known_failure is not World.known_failure
-        return known or self.failure_rule is not None or "is_success" in self.info
+        return known or self.failure_rule is not None or self._has_success
+
+    @property
+    def _has_success(self) -> bool:
+        """Many environments set `is_success` only when it is true, so their code tells too."""
+        return self._reports_success or "is_success" in self.info_keys
+
+    def check_failure_key(self, keys: Collection[str]) -> None:
+        """Refuse a rule about an entry of `info` that is not among these `info_keys`."""
+        check_key(self.failure_rule, keys)
 
     def failure(self) -> Failure | None:
         """The failure that the last step led to, if any. An episode may go on after one."""
@@ -162,58 +221,85 @@ class World:
         return not failure.by_return or self.known_failure() is not None
 
     def known_failure(self) -> Failure | None:
-        return _UNSUCCESSFUL(self)
+        return _UNSUCCESSFUL(self) if self._has_success else None
 
     def jostle(self, random: np.random.Generator) -> bool:
         """Change the scene a little, without observing it. Returns False if that cannot be done."""
         return False
 
     def reset(self, seed: int) -> None:
-        self.total = 0.0
-        with self._noting_raw():
-            observation, self.info = self.env.reset(seed=seed)
+        if self.afresh:
+            self.renew()
+        self.total = self.own_total = 0.0
+        if self.luck:
+            self.luck.seed(seed)
+        options = {"options": copy.deepcopy(self.reset_options)} if self.reset_options else {}
+        with self.luck or _NO_LUCK, self._noting_own():
+            if self.luck:  # if reset() does not seed it, it is made anew from this luck
+                self.base._np_random = None
+            observation, self.info = self.env.reset(seed=seed, **options)
         self.observe(observation)
-        self.terminated = self.truncated = False
-        self._steps_with_edit = 0
+        self.terminated = self.truncated = self.cut_short = False
+        self._steps_with_edit, self.info_keys = 0, set(self.info)
+        self.trace = zlib.crc32(self.observation.data)
 
     def step(self, action: Action) -> None:
-        space = self.env.action_space
-        if self._has_parts:
-            taken: Any = raw_actions(space, action)
-        elif isinstance(action, int):
-            taken = action + int(space.start)
-        else:
-            taken = np.clip(np.reshape(action, space.shape), space.low, space.high)
-            taken = taken.astype(space.dtype)
-        before = self.observation
-        with self._noting_raw():
+        taken, before, self.own_reward = self._as_taken(action), self.observation, 0.0
+        with self.luck or _NO_LUCK, self._noting_own():
             observation, reward, terminated, truncated, self.info = self.env.step(taken)
         self.observe(observation)
         if self._steps_with_edit:
             self._steps_with_edit -= 1
             self.observation = self.wiring.aged(before, self.observation)
-        if np.size(reward) != 1:
-            raise ValueError(f"the reward must be one number, and it gave {np.size(reward)}")
-        self.reward = float(np.asarray(reward).item())
+        self.reward = _checked_reward(reward)
+        self.own_reward = self.reward if self.wiring.plain else self.own_reward
         self.total += self.reward
+        self.own_total += self.own_reward
         self.terminated, self.truncated = bool(terminated), bool(truncated)
+        self.info_keys.update(self.info)
+        self.trace = zlib.crc32(
+            self.observation.tobytes() + struct.pack("d", self.reward), self.trace
+        )
+
+    def _as_taken(self, action: Action) -> Any:
+        space = self._action_space
+        if self._has_parts:
+            return raw_actions(space, action)
+        if isinstance(action, int):
+            return action + int(space.start)
+        return np.clip(np.reshape(action, space.shape), space.low, space.high).astype(space.dtype)
+
+    def renew(self) -> None:
+        """Go on in an environment that has never been played. A copy is quicker than a new one."""
+        mode, env = self.base.render_mode, None
+        self._untouched = self._untouched or self.remake()
+        with suppress(ButforError):
+            env = copy_of(self._untouched)
+        self.env = env or self.remake()
+        self.base.render_mode, self.luck = mode, Luck(every_layer(self.env))
 
     def edit(self, observation: Array) -> None:
         """Make an edited row the present one. A frame stack then shows it as it grows older."""
         self.observation, self._steps_with_edit = observation, self.wiring.most_lag
 
-    def _noting_raw(self) -> AbstractContextManager[None]:
+    def _noting_own(self) -> AbstractContextManager[None]:
+        """Notes the environment's own observation and reward, before the wrappers change them."""
+        if self.wiring.plain:
+            return _NO_LUCK
+        adapters = [layer for layer in layers(self.env) if is_stock(layer, "FromOld")]
+        base = (adapters or [self.base])[-1]
+
         def noting(method: Any) -> Any:
             def call(*arguments: Any, **keywords: Any) -> Any:
                 result = method(*arguments, **keywords)
-                self.raw = self._flatten(base.observation_space, result[0])
+                if self.wiring.sources:
+                    self.raw = self._flatten(base.observation_space, result[0])
+                if len(result) > 2:
+                    self.own_reward += float(np.sum(result[1]))
                 return result
 
             return call
 
-        if not self.wiring.sources:
-            return nullcontext()
-        base = self.base
         return replaced(base, step=noting(base.step), reset=noting(base.reset))
 
     def observe(self, observation: Any) -> None:
@@ -221,16 +307,21 @@ class World:
         if self.byte_rows:
             self.observation = self.byte_rows.packed(observation)
             return
-        row = self._flatten(self.env.observation_space, observation)
+        row = self._flatten(self._observation_space, observation)
         if len(row) != self._width:
             raise ValueError(f"it gave {len(row)} numbers, and its space has {self._width}")
-        if np.isnan(row).any():
-            raise ValueError("it gave an observation with NaN in it")
+        if math.isnan(row @ row):
+            raise InvalidValue("it gave an observation with NaN in it", int(np.isnan(row).argmax()))
         self.observation = row
 
     def frame(self) -> Any:
         """The environment's own picture of the present, or None if it draws none."""
-        return render(self.env)
+        with (
+            self.luck.fork(every_layer(self.env))
+            if self.luck and self.env.render_mode
+            else _NO_LUCK
+        ):
+            return render(self.env)  # whatever it draws for decoration leaves the episode as it is
 
     def unavailable(self) -> tuple[int, ...]:
         """The actions that would have no effect now."""
@@ -242,7 +333,9 @@ class World:
 
     def outcome(self) -> str:
         """How the episode ended, in a word or two."""
-        if self.truncated and not self.terminated:
+        if self.cut_short:
+            return f"Cut short by butfor after {self.most_steps:,} steps"
+        if self.timed_out:
             return "Time is up"
         return failure.text if (failure := self.failure()) else "Episode over"
 
@@ -252,7 +345,10 @@ class World:
 
     def reshuffle(self, seed: int) -> None:
         """Give the rest of the episode fresh luck: redraw whatever the agent cannot know yet."""
-        self.base.np_random = np.random.default_rng(seed)
+        if self.luck:
+            self.luck.reshuffle(seed)
+        else:
+            self.base.np_random = np.random.default_rng(seed)
 
     def save(self) -> object | None:
         """A snapshot for `load`, or None if replaying from the seed is quick enough."""
@@ -260,3 +356,16 @@ class World:
 
     def load(self, snapshot: Any) -> None:
         raise NotImplementedError
+
+
+def _checked_reward(reward: Any) -> float:
+    if not isinstance(reward, float | int):
+        if np.size(reward) != 1:
+            raise ValueError(
+                f"the reward must be one number, and it gave {np.size(reward)}. A wrapper such as "
+                "MO-Gymnasium's LinearReward makes one of several"
+            )
+        reward = np.asarray(reward).item()
+    if not math.isfinite(reward):
+        raise InvalidValue(f"its reward was {'NaN' if math.isnan(reward) else 'infinite'}")
+    return float(reward)

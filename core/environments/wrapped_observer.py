@@ -63,7 +63,7 @@ class WrappedObserver(Observer):
     def __init__(self, world: World, inner: Observer) -> None:
         """`inner` is the observer of `bare(world)`."""
         super().__init__(world)
-        self.inner = inner
+        self.inner, self.doubts = inner, inner.doubts
         self._usual = np.array(world.wiring.usual)
 
     @classmethod

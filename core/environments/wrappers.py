@@ -132,7 +132,6 @@ class Atari(FrameStack):
             raise ImportError("it needs more packages: pip install 'butfor[atari]'")
         from stable_baselines3.common.atari_wrappers import AtariWrapper
 
-        env.unwrapped._frameskip = 1  # the wrapper skips frames itself
         super().__init__(AtariWrapper(env, terminal_on_life_loss=False, clip_reward=False), frames)
 
 

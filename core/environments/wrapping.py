@@ -1,16 +1,18 @@
 """Wrappers as plain data: how they are typed, which are well known, and putting them on."""
 
 import difflib
+import inspect
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from typing import Any
+
+import numpy as np
 
 from butfor.core.environments.options import parse_options, split_options, typed_value
 from butfor.core.errors import ButforError, in_plain_words
-from butfor.core.user_code.importing import import_object
+from butfor.core.user_code.importing import import_installed, import_object
 
 GYMNASIUM, OURS = "gymnasium.wrappers", "butfor.core.environments.wrappers"
 FRAME_STACK, NORMALIZE = f"{OURS}:FrameStack", f"{OURS}:Normalize"
@@ -58,17 +60,19 @@ class WrapperSpec:
         import gymnasium
 
         module, _, name = self.path.rpartition(":")
-        package = module.partition(".")[0]
-        if self.known and not find_spec(package):
-            raise ButforError(f"{name} needs a package: pip install {package.replace('_', '-')}")
+        if self.known and not import_installed(module):
+            package = module.partition(".")[0].replace("_", "-")
+            raise ButforError(f"{name} needs a package: pip install {package}")
         if module == GYMNASIUM and not hasattr(gymnasium.wrappers, name):
             close = difflib.get_close_matches(name, gymnasium.wrappers.__all__, 1)
             hint = f"Did you mean {close[0]}? " if close else ""
             raise ButforError(f"Gymnasium has no wrapper {name}. {hint}Yours is module.{name}.")
-        wrapper = import_object(self.path)
+        wrapper = (
+            getattr(import_installed(module), name) if self.known else import_object(self.path)
+        )
         try:
             with warnings.catch_warnings(action="ignore"):
-                wrapped = wrapper(env, **self.options)
+                wrapped = wrapper(env, **_with_arrays(self.options, wrapper))
         except Exception as error:
             raise ButforError(
                 f"The wrapper {name} could not be put on ({in_plain_words(error)}). Check its "
@@ -80,6 +84,16 @@ class WrapperSpec:
                 "VecFrameStack use --frame-stack, and for VecNormalize --normalize."
             )
         return wrapped
+
+
+def _with_arrays(options: Mapping[str, Any], function: Any) -> dict[str, Any]:
+    """Only lists can be typed, so a list becomes an array where the function asks for one."""
+    parameters = inspect.signature(function).parameters
+    wanted = [key for key, one in parameters.items() if "ndarray" in str(one.annotation).lower()]
+    return {
+        key: np.array(value) if key in wanted and isinstance(value, list) else value
+        for key, value in options.items()
+    }
 
 
 def parse_wrapper(text: str) -> WrapperSpec:
@@ -127,6 +141,14 @@ def layers(env: Any) -> Iterator[Any]:
     while isinstance(env, gymnasium.Wrapper):
         yield env
         env = env.env
+
+
+def every_layer(env: Any) -> list[Any]:
+    """Its wrappers, also those of the old `gym`, and then the environment itself."""
+    found = [env]
+    while found[-1] is not env.unwrapped and "env" in vars(found[-1]):
+        found.append(found[-1].env)
+    return found
 
 
 def is_stock(wrapper: Any, *names: str) -> bool:

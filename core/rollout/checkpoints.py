@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from butfor.core.arrays import Array
 from butfor.core.steps import Action, Step
+from butfor.core.user_code.luck import Luck
 
 _MOST_SNAPSHOTS = 64
 
@@ -24,6 +25,8 @@ class Checkpoint:
     """The agent's. If it is left out, a replay builds it up again."""
     info_mask: object | None = None
     """The action mask that came with the observation, which a snapshot does not hold."""
+    luck: Luck | None = None
+    """Nor does it hold the generators that the user's code shares with the whole process."""
 
 
 class RecentCheckpoints:

@@ -11,6 +11,8 @@ from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.masks import read_mask
 from butfor.core.environments.simulator import Simulator
+from butfor.core.environments.world import InvalidValue
+from butfor.core.environments.wrapping import every_layer
 from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.rollout.checkpoints import Checkpoint
 from butfor.core.rollout.choice import Choice, choose
@@ -19,8 +21,6 @@ from butfor.core.steps import NO_CONTEXT, Action, Context, Scene, Step
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
     from butfor.core.agents.agent import Agent
 
-MAX_EPISODE_STEPS = 10_000
-"""An episode that is still going after this many steps is cut short."""
 MAX_SEED = 2_000_000_000
 
 
@@ -38,7 +38,7 @@ class Rollout:
     def __init__(self, simulator: Simulator, agent: "Agent", temperature: float = 0.0) -> None:
         self.simulator, self.world = simulator, simulator.world
         self.agent, self.temperature = agent, temperature
-        self.seed = 0
+        self.seed, self._shift = 0, agent.action_shift
         self.actions: list[Action] = []
         self._luck: tuple[int, ...] = ()
         self.memory: Array | None = None
@@ -54,7 +54,7 @@ class Rollout:
     @property
     def horizon(self) -> int:
         """The most steps that an episode can take."""
-        return min(self.world.time_limit or MAX_EPISODE_STEPS, MAX_EPISODE_STEPS)
+        return self.world.most_steps
 
     def start(self, seed: int) -> Self:
         self.seed, self.actions, self._luck = seed, [], ()
@@ -92,12 +92,16 @@ class Rollout:
             if seen is not self.world.observation or before is not self.memory:
                 later = self.agent.recall(self.world.observation, self.memory)[1]
             self.memory = later
-        with self.naming_failures():
-            shift = self.agent.action_shift
-            self.simulator.step(taken + shift if isinstance(taken, int) else taken)
+        try:  # as `naming_failures`, which is too slow for every step
+            self.simulator.step(taken + self._shift if isinstance(taken, int) else taken)
+        except ButforError:
+            raise
+        except Exception as error:
+            raise self._failure(error, self.index) from error
         self.actions.append(taken)
         self._observed = self.world.observation
-        self.world.truncated |= self.index >= MAX_EPISODE_STEPS
+        if len(self.actions) >= self.world.most_steps and not self.world.ended:
+            self.world.truncated = self.world.cut_short = True
         return taken
 
     def run(self) -> Iterator[tuple[Array, Action]]:
@@ -141,6 +145,9 @@ class Rollout:
             snapshot,
             self.memory,
             deepcopy(world.info.get("action_mask")) if self.agent.masked else None,
+            world.luck.fork(every_layer(world.env))
+            if world.luck and snapshot is not None
+            else None,
         )
 
     def restore(self, checkpoint: Checkpoint) -> Iterator[None]:
@@ -148,6 +155,8 @@ class Rollout:
         if checkpoint.snapshot is not None:
             self.seed, self.actions, self._luck = checkpoint.seed, list(checkpoint.actions), ()
             self.world.load(checkpoint.snapshot)
+            if checkpoint.luck:
+                self.world.luck = checkpoint.luck.fork(every_layer(self.world.env))
             self.memory, self._observed = checkpoint.memory, self.world.observation
             if checkpoint.info_mask is not None:
                 self.world.info = {"action_mask": checkpoint.info_mask}
@@ -174,7 +183,11 @@ class Rollout:
         except ButforError:
             raise
         except Exception as error:
-            raise EnvironmentFailure(
-                f"The environment failed at step {self.index if index is None else index} of seed "
-                f"{self.seed} ({in_plain_words(error)}). Mend it, or try another seed."
-            ) from error
+            raise self._failure(error, self.index if index is None else index) from error
+
+    def _failure(self, error: Exception, index: int) -> EnvironmentFailure:
+        cause = str(error) if isinstance(error, InvalidValue) else in_plain_words(error)
+        return EnvironmentFailure(
+            f"The environment failed at step {index} of seed {self.seed} ({cause}). Mend it, or "
+            "try another seed."
+        )

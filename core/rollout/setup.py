@@ -1,6 +1,6 @@
 """An agent fitted to its environment, together with the states that it visits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,10 +9,11 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.simulator import Simulator
+from butfor.core.errors import ButforError
 from butfor.core.rollout import survey
 from butfor.core.rollout.request import Request, load_for, temperature_for
 from butfor.core.rollout.rollout import Rollout
-from butfor.core.rollout.seeding import seed_warnings
+from butfor.core.rollout.seeding import Replay, try_replay
 from butfor.core.rollout.survey_cache import SurveyCache
 from butfor.core.steps import NO_CONTEXT, Context, Moment, Step
 
@@ -40,8 +41,15 @@ class Setup:
     full_size: int = 0
     contexts: Context = NO_CONTEXT
     """The agent's memory and mask at each of the `visited` observations."""
+    replay: Replay = field(default_factory=Replay)
+
+    def require_replay(self) -> None:
+        """Refuse a world that does not come back to a step from its seed and actions."""
+        if self.replay.cause:
+            raise ButforError(f"{self.replay.cause} So it cannot be replayed. Mend that first.")
 
     def rollout(self, simulator: Simulator) -> Rollout:
+        simulator.world.afresh = self.request.spec.afresh
         return Rollout(simulator, self.agent, self.temperature)
 
     def survey_cache(self, simulator: Simulator) -> SurveyCache:
@@ -112,9 +120,10 @@ def prepare(
     if simulator.observer.needs_whole_survey:
         survey_steps = patience = None
     full_size = request.visited or survey.default_states(simulator.world)
-    warnings = (*simulator.warnings, *agent.warnings)
-    if visited is None:
-        warnings += seed_warnings(rollout, survey.SURVEY_SEED)
+    simulator.world.afresh = request.spec.afresh
+    replay = try_replay(rollout, survey.SURVEY_SEED) if visited is None else Replay()
+    request = replace(request, spec=replace(request.spec, afresh=simulator.world.afresh))
+    warnings = (*simulator.warnings, *agent.warnings, *replay.warnings)
     if visited is None and survey_steps is None and patience is None:
         cache = _survey_cache(request, rollout, full_size)
         if (visited := cache.read()) is None:
@@ -123,9 +132,8 @@ def prepare(
         visited, thin = survey.opening(rollout, full_size, survey_steps, patience)
     visited, contexts = agent.unpack(visited)
     domain = simulator.observer.domain(visited)
-    return Setup(
-        request, agent, domain, visited, built_in, temperature, warnings, thin, full_size, contexts
-    )
+    setup = Setup(request, agent, domain, visited, built_in, temperature, warnings, thin, full_size)
+    return replace(setup, contexts=contexts, replay=replay)
 
 
 def _survey_cache(request: Request, rollout: Rollout, states: int) -> SurveyCache:

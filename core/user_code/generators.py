@@ -77,7 +77,8 @@ def shared_generators(holders: Iterable[Any]) -> list[Generator]:
 
 def _namespaces(holders: Iterable[Any]) -> Iterator[list[Any]]:
     parts = [part for _, part in parts_of(holders)]
-    classes = dict.fromkeys(kind for part in parts for kind in type(part).__mro__)
+    kinds = (part if isinstance(part, type) else type(part) for part in parts)
+    classes = dict.fromkeys(parent for kind in kinds for parent in kind.__mro__)
     owners = [owner for owner in (*classes, *filter(callable, parts)) if is_users(owner)]
     modules = {owner.__module__: sys.modules.get(owner.__module__) for owner in owners}
     for module in [one for one in modules.values() if one]:  # such as a `config` that it imports

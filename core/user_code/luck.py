@@ -4,6 +4,7 @@ Those generators belong to the whole process. So calls into a user's code take t
 begins by putting its own states into them. While a turn lasts, the user's files are guarded too.
 """
 
+import copy
 import random
 import threading
 from collections.abc import Iterator, Sequence
@@ -49,6 +50,14 @@ class Luck:
         with self:
             self._own = lasting
 
+    def fork(self, holders: Sequence[Any]) -> "Luck":
+        """Another luck for these holders, which goes on from where this one is now."""
+        with self:
+            twin = Luck(holders)
+            twin._states = [generator.state() for generator in twin._shared]
+            twin._seed, twin._entropy = None, copy.copy(self._entropy)
+        return twin
+
     def mark(self) -> list[Any]:
         """A value that changes whenever any of its generators is drawn from."""
         with self:
@@ -89,9 +98,11 @@ class Luck:
 
     def _put_in(self, is_in: bool) -> None:
         if self._seed is not None:
-            for place, generator in enumerate((*self._shared, *self._own)):
-                apart = place >= len(self._globals)  # or two generators would draw the same numbers
-                generator.seed((self._seed + apart * place * 0x9E3779B1) % 2**32)
+            for generator in self._globals:
+                generator.seed(self._seed % 2**32)
+            others = *self._shared[len(self._globals) :], *self._own
+            for place, generator in enumerate(others, 1):  # each draws other numbers
+                generator.seed((self._seed + place * 0x9E3779B1) % 2**32)
             self._seed = None
         elif not is_in:
             for generator, state in zip(self._shared, self._states, strict=True):

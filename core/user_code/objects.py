@@ -40,6 +40,21 @@ def _is_users_module(name: str) -> bool:
     return name.partition(".")[0] not in _LIBRARIES
 
 
+def holds_users_code(holders: Iterable[Any]) -> bool:
+    parts = (part for _, part in parts_of(holders))
+    return any(is_users(type(part)) or (callable(part) and is_users(part)) for part in parts)
+
+
+def mentions(holders: Iterable[Any], text: str) -> bool:
+    """Whether a method of these objects, written by the user, has this text as a constant."""
+    classes = (kind for holder in holders for kind in type(holder).__mro__ if is_users(kind))
+    members = (member for kind in classes for member in vars(kind).values())
+    constants = (
+        c for one in members if isinstance(one, FunctionType) for c in one.__code__.co_consts
+    )
+    return any(one == text or (isinstance(one, tuple) and text in one) for one in constants)
+
+
 def parts_of(holders: Iterable[Any]) -> Iterator[tuple[Path, Any]]:
     """These objects and what they hold, nearest first, each with the path that leads to it."""
     waiting = deque[tuple[Path, Any]](((), holder) for holder in holders)

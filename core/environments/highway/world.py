@@ -2,7 +2,7 @@
 
 import math
 import string
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -62,13 +62,12 @@ class Pose:
 
 class HighwayWorld(World):
     aliases: ClassVar = {"highway": "highway-fast-v0"}
-    can_crash = True
     ticks: list[dict[Any, Pose]]
     """Every car's pose before the last step, and after each of its simulation ticks."""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, reset_options: Mapping[str, Any]) -> None:
         env.unwrapped.config["offscreen_rendering"] = True
-        super().__init__(env)
+        super().__init__(env, reset_options)
 
     @classmethod
     def handles(cls, base: Any) -> bool:
@@ -124,7 +123,8 @@ class HighwayWorld(World):
         def move_and_note(seconds: float) -> None:
             move(seconds)
             self.ticks.append(self.poses())
-            self.give_way()
+            if self.luck is None:  # waiting in the middle of a turn would hold up the others
+                self.give_way()
 
         with replaced(road, step=move_and_note):
             super().step(action)

@@ -1,7 +1,7 @@
 """Any environment whose observation has a picture in it."""
 
 import copy
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import pairwise
 
@@ -123,7 +123,8 @@ class PictureObserver(GenericObserver):
             world.reset(0)
             rows.append(world.observation)
             for _ in range(_TRIAL_STEPS):
-                observation, _, *ends, _ = world.env.step(actions.sample())
+                with world.luck or nullcontext():
+                    observation, _, *ends, _ = world.env.step(actions.sample())
                 rows.append(world.byte_rows.packed(observation))
                 if any(ends):
                     break
