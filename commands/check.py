@@ -13,6 +13,7 @@ from butfor.core.attribution import Feature
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.rendering import CannotDraw
 from butfor.core.rollout.parallel import each_episode
+from butfor.core.rollout.seeding import try_replay
 from butfor.core.rollout.setup import prepare
 
 _FEWEST_EPISODES = 30
@@ -62,6 +63,8 @@ def run(arguments: argparse.Namespace) -> None:
     say(*summary_lines(summary(domain, played)))
     playing = each_episode(measured, acting_at_random(setup), simulator, seeds[: len(played)])
     found = troubles(setup, played, _some(playing, enough))
+    if not try_replay(setup.rollout(simulator), arguments.seed).warnings:
+        say(f"Seed {arguments.seed} gave the same episode twice.")
     say(*_verdict([*setup.warnings, *found], played))
 
 

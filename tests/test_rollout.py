@@ -93,5 +93,5 @@ def test_only_a_live_environment_is_not_reproducible():
 def test_a_crash_is_known_behind_a_wrapper_or_a_description(spec):
     setup, simulator = ready(spec, lambda observation: FASTER)
     (played,) = measured(setup, simulator, 0)
-    assert played.crashed
+    assert played.failure.startswith("Crashed")
     assert simulator.world.outcome() == "Crashed"

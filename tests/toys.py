@@ -2,6 +2,7 @@
 
 import copy
 import io
+import time
 from functools import cache
 from typing import ClassVar
 
@@ -48,7 +49,7 @@ class Dice(gym.Env):
         super().reset(seed=seed)
         if self.fault == "reset":
             raise RuntimeError("no power")
-        self.observation_space.seed(None if self.fault == "unseeded" else seed)
+        self.observation_space.seed(time.perf_counter_ns() if self.fault == "unseeded" else seed)
         self.count = 0
         return self.observation_space.sample(), {}
 

@@ -179,8 +179,7 @@ class World:
     @cached_property
     def most_steps(self) -> int:
         """The time limit, or else butfor's own cap. A small table needs no long episodes."""
-        cap = max(10_000, 100 * len(rules)) if (rules := self.own_rules) else MAX_EPISODE_STEPS
-        return self.time_limit or min(cap, MAX_EPISODE_STEPS)
+        return self.time_limit or (10_000 if self.table or self.own_rules else MAX_EPISODE_STEPS)
 
     @cached_property
     def table(self) -> Table | None:

@@ -141,9 +141,10 @@ def _guilty(rollout: Rollout, seed: int, played: Any, changed: list[str]) -> tup
 
 
 def _unexplained(call: str = "") -> Replay:
-    cause = call or "draws on something that its seed does not decide, such as a global variable"
+    cause = call or "depends on something outside itself, such as a global variable"
     return Replay(
-        f"The environment {cause}: the same seed and actions gave two different episodes."
+        f"The environment ignores its seed: it {cause}, so the same seed and actions gave two "
+        "different episodes."
     )
 
 

@@ -46,7 +46,7 @@ class Setup:
     def require_replay(self) -> None:
         """Refuse a world that does not come back to a step from its seed and actions."""
         if self.replay.cause:
-            raise ButforError(f"{self.replay.cause} So it cannot be replayed. Mend that first.")
+            raise ButforError(f"{self.replay.cause} It cannot be replayed until that is mended.")
 
     def rollout(self, simulator: Simulator) -> Rollout:
         simulator.world.afresh = self.request.spec.afresh

@@ -39,7 +39,7 @@ def test_episode_i_has_seed_s_plus_i(butfor):
 
 def test_crashes_are_counted(butfor):
     report = butfor.json("evaluate highway --agent reckless --seed 7 --episodes 1")
-    assert (report["crashes"], report["mean_steps"]) == (1, 16)
+    assert (report["failures"], report["mean_steps"]) == (1, 16)
 
 
 @pytest.mark.parametrize("flags", ["leak=2.5", "tank.toml", "other.toml --env-option 'leak = 2.5'"])
