@@ -22,6 +22,7 @@ from butfor.core.analysis.evaluation import (
 )
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.simulator import Simulator
+from butfor.core.rewards.terms import mean_amounts
 from butfor.core.rollout.parallel import each_episode_soonest
 from butfor.core.rollout.setup import Setup, prepare
 
@@ -80,6 +81,7 @@ def summary(domain: Domain, played: list[Episode]) -> dict[str, Any]:
         report["failed_seeds"] = [episode.seed for episode in played if episode.failure]
         report["failures"] = len(report["failed_seeds"])
     report["time_outs"] = sum(episode.timed_out for episode in played)
+    report["reward_terms"] = mean_amounts(episode.terms for episode in played)
     lengths = [len(episode.actions) for episode in played]
     report["mean_steps"] = float(np.mean(lengths))
     report["measures"] = {

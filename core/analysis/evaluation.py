@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -14,6 +14,7 @@ from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.masks import forbids, has_mask
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.world import World
+from butfor.core.rewards.terms import Amounts
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, in_brief
 
@@ -43,11 +44,12 @@ class Episode:
     cut_short: bool = False
     trace: int = 0
     info_keys: frozenset[str] = frozenset()
+    terms: Amounts = field(default_factory=dict)
 
 
 def measured(setup: Setup, simulator: Simulator, seed: int) -> Iterator[Episode]:
     """Plays one episode without drawing it. This is a job for `each_episode`."""
-    rollout, world = setup.rollout(simulator).start(seed), simulator.world
+    rollout, world = setup.rollout(simulator, terms=True).start(seed), simulator.world
     seen, rewards, steps, unavailable, failure = [], [], [], [], None
     forbidden, unheeded = 0, not setup.agent.masked and has_mask(world)
     while not world.ended:
@@ -78,6 +80,7 @@ def measured(setup: Setup, simulator: Simulator, seed: int) -> Iterator[Episode]
         world.cut_short,
         world.trace,
         frozenset(world.info_keys),
+        rollout.term_totals,
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any, ClassVar
@@ -106,6 +107,7 @@ class BlackjackDomain(Domain):
 
 class BlackjackWorld(World):
     aliases: ClassVar = {"blackjack": "Blackjack-v1"}
+    term_names: Mapping[str, str] = {"1": "wins", "-1": "losses", "1.5": "naturals"}
 
     @classmethod
     def handles(cls, base: Any) -> bool:

@@ -19,6 +19,7 @@ from butfor.core.environments.recipes import likely_recipe, same_world
 from butfor.core.environments.registry import simulator_for
 from butfor.core.environments.rendering import start_sdl
 from butfor.core.environments.simulator import Simulator
+from butfor.core.environments.world import Splitting
 from butfor.core.environments.wrapping import ATARI, WrapperSpec, typed_wrappers
 from butfor.core.errors import ButforError
 from butfor.core.user_code.luck import Luck
@@ -39,6 +40,8 @@ class EnvSpec:
     reset_options: Mapping[str, Any] = field(default_factory=dict)
     afresh: bool = field(default=False, compare=False)
     """Whether each episode needs a new copy. `prepare` finds that out."""
+    splitting: Splitting = field(default="source", compare=False)
+    """How its rewards can be split into terms. `prepare` finds that out too."""
 
     @property
     def reproducible(self) -> bool:

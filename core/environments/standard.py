@@ -8,6 +8,7 @@ import numpy as np
 
 from butfor.core.environments.failures import TIME_OUT, UNFINISHED, Failure
 from butfor.core.environments.world import World
+from butfor.core.user_code.objects import is_users
 
 _CLIFF_REWARD = -100
 _JOSTLE = 0.002
@@ -80,6 +81,22 @@ _BY_CLASS_NAME = {
 }
 
 
+_TERM_NAMES = {
+    "CartPoleEnv": {"": "staying up"},
+    "MountainCarEnv": {"": "step cost"},
+    "Continuous_MountainCarEnv": {"pow": "effort", "if": "goal"},
+    "AcrobotEnv": {"": "step cost"},
+    "FrozenLakeEnv": {"1": "goal"},
+    "CliffWalkingEnv": {"-1": "step cost", "-100": "cliff"},
+    "LunarLander": {
+        r"100 . sqrt.state.0": "distance", r"100 . sqrt.state.2": "speed", "100 . abs": "tilt",
+        r"10 . state.6": "right leg", r"10 . state.7": "left leg", "m_power": "main engine",
+        "s_power": "side engines", "if game_over": "crash", "unless lander.awake": "landing",
+    },
+    "BipedalWalker": {"130": "progress", "5.0": "tilt", "0.00035": "effort", "if game": "fall"},
+}  # fmt: skip
+
+
 def _endings_of(base: Any) -> Endings | None:
     for kind in type(base).__mro__:
         standard = kind.__module__.startswith(("gymnasium.", "minigrid."))
@@ -92,6 +109,8 @@ class StandardWorld(World):
     def __init__(self, env: Any, reset_options: Mapping[str, Any]) -> None:
         super().__init__(env, reset_options)
         self._endings = _endings_of(self.base) or Endings()
+        own_reward = self.wiring.plain and not is_users(type(self.base))
+        self.term_names = _TERM_NAMES.get(type(self.base).__name__, {}) if own_reward else {}
 
     @classmethod
     def handles(cls, base: Any) -> bool:

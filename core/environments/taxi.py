@@ -1,5 +1,6 @@
 """Taxi: its rules, words and places on the frame."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -182,6 +183,7 @@ class TaxiDomain(Domain):
 
 class TaxiWorld(World):
     aliases: ClassVar = {"taxi": "Taxi"}
+    term_names: Mapping[str, str] = {"-1": "step cost", "20": "delivery", "-10": "wrong stops"}
 
     @classmethod
     def handles(cls, base: Any) -> bool:

@@ -6,12 +6,14 @@ What the agent's observation means is a separate matter: see `observer.py`.
 
 import copy
 import math
+import re
 import struct
 import zlib
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -25,6 +27,9 @@ from butfor.core.environments.table import Model, Table
 from butfor.core.environments.wiring import trace
 from butfor.core.environments.wrapping import every_layer, is_stock, layers
 from butfor.core.errors import ButforError
+from butfor.core.rewards.rewriting import NOTHING
+from butfor.core.rewards.splitter import Splitter
+from butfor.core.rewards.terms import UNSPLIT, Amounts, Term, adds_up, declared_in
 from butfor.core.steps import Action
 from butfor.core.user_code.luck import Luck
 from butfor.core.user_code.objects import holds_users_code, mentions
@@ -35,6 +40,10 @@ MAX_EPISODE_STEPS = 1_000_000
 """With no time limit, butfor cuts an episode short after this many steps."""
 _UNSUCCESSFUL = info_rule("is_success", fails_when=False)
 _NO_LUCK = nullcontext()
+
+
+Splitting = Literal["", "source", "declared", "whole"]
+"""Where a reward's terms come from: nowhere, the code, `info`, or the reward as one term."""
 
 
 class InvalidValue(ValueError):
@@ -55,6 +64,8 @@ class World:
 
     aliases: ClassVar[Mapping[str, str]] = {}
     """Built-in names, and the Gymnasium ids that they stand for."""
+    term_names: Mapping[str, str] = {}
+    """Plain names for reward terms, by a pattern that their code or their amount begins with."""
 
     def __init__(self, env: Any, reset_options: Mapping[str, Any]) -> None:
         # Imported here because replay loads this module, and must not load Gymnasium.
@@ -78,6 +89,10 @@ class World:
         self.info: Mapping[str, Any] = {}
         self.info_keys: set[str] = set()
         """Every key that `info` has had in this episode."""
+        self.splitting: Splitting = ""
+        self.terms = Amounts()
+        """The last reward, term by term, if it is `splitting`."""
+        self._code_names: dict[str, str] = {}
         self.trace = 0
         """A checksum of the episode's observations and rewards so far."""
         self.remake: Callable[[], Any] = lambda: env
@@ -236,7 +251,7 @@ class World:
         with self.luck or _NO_LUCK, self._noting_own():
             if self.luck:  # if reset() does not seed it, it is made anew from this luck
                 self.base._np_random = None
-            observation, self.info = self.env.reset(seed=seed, **options)
+            observation, self.info = self._followed("reset")(seed=seed, **options)
         self.observe(observation)
         self.terminated = self.truncated = self.cut_short = False
         self._steps_with_edit, self.info_keys = 0, set(self.info)
@@ -245,12 +260,13 @@ class World:
     def step(self, action: Action) -> None:
         taken, before, self.own_reward = self._as_taken(action), self.observation, 0.0
         with self.luck or _NO_LUCK, self._noting_own():
-            observation, reward, terminated, truncated, self.info = self.env.step(taken)
+            observation, reward, terminated, truncated, self.info = self._followed("step")(taken)
         self.observe(observation)
         if self._steps_with_edit:
             self._steps_with_edit -= 1
             self.observation = self.wiring.aged(before, self.observation)
         self.reward = _checked_reward(reward)
+        self.terms = self._split(reward) if self.splitting else {}
         self.own_reward = self.reward if self.wiring.plain else self.own_reward
         self.total += self.reward
         self.own_total += self.own_reward
@@ -259,6 +275,53 @@ class World:
         self.trace = zlib.crc32(
             self.observation.tobytes() + struct.pack("d", self.reward), self.trace
         )
+
+    @cached_property
+    def _splitter(self) -> Splitter:
+        return Splitter(every_layer(self.env))
+
+    def _followed(self, method: str) -> Any:
+        if self.splitting != "source" or self.table:
+            return getattr(self.env, method)
+        if method == "reset":
+            self._splitter.ledger.forget(everything=True)
+        return self._splitter.follow(getattr(self.env, method), 1 if method == "step" else NOTHING)
+
+    def _split(self, given: Any) -> Amounts:
+        reward = self.reward
+        if self.table:
+            return {self.kind_of_reward(reward): reward} if reward else {}
+        if self.splitting == "declared":
+            declared = declared_in(self.info)
+            rest = {} if adds_up(declared, reward) else {UNSPLIT: reward - sum(declared.values())}
+            return declared | rest
+        if self.splitting == "whole":
+            return {UNSPLIT: reward}
+        amounts = self._splitter.amounts(given, reward)
+        if not self.term_names:
+            return amounts
+        named = Amounts()
+        for code, amount in amounts.items():
+            name = self._plain_name(code)
+            named[name] = named.get(name, 0.0) + amount
+        return named
+
+    def kind_of_reward(self, reward: float) -> str:
+        """In a transition table, each amount that is paid counts as a term."""
+        return self.term_names.get(f"{reward:g}", f"reward of {reward:g}")
+
+    def _plain_name(self, code: str) -> str:
+        if code not in self._code_names:
+            names = (name for start, name in self.term_names.items() if re.match(start, code))
+            self._code_names[code] = next(names, code)
+        return self._code_names[code]
+
+    def term(self, name: str) -> Term:
+        """Where a term that has been paid is in the code."""
+        if self.splitting != "source" and "_splitter" not in vars(self):
+            return Term(name)
+        code = next((code for code, plain in self._code_names.items() if plain == name), name)
+        return replace(self._splitter.term(code), name=name)
 
     def _as_taken(self, action: Action) -> Any:
         space = self._action_space

@@ -11,9 +11,10 @@ from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.masks import read_mask
 from butfor.core.environments.simulator import Simulator
-from butfor.core.environments.world import InvalidValue
+from butfor.core.environments.world import InvalidValue, Splitting
 from butfor.core.environments.wrapping import every_layer
 from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.rewards.terms import Amounts, add_to
 from butfor.core.rollout.checkpoints import Checkpoint
 from butfor.core.rollout.choice import Choice, choose
 from butfor.core.steps import NO_CONTEXT, Action, Context, Scene, Step
@@ -35,7 +36,16 @@ class Rollout:
     them.
     """
 
-    def __init__(self, simulator: Simulator, agent: "Agent", temperature: float = 0.0) -> None:
+    def __init__(
+        self,
+        simulator: Simulator,
+        agent: "Agent",
+        temperature: float = 0.0,
+        splitting: Splitting = "",
+    ) -> None:
+        self.splitting = splitting
+        self.term_totals = Amounts()
+        """If it is `splitting`: what each term has paid since the last `start` or `restore`."""
         self.simulator, self.world = simulator, simulator.world
         self.agent, self.temperature = agent, temperature
         self.seed, self._shift = 0, agent.action_shift
@@ -59,6 +69,7 @@ class Rollout:
     def start(self, seed: int) -> Self:
         self.seed, self.actions, self._luck = seed, [], ()
         self.memory = self.agent.memory.initial if self.agent.memory else None
+        self.world.splitting, self.term_totals = self.splitting, {}
         with self.naming_failures():
             self.simulator.reset(seed)
         self._observed = self.world.observation
@@ -92,6 +103,7 @@ class Rollout:
             if seen is not self.world.observation or before is not self.memory:
                 later = self.agent.recall(self.world.observation, self.memory)[1]
             self.memory = later
+        self.world.splitting = self.splitting
         try:  # as `naming_failures`, which is too slow for every step
             self.simulator.step(taken + self._shift if isinstance(taken, int) else taken)
         except ButforError:
@@ -99,6 +111,8 @@ class Rollout:
         except Exception as error:
             raise self._failure(error, self.index) from error
         self.actions.append(taken)
+        if self.splitting:
+            add_to(self.term_totals, self.world.terms)
         self._observed = self.world.observation
         if len(self.actions) >= self.world.most_steps and not self.world.ended:
             self.world.truncated = self.world.cut_short = True
@@ -155,6 +169,7 @@ class Rollout:
         if checkpoint.snapshot is not None:
             self.seed, self.actions, self._luck = checkpoint.seed, list(checkpoint.actions), ()
             self.world.load(checkpoint.snapshot)
+            self.term_totals = {}
             if checkpoint.luck:
                 self.world.luck = checkpoint.luck.fork(every_layer(self.world.env))
             self.memory, self._observed = checkpoint.memory, self.world.observation
@@ -169,6 +184,7 @@ class Rollout:
             yield None
         if checkpoint.memory is not None:
             self.memory = checkpoint.memory
+        self.term_totals = {}
         if not np.allclose(self.world.observation, checkpoint.observation, atol=1e-5):
             raise ButforError(
                 "The environment did not come back to this step from its seed and actions. It may "

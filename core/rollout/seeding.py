@@ -2,8 +2,9 @@
 
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Number
 from pathlib import Path
 from types import FrameType
@@ -11,8 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from butfor.core.environments.world import Splitting
 from butfor.core.environments.wrapping import every_layer
 from butfor.core.errors import ButforError
+from butfor.core.rewards.terms import adds_up, declared_in
 from butfor.core.rollout.rollout import Rollout
 from butfor.core.steps import Action, in_brief
 from butfor.core.user_code.objects import is_users, parts_of, path_name
@@ -34,6 +37,7 @@ class Replay:
     """The attributes that survive `reset`, and so change the next episode."""
     afresh: bool = False
     """Whether each episode needs a new copy of the environment."""
+    splitting: Splitting = "source"
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -50,14 +54,37 @@ class Replay:
 def try_replay(rollout: Rollout, seed: int) -> Replay:
     """Play a seed, then another, and then the first one's actions again."""
     with suppress(ButforError):  # It will fail again in plain view, where the user chose the seed.
-        return _tried(rollout, seed)
+        found = _tried(rollout, seed)
+        return replace(found, splitting=_splitting(rollout, seed, bool(found.cause)))
     return Replay()
+
+
+def _splitting(rollout: Rollout, seed: int, never_repeats: bool) -> Splitting:
+    """Terms in `info` come first. Rewritten code is used only if it plays the very same episode."""
+    world, declared = rollout.world, list[bool]()
+
+    def note_declared() -> None:
+        amounts = declared_in(world.info)
+        if world.reward or amounts:
+            declared.append(bool(amounts) and adds_up(amounts, world.reward))
+
+    played = _play(rollout, seed, note_declared)
+    if declared and all(declared) and world.total:
+        return "declared"
+    trace, rollout.splitting = world.trace, "source"
+    try:
+        same = _repeats(rollout, seed, *played) and world.trace == trace
+    except ButforError:
+        same = False
+    finally:
+        rollout.splitting = ""
+    return "source" if same or never_repeats else "whole"
 
 
 def _tried(rollout: Rollout, seed: int) -> Replay:
     world = rollout.world
     if world.luck is None:
-        return Replay() if _repeats(rollout, seed, *_play(rollout, seed)) else _unexplained()
+        return Replay()  # Gymnasium's own environments obey their seeds
     world.afresh = False
     before, played = _attributes(rollout, seed), _play(rollout, seed)
     between = _attributes(rollout, seed)
@@ -82,11 +109,14 @@ def _tried(rollout: Rollout, seed: int) -> Replay:
     return Replay(afresh=world.afresh)
 
 
-def _play(rollout: Rollout, seed: int) -> tuple[list[Action], list[list[float]]]:
+def _play(
+    rollout: Rollout, seed: int, each_step: Callable[[], object] = lambda: None
+) -> tuple[list[Action], list[list[float]]]:
     steps, seconds = _CLOSE_LOOK if rollout.world.luck else _GLANCE
     seen, deadline = [_present(rollout.start(seed))], time.monotonic() + seconds
     for _ in rollout.run():
         seen.append(_present(rollout))
+        each_step()
         if rollout.index >= steps or time.monotonic() > deadline:
             break
     return rollout.actions, seen

@@ -48,9 +48,12 @@ class Setup:
         if self.replay.cause:
             raise ButforError(f"{self.replay.cause} It cannot be replayed until that is mended.")
 
-    def rollout(self, simulator: Simulator) -> Rollout:
+    def rollout(self, simulator: Simulator, terms: bool = False) -> Rollout:
+        """With `terms`, each reward is also split, which takes a few microseconds a step."""
         simulator.world.afresh = self.request.spec.afresh
-        return Rollout(simulator, self.agent, self.temperature)
+        return Rollout(
+            simulator, self.agent, self.temperature, self.request.spec.splitting if terms else ""
+        )
 
     def survey_cache(self, simulator: Simulator) -> SurveyCache:
         return _survey_cache(self.request, self.rollout(simulator), self.full_size)
@@ -121,8 +124,11 @@ def prepare(
         survey_steps = patience = None
     full_size = request.visited or survey.default_states(simulator.world)
     simulator.world.afresh = request.spec.afresh
-    replay = try_replay(rollout, survey.SURVEY_SEED) if visited is None else Replay()
-    request = replace(request, spec=replace(request.spec, afresh=simulator.world.afresh))
+    replay = Replay()
+    if visited is None:
+        replay = try_replay(rollout, survey.SURVEY_SEED)
+        spec = replace(request.spec, afresh=replay.afresh, splitting=replay.splitting)
+        request = replace(request, spec=spec)
     warnings = (*simulator.warnings, *agent.warnings, *replay.warnings)
     if visited is None and survey_steps is None and patience is None:
         cache = _survey_cache(request, rollout, full_size)

@@ -62,6 +62,14 @@ class Pose:
 
 class HighwayWorld(World):
     aliases: ClassVar = {"highway": "highway-fast-v0"}
+    term_names: Mapping[str, str] = {
+        "collision": "collisions",
+        "high_speed": "speed",
+        "right_lane": "keeping right",
+        "lane_change": "lane changes",
+        r"[xy]\[0\]": "baseline",
+        r"power\(dot": "distance to the goal",
+    }
     ticks: list[dict[Any, Pose]]
     """Every car's pose before the last step, and after each of its simulation ticks."""
 
