@@ -302,7 +302,7 @@ class World:
             return amounts
         named = Amounts()
         for code, amount in amounts.items():
-            name = self._plain_name(code)
+            name = self._code_names.get(code) or self._plain_name(code)
             named[name] = named.get(name, 0.0) + amount
         return named
 
@@ -311,10 +311,8 @@ class World:
         return self.term_names.get(f"{reward:g}", f"reward of {reward:g}")
 
     def _plain_name(self, code: str) -> str:
-        if code not in self._code_names:
-            names = (name for start, name in self.term_names.items() if re.match(start, code))
-            self._code_names[code] = next(names, code)
-        return self._code_names[code]
+        names = (name for start, name in self.term_names.items() if re.match(start, code))
+        return self._code_names.setdefault(code, next(names, code))
 
     def term(self, name: str) -> Term:
         """Where a term that has been paid is in the code."""

@@ -91,7 +91,8 @@ class Ledger:
         parts = left[1].copy() if left else {a_name: first} if first else {}
         sign = 1.0 if op[0] == "+" else -1.0
         if right:
-            add_to(parts, right[1], sign)
+            for name, amount in right[1].items():
+                parts[name] = parts.get(name, 0.0) + sign * amount
         elif second:
             parts[b_name] = parts.get(b_name, 0.0) + sign * second
         return self._note(OPERATORS[op](a, b), parts)
@@ -123,7 +124,9 @@ class Ledger:
     def through(self, name: str, place: int, function: Any, /, *given: Any, **keywords: Any) -> Any:
         """A call that is given the reward. What it adds or takes away is a term of its own."""
         before = self.parts(given[place])
-        result = function(*map(_plain, given) if _is_compiled(function) else given, **keywords)
+        result = function(
+            *given if hasattr(function, "__code__") else map(_plain, given), **keywords
+        )
         if before is None or not _is_number(result) or id(result) in self._noted:
             return result
         parts = before.copy()
@@ -171,7 +174,3 @@ class Ledger:
 def _plain(value: Any) -> Any:
     """NumPy would widen a float32 that meets a subclass of int."""
     return int(value) if type(value) is _Whole else value
-
-
-def _is_compiled(function: Any) -> bool:
-    return not hasattr(function, "__code__")

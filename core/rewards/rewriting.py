@@ -1,6 +1,7 @@
 """Rewrites one function, so that the sums which reach its result go through a `Ledger`."""
 
 import ast
+import builtins
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ Wanted = int | None
 _SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _CONVERSIONS = ("float", "float32", "float64", "asarray", "squeeze")
 _LIMITS = ("clip", "round")
+_COMPILED = ("np", "numpy", "math", *dir(builtins))
 
 
 @dataclass
@@ -271,14 +273,11 @@ class _Rewriter(ast.NodeTransformer):
                 call = _helper("through", called, place, self._followed(node).func, *given)
                 call.keywords = node.keywords
                 return call, is_open
-        return self._followed(node), True
+        followed = self._followed(node)
+        return followed, followed is not node
 
     def _followed(self, node: ast.Call) -> ast.Call:
-        if last_name(node) in (
-            "super",
-            "locals",
-            "eval",
-        ):  # these look at the frame that calls them
+        if ast.unparse(node.func).partition(".")[0] in _COMPILED:
             return node
         return ast.Call(_helper("follow", node.func, None), node.args, node.keywords)
 

@@ -76,7 +76,7 @@ class Luck:
 
     def __enter__(self) -> None:
         turns = _turns
-        while not turns.lock.acquire(timeout=0.1):
+        while not (turns.lock.acquire(False) or turns.lock.acquire(timeout=0.1)):
             turns = _turns
         turns.callers.append(self)
         turns.thread = threading.get_ident()
