@@ -115,6 +115,24 @@ FAILURES = Moment.CRASH | Moment.FAILURE
 KEY_MOMENTS = FAILURES | Moment.CLOSE_CALL | Moment.HIGH_STAKES
 
 
+class Draw(NamedTuple):
+    """The luck of one decision, for an agent that acts by chance."""
+
+    seed: tuple[int, ...] = ()
+    """The episode's seed, the step, and in a branch its luck. Empty if no step was played."""
+    temperature: float = 0.0
+    """Above 0, a continuous action is sampled."""
+
+    def generator(self) -> "np.random.Generator":
+        """Its numbers are unrelated to those that an environment gets from the same seed."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(1,)))
+
+
+NO_DRAW = Draw()
+UNPLAYED = -1
+"""The seed of a step that belongs to no episode."""
+
+
 class Context(NamedTuple):
     """What a decision depends on besides the observation. With it, any agent is a plain function.
 
@@ -167,6 +185,11 @@ class Step:
     """The failure that the action led to. The episode may go on after one."""
     sight: Sight | None = None
     """For an observation with pictures, which is a row of bytes."""
+
+    @property
+    def draw(self) -> Draw:
+        """The agent's luck at this step. Every state that is imagined in its place shares it."""
+        return NO_DRAW if self.seed == UNPLAYED else Draw((self.seed, self.index))
 
     @property
     def forbidden(self) -> tuple[int, ...]:

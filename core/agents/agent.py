@@ -3,27 +3,39 @@
 import hashlib
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium import Space, spaces
 
+from butfor.core.agents.columns import as_rows
+from butfor.core.agents.history import Training
 from butfor.core.agents.memory import Memory
 from butfor.core.arrays import Array
 from butfor.core.environments.action_parts import best_combinations, part_sizes, raw_actions
-from butfor.core.environments.spaces import flatten, width
 from butfor.core.errors import ButforError, in_plain_words
-from butfor.core.steps import NO_CONTEXT, Context
+from butfor.core.steps import NO_CONTEXT, NO_DRAW, Context, Draw
 
 # "values" are Q-values or other preferences; "choice" is one-hot, from an agent that only names
 # its action; "continuous" is the action itself, in the environment's units.
 Kind = Literal["values", "logits", "probabilities", "choice", "continuous"]
-ACTION_SPACES = (spaces.Discrete, spaces.Box, spaces.MultiDiscrete, spaces.MultiBinary)
-_NO_STATISTICS = (
-    "The agent has no statistics, so it may act wrongly. It was trained on normalised "
-    "observations, unless its VecNormalize scaled only rewards. Give them with --normalize FILE."
-)
+Function = Callable[[Array], Array]
+DRAW = ContextVar("draw", default=NO_DRAW)
+"""The luck of the decision that an agent's function is being called for."""
+
+
+@dataclass(frozen=True)
+class FirstLayer:
+    """Called with rows, it gives the first hidden layer's values before the activation."""
+
+    sums: Function
+    activation: str
+    """In lower case, such as "relu" or "tanh"."""
+
+    def __call__(self, rows: Array) -> Array:
+        return self.sums(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,27 +44,31 @@ class Agent:
 
     name: str
     kind: Kind
-    function: Callable[[Array], Array]
+    function: Function
     fingerprint: str
     """A digest of whatever decides the actions, so that a recording can recognise its agent."""
-    critic: Callable[[Array], Array] | None = None
+    former_fingerprint: str = ""
+    """What recordings of versions 1 and 2 know it by, if that differs."""
+    critic: Function | None = None
     notes: tuple[str, ...] = ()
     """What was understood on loading, in sentences: algorithm, layers, normalisation."""
+    warnings: tuple[str, ...] = ()
+    """What the user must be told without asking, such as which of several files was picked."""
     normalized: bool = False
     """Whether `function` applies saved statistics to the observations."""
     trained_normalized: bool | None = None
-    """Whether it was trained behind VecNormalize, where its file tells."""
+    """Whether it was trained on normalised observations. None if that is not known."""
+    squashed: bool | None = False
+    """Whether a continuous output must be mapped from ±1 onto the actions. None if not known."""
     observation_space: Space[Any] | None = None
     action_space: Space[Any] | None = None
     action_labels: tuple[str, ...] = ()
     """What a table calls its columns."""
     counts_from_zero: bool = False
     """Whether its actions count from 0 wherever their space starts, as in Stable-Baselines3."""
-    doubts: tuple[str, ...] = ()
-    """Ways in which it may not act as it did for its owner. See `warnings`."""
     memory: Memory | None = None
     """For an agent that remembers. Its `function` and `critic` are those of a first step."""
-    by_part: Callable[[Array], Array] | None = None
+    by_part: Function | None = None
     """For an action with parts: their logits side by side, which is all that acting needs."""
     masked: bool = False
     """Whether it chooses only among the actions that the environment allows."""
@@ -60,29 +76,39 @@ class Agent:
     """The mask of each Discrete observation, where that is known."""
     activation: str = ""
     """What the user said of a state dictionary. It is needed to open the file again."""
+    draws: bool = False
+    """Whether its own code draws random numbers, so that it acts by chance at any temperature."""
+    has_spread: bool = False
+    """Whether its continuous actions can be sampled."""
+    training: Training | None = None
+    first_layer: FirstLayer | None = None
 
-    def scores(self, rows: Array, context: Context = NO_CONTEXT) -> Array:
+    def scores(self, rows: Array, context: Context = NO_CONTEXT, draw: Draw = NO_DRAW) -> Array:
         """Each row's score for every action. For continuous actions, the action itself.
 
-        With no `context`, an agent that remembers acts as at the start of an episode.
+        With no `context`, an agent that remembers acts as at the start of an episode. Every row
+        gets the same luck: that of `draw`, or else a typical one.
         """
         if self.memory is None or context.memory is None:
-            scores = self._call(self.function, rows)
+            scores = self._call(self.function, [rows], draw)
         else:
-            scores = self._call(self.memory.scores_of, rows, _for_each(rows, context.memory))
+            memories = _for_each(rows, context.memory)
+            scores = self._call(self.memory.scores_of, [rows, memories], draw)
         return self.under_mask(self._checked(scores, rows), rows, context)
 
-    def recall(self, observation: Array, memory: Array | None) -> tuple[Array, Array | None]:
+    def recall(
+        self, observation: Array, memory: Array | None, draw: Draw = NO_DRAW
+    ) -> tuple[Array, Array | None]:
         """One step's scores before any mask, and the memory that the next step begins with."""
         rows, recurrent, later = observation[None], self.memory, [None]
-        if recurrent is None or memory is None:
-            return self._checked(self._call(self.function, rows), rows)[0], None
 
         def step(rows: Array) -> Array:
+            if recurrent is None or memory is None:
+                return self.function(rows)
             scores, later[:] = recurrent.step(rows, memory[None])
             return scores
 
-        return self._checked(self._call(step, rows), rows)[0], later[0]
+        return self._checked(self._call(step, [rows], draw), rows)[0], later[0]
 
     def under_mask(self, scores: Array, rows: Array, context: Context) -> Array:
         """Give forbidden actions a score of minus infinity, or a probability of 0."""
@@ -120,21 +146,6 @@ class Agent:
         return scores
 
     @property
-    def lacks_statistics(self) -> bool:
-        """Whether it was trained on normalised observations but is being given raw ones."""
-        return bool(self.trained_normalized) and not self.normalized
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        found = [_NO_STATISTICS] * self.lacks_statistics
-        if self.action_shift:
-            found.append(
-                f"The environment's actions start at {-self.action_shift}, but Stable-Baselines3 "
-                "counts them from 0. They are passed on unchanged, as `predict` gives them."
-            )
-        return (*found, *self.doubts)
-
-    @property
     def action_shift(self) -> int:
         """What it adds to each of the environment's own action numbers."""
         space = self.action_space
@@ -145,19 +156,35 @@ class Agent:
     def with_notes(self, *notes: str) -> "Agent":
         return replace(self, notes=(*self.notes, *notes))
 
-    def behind(self, prepare: Callable[[Array], Array], **changes: Any) -> "Agent":
+    def changed_by(self, *parts: Array | str) -> "Agent":
+        """This agent, with `parts` taken into its fingerprint."""
+        now, former = (
+            one and digest(one, *parts) for one in (self.fingerprint, self.former_fingerprint)
+        )
+        return replace(self, fingerprint=now, former_fingerprint=former)
+
+    def matches(self, stored: str) -> bool:
+        """Whether a recording's fingerprint is this agent's."""
+        return stored in (self.fingerprint, self.former_fingerprint or self.fingerprint)
+
+    def behind(self, prepare: Function, **changes: Any) -> "Agent":
         """This agent, with its rows passed through `prepare` first."""
-        function, critic, by_part = self.function, self.critic, self.by_part
+
+        def prepared(function: Any) -> Any:
+            return function and (lambda rows: function(prepare(rows)))
+
+        first = self.first_layer
         return replace(
             self,
-            function=lambda rows: function(prepare(rows)),
-            critic=None if critic is None else lambda rows: critic(prepare(rows)),
-            by_part=None if by_part is None else lambda rows: by_part(prepare(rows)),
+            function=prepared(self.function),
+            critic=prepared(self.critic),
+            by_part=prepared(self.by_part),
+            first_layer=first and FirstLayer(prepared(first), first.activation),
             memory=self.memory and self.memory.between(prepare, lambda scores: scores),
             **changes,
         )
 
-    def then(self, finish: Callable[[Array], Array], **changes: Any) -> "Agent":
+    def then(self, finish: Function, **changes: Any) -> "Agent":
         """This agent, with its scores passed through `finish`."""
         function = self.function
         return replace(
@@ -168,13 +195,9 @@ class Agent:
             **changes,
         )
 
-    @property
-    def has_probabilities(self) -> bool:
-        return self.kind in ("logits", "probabilities")
-
     def probabilities(self, rows: Array) -> Array:
         """For each row, the chance of each action when the agent samples."""
-        if not self.has_probabilities:
+        if self.kind not in ("logits", "probabilities"):
             gives = {"values": "action values", "choice": "only its action"}
             raise ButforError(
                 f"The agent {self.name} gives {gives.get(self.kind, 'continuous actions')}, not "
@@ -195,17 +218,17 @@ class Agent:
         if not self.has_value:
             raise ButforError(f"The agent {self.name} has no value estimate to explain.")
         if self.memory and self.memory.critic and context.memory is not None:
-            return self._call(self.memory.critic, rows, _for_each(rows, context.memory))
-        values: Array = (
-            self._call(self.critic, rows) if self.critic else self.scores(rows, context).max(axis=1)
-        )
+            return self._call(self.memory.critic, [rows, _for_each(rows, context.memory)])
+        if self.critic:
+            return self._call(self.critic, [rows])
+        values: Array = self.scores(rows, context).max(axis=1)
         return values
 
     def act(self, observations: Any) -> Array:
         """The actions for a batch of raw observations, in the form that the environment takes."""
         rows, space = self._rows(observations), self.action_space
         if self.by_part:
-            best = best_combinations(self._call(self.by_part, rows), part_sizes(space))
+            best = best_combinations(self._call(self.by_part, [rows]), part_sizes(space))
             return raw_actions(space, best)
         scores = self.scores(rows)
         if part_sizes(space):
@@ -221,13 +244,7 @@ class Agent:
     def _rows(self, observations: Any) -> Array:
         space = self.observation_space
         try:
-            if isinstance(space, spaces.Tuple | spaces.Dict) and not (
-                isinstance(observations, np.ndarray) and observations.dtype != object
-            ):
-                rows = np.array([flatten(space, one) for one in observations])
-            else:
-                rows = np.asarray(observations, float)
-            return rows.reshape(len(rows), -1 if space is None else width(space))
+            return as_rows(space, observations)
         except (TypeError, ValueError, LookupError) as error:
             raise ButforError(
                 f"The agent {self.name} needs a batch of observations"
@@ -235,7 +252,10 @@ class Agent:
                 "For one observation, call act([observation])."
             ) from error
 
-    def _call(self, function: Callable[..., Array], *inputs: Array) -> Array:
+    def _call(
+        self, function: Callable[..., Array], inputs: list[Array], draw: Draw = NO_DRAW
+    ) -> Array:
+        before = DRAW.set(draw)
         try:
             output = np.asarray(function(*inputs))
             undefined = np.isnan(output).any()
@@ -243,6 +263,8 @@ class Agent:
             raise
         except Exception as error:
             raise ButforError(f"The agent {self.name} failed: {in_plain_words(error)}") from error
+        finally:
+            DRAW.reset(before)
         if undefined:
             raise ButforError(f"The agent {self.name} returned NaN. Check its weights and inputs.")
         return output

@@ -1,29 +1,47 @@
 """What is expected of an agent that is being loaded, and the error for one that does not fit."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from gymnasium import Space, spaces
 
-from butfor.core.agents.agent import Kind, describe_space
+from butfor.core.agents.agent import Agent, Kind, describe_space
+from butfor.core.agents.spec import AgentSpec
+from butfor.core.arrays import Array
 from butfor.core.environments.action_parts import part_sizes
 from butfor.core.environments.spaces import width
 from butfor.core.errors import ButforError
+
+ACTION_SPACES = (spaces.Discrete, spaces.Box, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 class MisfitError(ButforError):
     """The agent is sound, but made for other observations or actions."""
 
 
+class Played(NamedTuple):
+    """One episode of a trial."""
+
+    total: float
+    observations: Array
+
+
 @dataclass(frozen=True)
 class Expected:
-    """The environment's spaces and the kind of output. Each is None if the caller gave none."""
+    """What the user said of the agent, and what is known of its environment, if one was given."""
 
     observation_space: Space[Any] | None = None
     action_space: Space[Any] | None = None
-    kind: Kind | None = None
-    activation: str = ""
+    spec: AgentSpec = field(default_factory=AgentSpec)
+    trial: Callable[[Agent, int], list[Played]] | None = None
+    """Plays an agent on a few fixed seeds, for at most so many steps each."""
+
+    @property
+    def kind(self) -> Kind | None:
+        kind: Kind | None = self.spec.kind
+        return kind
 
     @property
     def inputs(self) -> int | None:
@@ -64,6 +82,15 @@ class Expected:
             f"and actions {actions}; the environment has {' and '.join(theirs)}. "
             + (remedy or "Choose the environment, and the options, that it was trained with.")
         )
+
+
+def check_actions(space: Space[Any]) -> None:
+    if not isinstance(space, ACTION_SPACES):
+        raise ButforError(
+            f"The actions are {describe_space(space)}. Only Discrete, Box, MultiDiscrete and "
+            "MultiBinary actions can be explained, so wrap the environment to have one of those."
+        )
+    part_sizes(space)  # refuses too many combinations now, and not at the first step
 
 
 def describe_actions(space: Space[Any]) -> str:

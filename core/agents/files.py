@@ -1,9 +1,14 @@
-"""Checks that every agent file passes before it is read."""
+"""The checks that every agent file passes, and safe ways to read one."""
 
+import warnings
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
+
+from butfor.core.arrays import Array
 from butfor.core.errors import ButforError
 
 MEGABYTE = 1 << 20
@@ -52,3 +57,29 @@ def read_text(path: Path) -> str:
     check_size(path.stat().st_size, MAX_TEXT_BYTES)
     # Only the numbers matter, so a heading in another encoding does no harm.
     return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def torch_data(source: Path | IO[bytes]) -> Any:
+    """What `torch.save` wrote, provided that it is only tensors, NumPy arrays and containers."""
+    import torch
+
+    if zipfile.is_zipfile(source):
+        open_archive(source).close()
+    if not isinstance(source, Path):
+        source.seek(0)
+    arrays: list[Any] = [np.ndarray, np.dtype, np.dtypes.Float32DType, np.dtypes.Float64DType]
+    arrays += [np.zeros(1).__reduce__()[0], np.float64().__reduce__()[0]]  # what rebuilds them
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(arrays):
+            return torch.load(source, map_location="cpu", weights_only=True)
+    except Exception as error:  # Hide torch's message, which advises turning the safeguard off.
+        raise ButforError(
+            "It is damaged, or holds more than plain weights, and nothing in it was run. Load it "
+            "in Python and name it as module:attribute. Or save the state_dict(), and the numbers "
+            "of any observation scaler, again."
+        ) from error
+
+
+def as_weights(tensors: Mapping[str, Any]) -> dict[str, Array]:
+    check_size(4 * sum(tensor.numel() for tensor in tensors.values()))
+    return {key: tensor.detach().cpu().float().numpy() for key, tensor in tensors.items()}

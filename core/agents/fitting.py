@@ -1,5 +1,6 @@
-"""Checks that an agent fits an environment, and hands it the environment's spaces."""
+"""Fits an agent to an environment: its observations, the bounds of its actions, and its mask."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,35 +9,94 @@ from gymnasium import Space, spaces
 
 from butfor.core.agents import likely_wrappers
 from butfor.core.agents.agent import Agent, describe_space
-from butfor.core.agents.columns import Columns
+from butfor.core.agents.columns import Columns, channels_first, rearranging
 from butfor.core.agents.expected import Expected, MisfitError, describe_actions
-from butfor.core.agents.pictures import channels_first, to_channels_first
+from butfor.core.agents.outputs import to_bounds
+from butfor.core.agents.spec import Undecided
 from butfor.core.environments.action_parts import part_sizes
-from butfor.core.errors import ButforError
+from butfor.core.environments.masks import mask_table, require_mask
+from butfor.core.environments.world import World
+from butfor.core.errors import ButforError, in_plain_words
 
 
 def fit(agent: Agent, expected: Expected) -> Agent:
     observations, actions = expected.observation_space, expected.action_space
-    own = agent.observation_space
+    if isinstance(actions, spaces.Box) and expected.spec.rescale:
+        actions = spaces.Box(-1, 1, actions.shape)
     if actions is not None and not _same_actions(agent, actions):
         raise _misfit(agent, expected)
-    turned = None if observations is None else channels_first(observations)
-    if own and observations and turned and turned != observations and _same_rows(own, turned):
-        agent = agent.behind(to_channels_first(observations, turned))
-        agent, own = agent.with_notes("Pictures reach it with channels first."), observations
-    if own is not None and observations is not None and not _same_rows(own, observations):
-        columns = Columns(observations)
-        if not isinstance(own, spaces.Box) or Columns(own).width != columns.encoded_width:
-            raise _misfit(agent, expected)
-        note = "Discrete observations reach it one-hot, as FlattenObservation gives them."
-        agent = agent.behind(columns.one_hot).with_notes(note)
-    if own is None and observations is not None:
-        _try_out(agent, expected, observations)
-    return replace(
-        agent,
-        observation_space=own if observations is None else observations,
-        action_space=agent.action_space if actions is None else actions,
-    )
+    if observations is not None:
+        agent = replace(_observing(agent, expected, observations), observation_space=observations)
+    if agent.kind == "continuous":
+        agent = _within_bounds(agent, expected)
+    return agent if actions is None else replace(agent, action_space=expected.action_space)
+
+
+def _observing(agent: Agent, expected: Expected, given: Space[Any]) -> Agent:
+    """The agent behind whatever turns the environment's observations into its own."""
+    own = agent.observation_space
+    if own is None:
+        _try_out(agent, expected, given)
+        return replace(agent, draws=agent.draws or getattr(agent.function, "draws", False))
+    ordered = given
+    if (
+        isinstance(own, spaces.Dict)
+        and isinstance(given, spaces.Dict)
+        and own.keys() == given.keys()
+    ):
+        ordered = spaces.Dict([(key, given[key]) for key in own])
+    turned = channels_first(ordered)
+    if turned != ordered and _same_rows(own, turned):
+        note = "Pictures reach it with channels first."
+        return agent.behind(rearranging(given, turned)).with_notes(note)
+    if _same_rows(own, given):
+        return agent
+    if _same_rows(own, ordered):
+        return agent.behind(rearranging(given, ordered))
+    if not isinstance(own, spaces.Box) or Columns(own).width != Columns(given).encoded_width:
+        raise _misfit(agent, expected)
+    note = "Discrete observations reach it one-hot, as FlattenObservation gives them."
+    return agent.behind(Columns(given).one_hot).with_notes(note)
+
+
+def _within_bounds(agent: Agent, expected: Expected) -> Agent:
+    """Continuous outputs are rescaled to the environment's actions, or else clipped to them."""
+    space, rescale = expected.action_space, expected.spec.rescale
+    if not isinstance(space, spaces.Box):
+        return replace(agent, squashed=False) if rescale is False else agent
+    if rescale:
+        agent = agent.then(lambda outputs: to_bounds(outputs.clip(-1, 1), space, True))
+        agent = agent.changed_by(space.low.ravel(), space.high.ravel())
+        return agent.with_notes("Its outputs are rescaled from ±1 to the bounds of the actions.")
+    if agent.action_space is not None:  # it keeps to them by itself
+        return agent
+    differs = space.is_bounded() and not np.allclose([space.low + 1, space.high - 1], 0)
+    if rescale is None and differs and (agent.squashed or _seems_squashed(agent, space)):
+        raise Undecided(
+            f"Its outputs stay within ±1, but the actions run from {space.low.min():g} to "
+            f"{space.high.max():g}. Should its outputs be rescaled?",
+            {
+                "Yes, it ends in a tanh": {"rescale": True},
+                "No, they are the actions": {"rescale": False},
+            },
+        )
+    return agent.then(lambda outputs: to_bounds(outputs, space, False))
+
+
+def _seems_squashed(agent: Agent, actions: spaces.Box) -> bool:
+    """A tanh comes near ±1 and never passes it, even on extreme observations."""
+    if agent.squashed is False or agent.observation_space is None:
+        return False
+    columns, outputs = Columns(agent.observation_space), [np.zeros(0)]
+    for scale in (1, 10, 100):
+        with suppress(ButforError):  # code may refuse what is out of range
+            rows = columns.examples(16) * np.where(columns.whole, 1, scale)
+            outputs.append(agent.scores(rows).ravel())
+    if len(found := np.unique(np.hstack(outputs))) < 2:
+        return False
+    # One that is never negative is a sigmoid or a switch, which suits actions from 0 to 1.
+    suits = actions.low.min() == 0 <= found.min() and actions.high.max() == 1
+    return bool(0.9 < abs(found).max() <= 1 and not suits)
 
 
 def _same_rows(own: Space[Any], given: Space[Any]) -> bool:
@@ -87,3 +147,26 @@ def _misfit(agent: Agent, expected: Expected) -> MisfitError:
         unknown if actions is None else describe_actions(actions),
         " ".join(filter(None, guesses)),
     )
+
+
+def masked(agent: Agent, world: World) -> Agent:
+    """The agent under the world's mask. The world is reset and stepped."""
+    if agent.kind == "continuous":
+        raise ButforError("A mask needs discrete actions, and these are continuous. Leave it out.")
+    if agent.kind == "choice":
+        raise ButforError(
+            f"{agent.name} gives only its action, so it has no second choice where the mask "
+            "forbids the first. Make it return a score for each action."
+        )
+    try:
+        world.reset(0)
+        require_mask(world, agent.name if agent.masked else "--mask")
+        table = mask_table(world)
+    except ButforError:
+        raise
+    except Exception as error:
+        raise ButforError(f"The environment failed ({in_plain_words(error)}). Mend it.") from error
+    if not agent.masked:
+        agent = replace(agent, masked=True).changed_by("masked")
+    note = "It chooses only among the actions that the environment's mask allows."
+    return replace(agent, mask_table=table, action_space=world.env.action_space).with_notes(note)

@@ -1,7 +1,7 @@
 """Opens an agent, whatever form it comes in."""
 
 import importlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
@@ -10,22 +10,23 @@ from typing import Any, Literal, get_args
 
 from gymnasium import Space, spaces
 
-from butfor.core.agents import normalization, rescaling, tables
-from butfor.core.agents.agent import ACTION_SPACES, Agent, Kind, describe_space
-from butfor.core.agents.expected import Expected
+from butfor.core.agents.agent import Agent, Kind, describe_space
+from butfor.core.agents.code.plain import function_agent
+from butfor.core.agents.code.stateful import stateful_agent
+from butfor.core.agents.expected import Expected, check_actions
 from butfor.core.agents.files import check_file
 from butfor.core.agents.fitting import fit
-from butfor.core.agents.formats import FORMATS, MAY_HAVE_STATISTICS, STATE_DICTIONARIES
-from butfor.core.agents.functions import function_agent
-from butfor.core.agents.pictures import on_gpu
-from butfor.core.agents.stateful import stateful_agent
+from butfor.core.agents.formats import FORMATS, STATE_DICTIONARIES
+from butfor.core.agents.functions import on_gpu
+from butfor.core.agents.normalization import named_statistics, with_statistics
+from butfor.core.agents.spec import AgentSpec, Undecided
+from butfor.core.agents.statistics_search import SAVED_BESIDE, with_own_statistics
+from butfor.core.agents.tables.table_files import table_agent
 from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.user_code.importing import import_object, is_reference
 
 AGENT_SUFFIXES = tuple(FORMATS)
-_PICKLE_SUFFIXES = (".pkl", ".pickle", ".ckpt", ".joblib")
-
-Normalize = str | PathLike[str] | Literal[False] | None
+_CODE_SUFFIXES = (".ckpt", ".joblib", ".py")
 
 
 def load_agent(
@@ -33,62 +34,72 @@ def load_agent(
     *,
     observation_space: Space[Any] | None = None,
     action_space: Space[Any] | None = None,
-    normalize: Normalize = None,
+    normalize: str | PathLike[str] | Literal[False] | None = None,
     kind: Kind | None = None,
-    rescale: bool = False,
+    rescale: bool | None = None,
     activation: str | None = None,
+    trust: bool = False,
 ) -> Agent:
     """An agent from a file, "module:attribute", a function, a model or a table.
 
     With the environment's spaces, it is checked to fit them. `normalize` is a VecNormalize file,
-    or False for none; by default one is looked for beside the agent. `kind` says what the output
-    of a function, ONNX model or table means; by default that is inferred. `rescale` maps an
-    output from -1 to 1 onto the bounds of `action_space`. `activation` is what comes between the
-    layers of a state dictionary, such as "relu", or "relu,tanh" if it also ends in a tanh.
+    or False for none; by default one is looked for in the run's folder. `kind` says what the output
+    of a function, ONNX model or table means; by default that is inferred. `rescale` says whether
+    to map an output from ±1 onto the bounds of `action_space`. `activation` is what comes between
+    the layers of a state dictionary, such as "relu", or "relu,tanh" if it also ends in a tanh.
+    With `trust`, a TorchScript or exported program may be run.
     """
-    if activation and not isinstance(activation, str):
+    spec = AgentSpec(source, normalize, kind, activation or "", rescale, trust)
+    return open_agent(Expected(observation_space, action_space, spec))
+
+
+def open_agent(expected: Expected) -> Agent:
+    _check_options(expected)
+    source, normalize = expected.spec.source, expected.spec.normalize
+    is_file = isinstance(source, PathLike) or (isinstance(source, str) and not _names_code(source))
+    name = str(source) if isinstance(source, str | PathLike) else _name(source)
+    with _naming(name):
+        path = Path(source).expanduser() if is_file else None
+        if path is None:
+            found = import_object(source) if isinstance(source, str) else source
+            agent = _from_object(found, expected, name)
+        else:
+            agent = _from_file(path, expected)
+        if normalize:
+            agent = with_statistics(agent, named_statistics(normalize))
+        elif normalize is False and not agent.normalized:
+            agent = replace(agent, trained_normalized=False)
+        elif not (agent.normalized or isinstance(source, Agent)):
+            usual = path is not None and path.suffix.lower() in SAVED_BESIDE
+            if usual or agent.trained_normalized or agent.training:
+                agent = with_own_statistics(agent, path, expected)
+        return fit(agent, expected)
+
+
+def _check_options(expected: Expected) -> None:
+    spec, actions, kind = expected.spec, expected.action_space, expected.kind
+    if not isinstance(spec.activation, str):
         raise ButforError('Give the activation by its name, such as "relu".')
-    is_file = isinstance(source, str | PathLike)
-    if activation and not (is_file and Path(source).suffix.lower() in STATE_DICTIONARIES):
+    suffix = Path(spec.source).suffix.lower() if isinstance(spec.source, str | PathLike) else ""
+    if spec.activation and suffix not in STATE_DICTIONARIES:
         raise ButforError(
             f"An activation is only for {', '.join(STATE_DICTIONARIES)} files. Leave it out."
         )
-    if rescale:
-        unit = rescaling.unit_space(action_space)
-        inputs: Any = {"observation_space": observation_space, "normalize": normalize, "kind": kind}
-        agent = load_agent(source, action_space=unit, activation=activation, **inputs)
-        return rescaling.rescaled(agent, action_space)
-    expected = _expected(observation_space, action_space, kind)
-    expected = replace(expected, activation=activation or "")
-    if isinstance(source, PathLike) or (isinstance(source, str) and not _names_code(source)):
-        return _from_file(Path(source), expected, normalize)
-    name = source if isinstance(source, str) else _name(source)
-    with _naming(name):
-        found = import_object(source) if isinstance(source, str) else source
-        agent = _from_object(found, expected, name, own_statistics=normalize is None)
-        return fit(_normalized(agent, normalize), expected)
-
-
-def _expected(
-    observations: Space[Any] | None, actions: Space[Any] | None, kind: Kind | None
-) -> Expected:
+    if spec.rescale and not (isinstance(actions, spaces.Box) and actions.is_bounded()):
+        raise ButforError("Rescaling needs actions that are a Box with bounds. Leave it out.")
     if kind is not None and kind not in get_args(Kind):
         raise ButforError(f"There is no kind {kind!r}. Use one of {', '.join(get_args(Kind))}.")
-    if actions is not None and not isinstance(actions, ACTION_SPACES):
-        raise ButforError(
-            f"The environment's actions are {describe_space(actions)}. Only Discrete, Box, "
-            "MultiDiscrete and MultiBinary actions can be explained, so wrap it to have those."
-        )
-    if actions is not None and kind and (kind == "continuous") != isinstance(actions, spaces.Box):
-        raise ButforError(
-            f"The kind {kind!r} does not suit actions {describe_space(actions)}. Leave it out."
-        )
-    return Expected(observations, actions, kind)
+    if actions is not None:
+        check_actions(actions)
+        if kind and (kind == "continuous") != isinstance(actions, spaces.Box):
+            raise ButforError(
+                f"The kind {kind!r} does not suit actions {describe_space(actions)}. Leave it out."
+            )
 
 
 def _names_code(text: str) -> bool:
     """Whether the text is module:attribute, and not the name of a file with a colon in it."""
-    like_a_file = text.lower().endswith((*AGENT_SUFFIXES, *_PICKLE_SUFFIXES, ".py"))
+    like_a_file = text.lower().endswith((*AGENT_SUFFIXES, *_CODE_SUFFIXES))
     return is_reference(text) and not like_a_file and not Path(text).exists()
 
 
@@ -99,49 +110,34 @@ def _name(source: Any) -> str:
 
 
 @contextmanager
-def _naming(name: object) -> Iterator[None]:
+def _naming(name: str) -> Iterator[None]:
     try:
         yield
+    except Undecided as error:
+        error.subject = f"{name}: "
+        raise
     except ButforError as error:
         raise ButforError(f"{name}: {error}") from error
 
 
-def _normalized(agent: Agent, normalize: Normalize) -> Agent:
-    if normalize is False and not agent.normalized:
-        return agent.with_notes("Normalisation is turned off.")
-    if not normalize:
+def _from_file(path: Path, expected: Expected) -> Agent:
+    try:
+        _check_path(path)
+        # A reader is imported only now, because some need large libraries.
+        reader = importlib.import_module(f"butfor.core.agents.{FORMATS[path.suffix.lower()]}")
+        agent: Agent = reader.read(path, expected)
         return agent
-    if hasattr(normalize, "norm_obs"):
-        statistics = normalization.copy_statistics(normalize, "the environment's VecNormalize")
-    elif isinstance(normalize, str | PathLike):
-        statistics = normalization.read_statistics(Path(normalize).expanduser())
-    else:
-        raise ButforError("`normalize` takes a file, or False. Leave it out to look for one.")
-    return normalization.with_statistics(agent, statistics)
-
-
-def _from_file(path: Path, expected: Expected, normalize: Normalize) -> Agent:
-    with _naming(path):
-        try:
-            path = path.expanduser()
-            _check_path(path)
-            suffix = path.suffix.lower()
-            reader = importlib.import_module(f"butfor.core.agents.formats.{FORMATS[suffix]}")
-            agent = reader.read(path, expected)
-            if normalize is None and suffix in MAY_HAVE_STATISTICS:
-                agent = normalization.with_statistics_beside(agent, path)
-        except ButforError:
-            raise
-        except ImportError as error:
-            raise ButforError(f"Opening it needs the package {error.name}. Install it.") from error
-        except PermissionError as error:
-            raise ButforError("It may not be read. Change its permissions.") from error
-        except Exception as error:  # A damaged file can make any parser raise anything.
-            raise ButforError(
-                f"The file is damaged or incomplete ({in_plain_words(error)[:200]}). Download or "
-                "save it again."
-            ) from error
-        return fit(_normalized(agent, normalize), expected)
+    except ButforError:
+        raise
+    except ImportError as error:
+        raise ButforError(f"Opening it needs the package {error.name}. Install it.") from error
+    except PermissionError as error:
+        raise ButforError("It may not be read. Change its permissions.") from error
+    except Exception as error:  # A damaged file can make any parser raise anything.
+        raise ButforError(
+            f"The file is damaged or incomplete ({in_plain_words(error)[:200]}). Download or "
+            "save it again."
+        ) from error
 
 
 def _check_path(path: Path) -> None:
@@ -155,33 +151,23 @@ def _check_path(path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix == ".py":
         raise ButforError(f"Code runs only when you name what to use, as in --agent {path}:policy.")
-    if suffix in _PICKLE_SUFFIXES:
-        raise ButforError(
-            "Such files are pickles, which need their own code to run. Export the network to "
-            "ONNX, or load it in Python and name it as module:attribute."
-        )
     if suffix not in FORMATS:
-        raise ButforError(f"This is not a kind of agent file. Use {', '.join(AGENT_SUFFIXES)}.")
+        raise ButforError(
+            f"This is not a kind of agent file. Use {', '.join(AGENT_SUFFIXES)}, or load it in "
+            "Python and name it as module:attribute."
+        )
     check_file(path)
 
 
-def _from_object(source: Any, expected: Expected, name: str, own_statistics: bool) -> Agent:
+def _from_object(source: Any, expected: Expected, name: str) -> Agent:
     if isinstance(source, Agent):
         return source
     # Given `model.predict`, use the model itself, because `predict` samples and hides the scores.
     model = getattr(source, "__self__", None) if _name(source) == "predict" else source
     if _is_stable_baselines(model):
-        from butfor.core.agents.live_model import live_agent, live_statistics
+        from butfor.core.agents.sb3.live_model import live_agent
 
-        agent = live_agent(model)
-        statistics = live_statistics(model)
-        if statistics is not None:
-            agent = replace(agent, trained_normalized=bool(statistics.moments))
-        if not own_statistics:
-            return agent
-        if statistics is None:
-            return agent.with_notes("It has no normalisation statistics.")
-        return normalization.with_statistics(agent, statistics)
+        return live_agent(model, expected)
     if isinstance(source, type):
         raise ButforError("This is a class. Make an instance, load its weights, and name that.")
     source = on_gpu(source, expected.observation_space)
@@ -191,10 +177,8 @@ def _from_object(source: Any, expected: Expected, name: str, own_statistics: boo
         return function_agent(source, expected, name)
     if hasattr(source, "to_dict") and hasattr(source, "columns"):  # A pandas frame.
         source = source.to_dict("index")
-    if isinstance(source, Mapping):
-        return tables.mapping_agent(source, expected, name)
-    if isinstance(source, list | tuple) or hasattr(source, "__array__"):
-        return tables.dense_agent(source, expected, name)
+    if hasattr(source, "items") or isinstance(source, list | tuple) or hasattr(source, "__array__"):
+        return table_agent(source, expected, name)
     raise ButforError(
         f"A {type(source).__name__} is not an agent. Give a file, a function or method, a torch "
         "module, a Stable-Baselines3 model or a table."

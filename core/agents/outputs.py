@@ -1,12 +1,12 @@
 """Works out what a function or ONNX model returns, and turns that into an agent's scores."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from butfor.core.agents import part_outputs
-from butfor.core.agents.agent import Kind
+from butfor.core.agents.agent import Function, Kind
 from butfor.core.agents.expected import Expected
 from butfor.core.arrays import Array
 from butfor.core.errors import ButforError
@@ -18,11 +18,6 @@ MEANINGS: dict[Kind, str] = {
     "choice": "the action alone",
     "continuous": "continuous actions",
 }
-RANDOM = (
-    "It answers differently when given the same observation twice, so its actions cannot be "
-    "explained. Make it return its probabilities or its top action instead of sampling. If it "
-    "remembers, make it take its state and return the next: (observation, state)."
-)
 _MAX_UNDECLARED_ACTIONS = 10_000
 
 
@@ -36,6 +31,12 @@ def agree(first: Array, second: Array) -> bool:
         return False
     size = np.abs(first[np.isfinite(first)].astype(float)).max(initial=0)
     return np.allclose(first, second, rtol=0, atol=1e-4 * size + 1e-7, equal_nan=True)
+
+
+def to_bounds(actions: Array, space: Any, squashed: bool) -> Array:
+    """Continuous actions mapped from ±1 onto a Box if they are `squashed`, and else clipped."""
+    low, high = space.low.ravel(), space.high.ravel()
+    return low + 0.5 * (actions + 1) * (high - low) if squashed else actions.clip(low, high)
 
 
 def fits(outputs: Array, expected: Expected) -> bool:
@@ -63,15 +64,12 @@ def infer_kind(outputs: Array, expected: Expected) -> Kind:
     return "values"
 
 
-def converter(kind: Kind, expected: Expected) -> Callable[[Array], Array]:
+def converter(kind: Kind, expected: Expected) -> Function:
     """A function that turns raw outputs into scores."""
-    space = expected.action_space
     if expected.parts:
-        return part_outputs.converter(kind, space)
+        return part_outputs.converter(kind, expected.action_space)
     if kind == "choice":
         return _OneHot(expected)
-    if kind == "continuous" and isinstance(space, spaces.Box):
-        return lambda actions: np.clip(actions, space.low.ravel(), space.high.ravel())
     return _checked_probabilities if kind == "probabilities" else _as_floats
 
 

@@ -4,6 +4,7 @@ Not even NumPy's constructors are called. Arrays are rebuilt from their recorded
 """
 
 import io
+import itertools
 import pickle
 from typing import Any, ClassVar, Self
 
@@ -48,27 +49,42 @@ def unpickle(data: bytes) -> Any:
     return _Unpickler(io.BytesIO(data)).load()
 
 
-def as_dict(value: Any) -> dict[Any, Any]:
-    """Convert a dict, or the record of an OrderedDict, to a dict."""
-    return dict(value.entries if isinstance(value, Record) else value)
+def as_plain(value: Any, most: int = 1_000_000) -> Any:
+    """Turn the records of dicts, deques, arrays and NumPy's numbers into the things themselves.
+
+    A small pickle can name one list many times over, so it may hold at `most` so many items.
+    """
+    items = itertools.count()
+
+    def plain(value: Any) -> Any:
+        if next(items) > most:
+            raise OverflowError(f"it holds over {most:,} items")
+        if isinstance(value, dict):
+            return {plain(key): plain(entry) for key, entry in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(plain, value))
+        if not isinstance(value, Record):
+            return value
+        if value.name in ("scalar", "_frombuffer", "_reconstruct"):
+            if isinstance(value.state, tuple) and isinstance(objects := value.state[-1], list):
+                return plain(objects if value.state[1] else objects[0])
+            return _as_array(value)[()]
+        return plain(value.entries) if value.module == "collections" or value.entries else value
+
+    return plain(value)
 
 
-def as_array(value: Any) -> Array:
-    """Convert a number, or the record of a NumPy array or scalar, to an array."""
-    if not isinstance(value, Record):
-        return np.asarray(value, float)
-    if value.name == "scalar":
-        (dtype, data), shape, order = value.arguments, (), "C"
-    elif value.name == "_frombuffer":
-        data, dtype, shape, order = value.arguments[:4]
+def _as_array(record: Record) -> Array:
+    if record.name == "scalar":
+        (dtype, data), shape, order = record.arguments, (), "C"
+    elif record.name == "_frombuffer":
+        data, dtype, shape, order = record.arguments[:4]
     else:
-        _, shape, dtype, fortran, data = value.state
+        _, shape, dtype, fortran, data = record.state
         order = "F" if fortran else "C"
-    return np.frombuffer(data, as_dtype(dtype)).reshape(shape, order="F" if order == "F" else "C")
-
-
-def as_dtype(record: Record) -> np.dtype[Any]:
-    dtype: np.dtype[Any] = np.dtype(str(record.arguments[0])).newbyteorder(record.state[1])
+    if isinstance(data, Record):  # Protocol 2 writes bytes as text to be encoded.
+        data = data.arguments[0].encode("latin1")
+    dtype = np.dtype(str(dtype.arguments[0])).newbyteorder(dtype.state[1])
     if dtype.kind not in "biuf":
         raise ValueError(f"{dtype} is not a type of number")
-    return dtype
+    return np.frombuffer(data, dtype).reshape(shape, order="F" if order == "F" else "C")

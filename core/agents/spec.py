@@ -3,6 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from butfor.core.errors import ButforError, as_typed
+
+A_FILE = "FILE"
+"""In an answer to `Undecided`, this stands for a file that the user has yet to choose."""
+
 
 @dataclass(frozen=True)
 class AgentSpec:
@@ -20,6 +25,8 @@ class AgentSpec:
     """Whether it may choose only among the actions that the environment allows."""
     sample: bool = False
     temperature: float | None = None
+    picked_from: tuple[str, ...] = ()
+    """If a folder was named: the name of the file that was picked, and then those of the rest."""
 
     @property
     def describes_a_file(self) -> bool:
@@ -30,3 +37,29 @@ class AgentSpec:
         """Another agent that chooses in the same manner. How to open it is its `own` matter."""
         alike = AgentSpec(source, mask=self.mask, sample=self.sample, temperature=self.temperature)
         return replace(alike, **own)
+
+
+class Undecided(ButforError):
+    """Only the user can tell how to open this agent, and a guess could give a different agent.
+
+    `answers` has a label for each answer to the `question`, and the change to the `AgentSpec`.
+    """
+
+    def __init__(self, question: str, answers: dict[str, dict[str, Any]]) -> None:
+        super().__init__(question, answers)  # so that it can come back from another process
+        self.question, self.answers, self.subject = question, answers, ""
+
+    def __str__(self) -> str:
+        flags, keywords = [], []
+        for label, changes in self.answers.items():
+            ((name, value),) = changes.items()
+            flags.append(f"{label}: add {_flag(name, value)}.")
+            keywords.append(f"{name}={value!r}")
+        in_python = f"In Python, give load_agent {' or '.join(keywords)}."
+        return " ".join([self.subject + self.question, *flags, in_python])
+
+
+def _flag(name: str, value: Any) -> str:
+    if isinstance(value, str):
+        return f"--{name} {as_typed(value)}"
+    return f"--{name}" if value else "--normalize none" if name == "normalize" else f"--no-{name}"

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from butfor.core.agents.formats import FORMATS
 from butfor.core.environments.wrapping import WrapperSpec
 from butfor.core.errors import ButforError, in_plain_words
 
@@ -22,6 +21,7 @@ _MOVED = {
     "utils.wrappers": "rl_zoo3.wrappers",
 }
 _TIME_FEATURE = "sb3_contrib.common.wrappers:TimeFeatureWrapper"
+_REWARD_ONLY = ("gymnasium.wrappers:ClipReward", "gymnasium.wrappers:NormalizeReward")
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,8 @@ class SavedRun:
     """Those that were imported for training, to register the environment."""
 
 
-def read_run(path: Path) -> SavedRun:
-    """From the folder, or from an agent's file, which may also be on its own."""
-    agent = agent_in(path) if path.is_dir() else path
+def read_run(agent: Path) -> SavedRun:
+    """From an agent's file, which may also be on its own."""
     folder = _settings_folder(agent)
     if folder is None:
         return SavedRun(agent, environment_named_in(agent.absolute()))
@@ -71,27 +70,6 @@ def read_run(path: Path) -> SavedRun:
             f"The settings in {folder} are not as the RL Zoo writes them "
             f"({in_plain_words(error)}). Use: butfor ENV --agent {agent}"
         ) from error
-
-
-def agent_in(folder: Path) -> Path:
-    """The final model, or else the best one, or else the only one."""
-    files = sorted(file for file in folder.iterdir() if file.suffix.lower() in FORMATS)
-    zips = [file for file in files if file.suffix.lower() == ".zip"]
-    if (
-        not zips
-        and (folder / "config.yml").is_file()
-        and any(folder.resolve().parent.glob("*.zip"))
-    ):
-        return agent_in(folder.resolve().parent)
-    final = [file for file in zips if re.fullmatch(r".*-v\d+", file.stem)]
-    best = [file for file in zips if file.stem == "best_model"]
-    if len(found := final or best or zips or files) == 1:
-        return found[0]
-    if found:
-        raise ButforError(f"{folder} holds {len(found)} agents. Name one, such as {found[-1]}.")
-    below = min((file.parent for file in folder.glob("*/*.zip")), default=None)
-    hint = f"Did you mean {below}?" if below else "Name an agent's own folder or file."
-    raise ButforError(f"There is no agent in the folder {folder}. {hint}")
 
 
 def environment_named_in(path: Path) -> str | None:
@@ -156,5 +134,9 @@ def _wrappers(listed: Any) -> tuple[WrapperSpec, ...]:
             module = "gymnasium.wrappers"
         from_zoo = module.startswith(("sb3_contrib.", "rl_zoo3."))
         path = _TIME_FEATURE if from_zoo and name == "TimeFeatureWrapper" else f"{module}:{name}"
-        wrappers.append(WrapperSpec(path, dict(options or {})))
+        # The Zoo reports the score of whole games, before any wrapper has changed the rewards.
+        if name == "AtariWrapper" and module.startswith("stable_baselines3."):
+            options = dict(options or {}) | {"terminal_on_life_loss": False, "clip_reward": False}
+        if path not in _REWARD_ONLY:
+            wrappers.append(WrapperSpec(path, dict(options or {})))
     return tuple(wrappers)

@@ -36,7 +36,7 @@ from butfor.core.explain.sharpness import sharpness_for
 from butfor.core.explain.things import OTHER_MEMORIES
 from butfor.core.rollout.choice import choose
 from butfor.core.rollout.setup import Setup
-from butfor.core.steps import NO_CONTEXT, Context, Scene, Step
+from butfor.core.steps import NO_CONTEXT, UNPLAYED, Context, Scene, Step
 
 CHECKING_SAMPLES = 4096
 """How many samples are drawn after an exact answer, to show the sampler converging on it."""
@@ -190,7 +190,15 @@ def unplayed_step(
     sight = setup.domain.sight(observation) if isinstance(setup.domain, PictureDomain) else None
     action = int(scores.argmax())
     return Step(
-        0, index, observation, state[0], scores, action, Scene(), context=context, sight=sight
+        UNPLAYED,
+        index,
+        observation,
+        state[0],
+        scores,
+        action,
+        Scene(),
+        context=context,
+        sight=sight,
     )
 
 
@@ -267,9 +275,10 @@ def _scores(
     agent, domain, part = setup.agent, setup.domain, question.dimension
 
     temperature = setup.temperature if question.temperature is None else question.temperature
+    draw = step.draw._replace(temperature=setup.temperature)
 
     def asked(states: Array) -> Array:
-        return agent.scores(space.shown(states), space.context(states, setup))
+        return agent.scores(space.shown(states), space.context(states, setup), draw)
 
     ask = remembering(asked, (setup, step, question.boxes)) if space.costly else asked
 

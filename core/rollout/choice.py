@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.steps import NO_CONTEXT, Action, Context
+from butfor.core.steps import NO_CONTEXT, Action, Context, Draw
 
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
     from butfor.core.agents.agent import Agent
@@ -28,8 +28,8 @@ def choose(
     seed: tuple[int, ...] = (),
     context: Context = NO_CONTEXT,
 ) -> Choice:
-    """What the agent does on seeing `observation`. Above temperature 0, `seed` fixes its draw."""
-    own, memory = agent.recall(observation, context.memory)
+    """What the agent does on seeing `observation`. `seed` fixes whatever it leaves to chance."""
+    own, memory = agent.recall(observation, context.memory, Draw(seed, temperature))
     scores = agent.under_mask(own[None], observation[None], context)[0].astype(float)
     unmasked = own.astype(float) if agent.masked else None
     if agent.kind == "continuous":

@@ -9,8 +9,9 @@ from typing import Any
 
 from butfor.core.agents import camera
 from butfor.core.agents.formats import FORMATS
+from butfor.core.agents.run_folder import agents_in
 from butfor.core.agents.spec import AgentSpec
-from butfor.core.agents.zoo import SavedRun, agent_in, read_run
+from butfor.core.agents.zoo import SavedRun, read_run
 from butfor.core.environments import ids
 from butfor.core.environments.options import merged, typed_value
 from butfor.core.environments.registry import ALIASES
@@ -38,12 +39,17 @@ def resolved(request: Request) -> Request:
     source = request.agent.source
     if isinstance(source, str | PathLike) and _is_path(str(source)):
         path = Path(source).expanduser()
-        request = request.with_agent(source=agent_in(path)) if path.is_dir() else request
+        request = _with_agent_at(path, request) if path.is_dir() else request
     if not request.spec.live and _is_path(request.spec.name):
-        run = read_run(_existing(Path(request.spec.name).expanduser()))
-        request = replace(request, spec=_spec_of(run, request.spec))
-        request = request.with_agent(source=request.agent.source or run.agent)
+        own = _with_agent_at(_existing(Path(request.spec.name).expanduser()), request)
+        spec = _spec_of(read_run(own.agent.source), request.spec)
+        request = replace(request if source else own, spec=spec)
     return _normalising_each_frame(_with_camera_view(request))
+
+
+def _with_agent_at(path: Path, request: Request) -> Request:
+    files = agents_in(path) if path.is_dir() else [path]
+    return request.with_agent(source=files[0], picked_from=tuple(file.name for file in files))
 
 
 def _with_camera_view(request: Request) -> Request:
@@ -144,12 +150,12 @@ def _normalising_each_frame(request: Request) -> Request:
     """The Zoo normalises first and stacks afterwards, so its statistics are for a single frame."""
     spec, agent = request.spec, request.agent
     paths = [wrapper.path for wrapper in spec.wrappers]
-    if paths[-1:] != [FRAME_STACK] or NORMALIZE in paths or spec.live or agent.normalize is False:
+    if paths[-1:] != [FRAME_STACK] or NORMALIZE in paths or agent.normalize is False:
         return request
-    from butfor.core.agents.normalization import statistics_for
+    from butfor.core.agents.statistics_search import statistics_for
     from butfor.core.environments.spaces import width
 
-    if not (statistics := statistics_for(agent.source, agent.normalize)):
+    if (spec.live and spec.live.normalizer) or not (statistics := statistics_for(agent)):
         return request
     *inner, stack = spec.wrappers
     frame = replace(spec, wrappers=tuple(inner)).start().world.env.observation_space

@@ -1,5 +1,6 @@
 """Agents with masks, memories and action parts play exactly as in their own libraries."""
 
+import time
 import warnings
 
 import numpy as np
@@ -221,7 +222,7 @@ def test_code_that_only_looks_stateful_stays_a_plain_agent():
         (lambda seen, state: (0, "text"), "only numbers"),
         (lambda seen, state: (0, state + 1), "None at the start"),
         (lambda seen, state: 0, "returned no state"),
-        (lambda seen, state: (np.random.default_rng().random(2), 1), "answers differently"),
+        (lambda seen, state: ([time.perf_counter_ns() % 9973, 0], 1), "answers differently"),
     ],
 )
 def test_a_state_that_cannot_be_kept_is_refused(function, words):

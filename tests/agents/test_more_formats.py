@@ -64,6 +64,7 @@ def assert_plays_alike(name, act, agent, **manner):
         ("LinearPolicy", {"with_bias": True, "squash_output": True}),
         ("MlpPolicy", {"net_arch": []}),
         ("MlpPolicy", {"net_arch": [8, 6], "activation_fn": nn.ELU, "squash_output": False}),
+        ("MlpPolicy", {"net_arch": [5], "activation_fn": nn.PReLU}),
     ],
 )
 def test_ars(name, policy, options, tmp_path):
@@ -165,7 +166,13 @@ def saved(thing, folder):
     [
         ("Acrobot-v1", Ppo, alone, {"activation": "Tanh"}, "logits"),
         ("Acrobot-v1", Dqn, checkpoint, {"activation": "relu"}, "values"),
-        ("Pendulum-v1", GaussianPpo, alone, {"activation": "tanh"}, "continuous"),
+        (
+            "Pendulum-v1",
+            GaussianPpo,
+            alone,
+            {"activation": "tanh", "normalize": False},
+            "continuous",
+        ),
         ("Pendulum-v1", Sac, with_critics, {"activation": "relu"}, "continuous"),
         (
             "Pendulum-v1",
@@ -181,11 +188,14 @@ def test_state_dictionaries(name, network, packed, manner, kind, tmp_path):
     path = saved(packed(module.state_dict()), tmp_path)
     setup = assert_plays_alike(name, lambda x: module(torch.tensor(x)).numpy(), path, **manner)
     assert setup.agent.kind == kind
-    assert any("normalised" in one for one in setup.warnings) == (network is GaussianPpo)
+    assert setup.warnings == ()
     if hasattr(module, "critic"):
         values = module.critic(torch.tensor(setup.visited).float())[:, 0]
         np.testing.assert_allclose(setup.agent.value(setup.visited), values, atol=1e-5)
-    assert attach(Header.of(setup), path).agent.fingerprint == setup.agent.fingerprint
+    assert (
+        attach(Header.of(setup), path, manner.get("normalize")).agent.fingerprint
+        == setup.agent.fingerprint
+    )
     with pytest.raises(ButforError, match=r"which activation.*--activation"):
         opened(name, path)
 
@@ -216,7 +226,7 @@ class Trap:
 @pytest.mark.parametrize(
     ("thing", "activation", "message"),
     [
-        (Squashing().state_dict(), "relu", "ends in a tanh.*relu,tanh or relu,none"),
+        (Squashing().state_dict(), "relu", "ends in a tanh.*relu,tanh.*relu,none"),
         (Sac().state_dict(), "rleu", "no activation 'rleu'.*relu, tanh"),
         (Sac(), "relu", "nothing in it was run.*state_dict"),
         (nn.Sequential(nn.Linear(3, 4), nn.LayerNorm(4)).state_dict(), "relu", "not a linear"),

@@ -11,6 +11,7 @@ from sb3_contrib import QRDQN, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
+from butfor import ButforError, load_agent
 from butfor.core.environments.spec import spec_for
 from butfor.core.rollout.request import load_for
 from butfor.core.rollout.resolving import request_for
@@ -75,6 +76,26 @@ def test_it_acts_as_predict_does(tmp_path, algorithm, policy, form, frames, keyw
         assert np.ravel([saved.advance(), live.advance()]) == pytest.approx(action.item(), abs=1e-4)
         observation = env.step(action)[0]
     assert np.ptp(scores, axis=0).max() > 1e-4
+
+
+@pytest.mark.parametrize("form", ["last", "first", "dict"])
+def test_act_takes_raw_pictures_with_no_environment(tmp_path, form):
+    env = toys.make(form)
+    model = PPO("MultiInputPolicy" if form == "dict" else "CnnPolicy", env, seed=0)
+    env.observation_space.seed(0)
+    seen = [env.observation_space.sample() for _ in range(30)]
+    logits = [
+        model.policy.get_distribution(model.policy.obs_to_tensor(x)[0]).distribution.logits
+        for x in seen
+    ]
+    model.policy.action_net.bias.data -= torch.cat(logits).mean(dim=0).detach()  # so it varies
+    model.save(tmp_path / "cnn.zip")
+    expected = [int(model.predict(one, deterministic=True)[0]) for one in seen]
+    assert len(set(expected)) > 1
+    for agent in (load_agent(tmp_path / "cnn.zip"), load_agent(model)):
+        assert agent.act(seen).tolist() == expected
+        with pytest.raises(ButforError, match="needs a batch of observations"):
+            agent.act(np.zeros((2, 24, 96, 3)))
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,3 +1,4 @@
+import itertools
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ POLE = {"observation_space": spaces.Box(-9, 9, (4,)), "action_space": spaces.Dis
 ROWS = np.random.default_rng(0).normal(size=(9, 4))
 LEANS_RIGHT = (ROWS[:, 2] > 0).astype(int).tolist()
 WEIGHTS = np.outer([0, 0, 1, 0], [-1, 1])
+CALLS = itertools.count()
 
 
 def softmax(scores):
@@ -93,8 +95,8 @@ def test_continuous_actions_are_clipped():
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: np.random.default_rng().integers(2), "instead of sampling"),
-        (lambda x: np.random.default_rng().random((len(x[:, 0]), 2)), "instead of sampling"),
+        (lambda x: int(next(CALLS) % 7 < 3), "answers differently"),
+        (lambda x: x[:, :2] * next(CALLS), "answers differently"),
         (lambda x: x[..., :3], r"of 3 numbers.*Discrete\(2\)"),
         (lambda x: 5, "action 5"),
         (lambda x: "left", "returned str"),

@@ -15,7 +15,8 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from toys import started
 
-from butfor import ButforError, explain_agent, load_agent
+from butfor import ButforError, load_agent
+from butfor.core.agents.spec import Undecided
 from butfor.core.environments.spec import spec_for
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.setup import prepare
@@ -137,20 +138,6 @@ def test_a_q_network_keeps_its_features_extractor():
         np.testing.assert_array_equal(by_butfor(part, Listener(), 0), expected)
 
 
-@pytest.mark.parametrize("norm_obs", [True, False, None])
-def test_a_loaded_model_warns_only_of_statistics_that_it_needs(tmp_path, norm_obs):
-    env = DummyVecEnv([Listener])
-    env = env if norm_obs is None else VecNormalize(env, norm_obs=norm_obs)
-    PPO("MlpPolicy", env, n_steps=8, batch_size=8, n_epochs=1).learn(8).save(tmp_path / "ppo")
-    assert load_agent(PPO.load(tmp_path / "ppo", env)).warnings == ()
-    alone = load_agent(PPO.load(tmp_path / "ppo")).warnings
-    assert alone == load_agent(tmp_path / "ppo.zip").warnings
-    assert bool(alone) == (norm_obs is not None)
-    if norm_obs:
-        with pytest.warns(UserWarning, match="no statistics"):
-            explain_agent(PPO.load(tmp_path / "ppo"), Listener(), [0, 1, 2], samples=32)
-
-
 class Actor(torch.nn.Module):
     def __init__(self, actor):
         super().__init__()
@@ -161,14 +148,22 @@ class Actor(torch.nn.Module):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_an_exported_sac_actor_is_warned_of_and_can_be_rescaled(tmp_path):
+def test_an_exported_sac_actor_is_asked_about_and_can_be_rescaled(tmp_path):
     env, path = Listener(actions="box"), tmp_path / "sac.onnx"
     model = untrained(SAC, env)
     torch.onnx.export(Actor(model.actor), (torch.zeros(1, 3),), path, dynamo=False)
     Path(f"{path}.data").touch()  # as the newer exporter leaves beside a tiny model
     spaces_of = {"observation_space": env.observation_space, "action_space": env.action_space}
     for source in (path, Actor(model.actor)):
-        assert "--rescale" in load_agent(source, **spaces_of).warnings[0]
+        with pytest.raises(Undecided, match=r"--rescale.*--no-rescale.*rescale=True") as asked:
+            load_agent(source, **spaces_of)
+        assert "--" not in asked.value.question
+        assert list(asked.value.answers.values()) == [{"rescale": True}, {"rescale": False}]
+        as_it_is = load_agent(source, **spaces_of, rescale=False).act(np.eye(3))
+        outputs = model.actor(torch.eye(3), deterministic=True).detach().numpy()
+        np.testing.assert_allclose(as_it_is, outputs.clip([0, -5], [1, 2]), atol=1e-6)
+        with pytest.raises(Undecided):
+            by_butfor(load_agent(source, kind="continuous"), env, 0)
         agent = load_agent(source, **spaces_of, rescale=True)
         assert agent.warnings == ()
         np.testing.assert_allclose(
@@ -178,8 +173,13 @@ def test_an_exported_sac_actor_is_warned_of_and_can_be_rescaled(tmp_path):
         load_agent(path, rescale=True)
 
 
-@pytest.mark.parametrize("gain", [0.0, 5.0])
-def test_a_controller_in_the_right_units_gets_no_warning(gain):
+def test_a_tanh_that_is_gentle_in_usual_states_is_asked_about():
+    with pytest.raises(Undecided):
+        started("Pendulum-v1", lambda seen: np.tanh(0.05 * seen[..., 2:]))
+
+
+@pytest.mark.parametrize("gain", [0.0, 0.1, 5.0])
+def test_a_controller_in_the_right_units_is_not_asked_about(gain):
     assert started("Pendulum-v1", lambda seen: gain * seen[..., 2:])[0].warnings == ()
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from sb3_contrib import ARS, QRDQN, TQC, TRPO
+from sb3_contrib import QRDQN, TQC, TRPO
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import FlattenExtractor
@@ -207,7 +207,6 @@ class OwnPolicy(ActorCriticPolicy):
         (partial(make, PPO, activation_fn=partial(nn.LeakyReLU, 0.3)), "activation"),
         (partial(make, DQN, activation_fn=lambda: nn.ELU(3)), "activation"),
         (partial(make, PPO, policy=OwnPolicy), "policy class"),
-        (partial(make, ARS, activation_fn=nn.PReLU), "activation"),
     ],
 )
 def test_what_cannot_be_rebuilt_is_refused_but_works_live(build, reason, tmp_path):
@@ -264,13 +263,16 @@ def normalized_model(observations=BOX, **options):
 )
 def test_statistics_are_found(agent_name, statistics_name, tmp_path):
     model, env = normalized_model()
+    tmp_path /= "far/from/others"
     (tmp_path / statistics_name).parent.mkdir(parents=True, exist_ok=True)
     path, batch = saved(model, tmp_path, agent_name), examples(BOX)[1]
-    assert load_agent(path).lacks_statistics
+    with pytest.raises(ButforError, match=r"--normalize FILE.*--normalize none"):
+        load_agent(path)
     env.save(tmp_path / statistics_name)
     agent, raw = load_agent(path), load_agent(path, normalize=False)
-    assert (agent.normalized, raw.normalized, agent.lacks_statistics) == (True, False, False)
-    assert str(tmp_path / statistics_name) in agent.notes[-1]
+    assert (agent.normalized, raw.normalized) == (True, False)
+    assert statistics_name.split("/")[-1] in agent.notes[-1]
+    assert str(tmp_path) not in agent.notes[-1]
     assert agent.fingerprint != raw.fingerprint
     scaled = env.normalize_obs(batch)
     np.testing.assert_allclose(agent.scores(batch), raw.scores(scaled), atol=1e-5)
@@ -289,7 +291,7 @@ def test_named_and_live_statistics(observations, options, tmp_path):
     path = saved(model, tmp_path)
     for agent in (load_agent(path, normalize=tmp_path / "stats.bin"), load_agent(model)):
         assert (agent.act(each) == expected).all()
-        assert (agent.normalized, agent.lacks_statistics) == (env.norm_obs, False)
+        assert agent.normalized == env.norm_obs
 
 
 def test_another_agents_statistics(tmp_path):

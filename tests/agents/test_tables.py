@@ -1,5 +1,6 @@
 import json
-from collections import defaultdict
+import pickle
+from collections import OrderedDict, defaultdict
 
 import numpy as np
 import pandas as pd
@@ -237,3 +238,26 @@ def test_spreadsheet_numbers(text, expected, tmp_path):
 def test_wrong_or_ambiguous_tables(suffix, content, environment, message, tmp_path):
     with pytest.raises(ButforError, match=f"table.{suffix}: .*{message}"):
         load_agent(write(tmp_path, suffix, content), **environment)
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+@pytest.mark.parametrize(
+    "table",
+    [
+        PLAYED,
+        {"gamma": 0.9, "Q": CARD_Q},
+        defaultdict(list, {tuple(map(np.int64, hand)): np.array(q) for hand, q in PLAYED.items()}),
+        OrderedDict(((hand, a), np.float32(q[a])) for hand, q in PLAYED.items() for a in (0, 1)),
+    ],
+)
+def test_a_pickled_table_is_read_as_data(table, protocol, tmp_path):
+    (tmp_path / "table.pkl").write_bytes(pickle.dumps(table, protocol))
+    np.save(tmp_path / "table.npy", table)
+    for path in tmp_path.iterdir():
+        assert load_agent(path, **BLACKJACK).act(HANDS).tolist() == BEST
+
+
+def test_any_other_pickle_is_refused_by_name(tmp_path):
+    (tmp_path / "table.pkl").write_bytes(pickle.dumps(FRAME))
+    with pytest.raises(ButforError, match="pickled DataFrame, which needs its own code"):
+        load_agent(tmp_path / "table.pkl")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from butfor.core.agents.loading import load_agent
+from butfor.core.errors import ButforError
 
 ZOO = Path(__file__).resolve().parents[3] / "shared" / "agents"
 pytestmark = pytest.mark.skipif(not ZOO.is_dir(), reason="the zoo agents are not here")
@@ -52,7 +53,14 @@ def test_actions_and_return(algorithm, name, normalized, listed_return):
     assert np.mean(returns) == pytest.approx(listed_return, rel=0.03)
 
 
-def test_an_agent_parted_from_its_statistics_says_so(tmp_path):
-    agent = load_agent(shutil.copy(ZOO / "ppo/MountainCar-v0_1/MountainCar-v0.zip", tmp_path))
-    assert agent.lacks_statistics
-    assert "--normalize" in agent.warnings[-1]
+def test_an_agent_parted_from_its_statistics_stops(tmp_path):
+    path = shutil.copy(ZOO / "ppo/MountainCar-v0_1/MountainCar-v0.zip", tmp_path)
+    with pytest.raises(ButforError, match=r"--normalize FILE.*--normalize none"):
+        load_agent(path)
+
+
+def test_what_a_public_file_tells_of_its_training():
+    training = load_agent(ZOO / "sac/Pendulum-v1_1/Pendulum-v1.zip").training
+    assert (training.algorithm, training.num_timesteps, training.gamma) == ("SAC", 20_000, 0.99)
+    assert set(training.lengths) == {200}
+    assert -400 < np.mean(training.returns) < -100

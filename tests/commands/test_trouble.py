@@ -88,14 +88,18 @@ def test_check_gives_no_all_clear_where_it_cannot_know_failure(butfor):
 
 
 def test_check_finds_a_seed_that_is_ignored_only_late(butfor, mine):
-    line = "mine:LateLuck-v0 --agent toys:always_0 --episodes 2"
-    assert "ignores its seed" in butfor(f"check {line}")
+    Path("late.py").write_text(
+        "import time, mine\n"
+        "class Late(mine.Sticky):\n"
+        "    def step(self, action):\n"
+        "        seen, reward, *rest = super().step(action)\n"
+        "        return seen, time.time_ns() % 9973 if self.count > 25 else reward, *rest\n"
+    )
+    assert "ignores its seed" in butfor("check late:Late --agent toys:always_0 --episodes 2")
 
 
-@pytest.mark.parametrize(
-    ("line", "words"), [(UNSEEDED, "ignores its seed"), (SQUASHED, "--rescale")]
-)
-def test_a_warning_reaches_every_command_and_the_recording(butfor, mine, line, words):
+def test_a_warning_reaches_every_command_and_the_recording(butfor, mine):
+    line, words = UNSEEDED, "ignores its seed"
     (warning,) = butfor.json(f"evaluate {line} --episodes 1")["warnings"]
     assert words in warning
     assert warning in butfor.json(f"explain {line} --step 0 --samples 32")["warnings"]
@@ -113,8 +117,11 @@ def test_a_warning_reaches_every_command_and_the_recording(butfor, mine, line, w
         assert run.warnings == (warning,)
 
 
-def test_rescaling_ends_the_warning_and_is_kept_by_a_recording(butfor, mine):
+def test_rescaling_is_asked_about_and_is_kept_by_a_recording(butfor, mine):
     state = "--state 0.6,0.8,1 --samples 32"
+    assert re.search("--rescale.*--no-rescale", butfor.refusal(f"evaluate {SQUASHED}"))
+    report = butfor.json(f"explain {SQUASHED} --no-rescale {state}")
+    assert report["taken"] == pytest.approx([np.tanh(-4.2)])
     report = butfor.json(f"explain {SQUASHED} --rescale {state}")
     assert report["taken"] == pytest.approx([2 * np.tanh(-4.2)])
     assert butfor.warnings == []

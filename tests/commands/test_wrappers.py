@@ -160,12 +160,67 @@ def test_a_vectorised_environment_plays_as_in_its_own_loop(order, tmp_path):
         request_for(tmp_path / "model.zip", venv),
         request_for(tmp_path / "model.zip", spec_for("CartPole-v1", frames=4)),
         request_for(model, spec_for("CartPole-v1", frames=4)),
+        request_for(model, spec_for(gym.make("CartPole-v1"), frames=4)),
+        request_for(tmp_path / "model.zip", spec_for(gym.make("CartPole-v1"), frames=4)),
+        request_for(tmp_path / "model.zip", VecFrameStack(make_vec_env("CartPole-v1"), 4)),
         request_for(tmp_path / "model.zip", "environments.worlds:vectorised"),
     ]
     expected, _ = own_loop(model, venv, 3)
     assert len(set(expected)) == 2
     for request in requests:
         assert np.array_equal(played(request, 3), expected)
+
+
+class Unsorted(Samples):
+    def __init__(self):
+        super().__init__(spaces.Dict([("z", spaces.Box(0, 9, (2,))), ("a", spaces.Box(-1, 1))]))
+
+
+def unsorted():
+    return gym.wrappers.TimeLimit(Unsorted(), 30)
+
+
+@pytest.mark.parametrize("normalise", [False, True])
+def test_a_dict_whose_keys_are_not_sorted_is_stacked_as_in_its_own_loop(tmp_path, normalise):
+    inner = DummyVecEnv([unsorted])
+    venv = VecFrameStack(inner := normalized(inner) if normalise else inner, 3)
+    model = PPO("MultiInputPolicy", venv, seed=0)
+    model.policy.action_net.weight.data *= 100
+    model.save(tmp_path / "model.zip")
+    if normalise:
+        inner.save(tmp_path / "vecnormalize.pkl")
+    expected, _ = own_loop(model, venv, 3)
+    assert len(set(expected)) == 2
+    for agent in (model, tmp_path / "model.zip"):
+        for env in (venv, spec_for(unsorted, frames=3), spec_for(unsorted(), frames=3)):
+            assert np.array_equal(played(request_for(agent, env), 3), expected)
+
+
+def test_the_pick_among_a_folders_models_is_said(butfor, tmp_path, zoo):
+    folder = shutil.copytree(zoo[0], tmp_path / "copy")
+    shutil.copy(folder / "CartPole-v1.zip", folder / "best_model.zip")
+    (warning,) = butfor.json("evaluate copy --episodes 2")["warnings"]
+    assert warning.startswith("CartPole-v1.zip is played. Its folder also holds best_model.zip")
+    (folder / "CartPole-v1.zip").rename(folder / "final.zip")
+    (warning,) = butfor.json("evaluate copy --episodes 2")["warnings"]
+    assert warning.startswith("best_model.zip is played. Its folder also holds final.zip")
+    assert butfor.json("evaluate copy/best_model.zip --episodes 2")["warnings"] == []
+
+
+def test_an_atari_folder_plays_whole_games_for_their_true_score(tmp_path):
+    pytest.importorskip("ale_py")
+    config = {"env_wrapper": ["stable_baselines3.common.atari_wrappers.AtariWrapper"]}
+    name = "SpaceInvadersNoFrameskip-v4"
+    folder = zoo_folder(tmp_path / "run_1", config | {"frame_stack": 4}, name=name)
+    simulator = request_for(None, folder).spec.start()
+    simulator.reset(0)
+    world, rewards = simulator.world, []
+    while not world.ended:
+        simulator.step(1)
+        rewards.append(world.reward)
+    assert world.base.ale.game_over()
+    assert sum(rewards) == 285
+    assert world.env.observation_space.shape == (84, 84, 4)
 
 
 def test_a_vectorised_wrapper_that_is_not_understood_is_refused():

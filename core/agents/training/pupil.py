@@ -1,4 +1,4 @@
-"""The `camera` driver's network in torch. `formats/sliding_weights.py` runs it without torch."""
+"""The `camera` driver's network in torch. `networks/sliding.py` runs it without torch."""
 
 from pathlib import Path
 from typing import Self

@@ -4,25 +4,31 @@ import base64
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from butfor.core.agents import part_outputs
-from butfor.core.agents.agent import ACTION_SPACES, Agent, Kind, describe_space, digest
+from butfor.core.agents.agent import Agent, Function, Kind, digest
 from butfor.core.agents.columns import Columns
+from butfor.core.agents.expected import Expected, check_actions
+from butfor.core.agents.history import training_of
 from butfor.core.agents.memory import Memory
-from butfor.core.agents.network import Layer, Network, QNetwork, relu, tanh
+from butfor.core.agents.networks.mlp import (
+    Layer,
+    Network,
+    QNetwork,
+    named_activation,
+    take_layer,
+    tanh,
+)
+from butfor.core.agents.outputs import to_bounds
+from butfor.core.agents.sb3 import exploration
 from butfor.core.arrays import Array
 from butfor.core.environments.action_parts import part_sizes
 from butfor.core.environments.spaces import leaves
 from butfor.core.errors import ButforError
-
-if TYPE_CHECKING:
-    from butfor.core.agents.formats.torch_mlp import Mlp
-
-Function = Callable[[Array], Array]
 
 # Options that are applied below, show in the weights' shapes, or matter only in training.
 _KNOWN_OPTIONS = {
@@ -54,12 +60,15 @@ class SavedPolicy:
 class _Policy:
     algorithm: str
     kind: Kind
-    network: "Network | Mlp"
+    network: Network
     function: Function
     critic: Function | None = None
     memory: Memory | None = None
     inputs: int | None = None
     """How many numbers it takes, if something comes before `network`."""
+    about: str = ""
+    """What that is, in words."""
+    has_spread: bool = False
 
 
 def refusal(reason: str) -> ButforError:
@@ -71,11 +80,7 @@ def refusal(reason: str) -> ButforError:
 
 def check_supported(actions: Space[Any]) -> None:
     """Refuse the kinds of policy that cannot be explained, whether the model is saved or live."""
-    if not isinstance(actions, ACTION_SPACES):
-        raise ButforError(
-            f"Its actions are {describe_space(actions)}. Only Discrete, Box, MultiDiscrete and "
-            "MultiBinary actions can be explained, so wrap the environment to have one of those."
-        )
+    check_actions(actions)
     if isinstance(actions, spaces.MultiDiscrete) and actions.start.any():
         raise ButforError(
             "Its MultiDiscrete actions do not start at 0, which Stable-Baselines3 ignores. Wrap "
@@ -83,17 +88,17 @@ def check_supported(actions: Space[Any]) -> None:
         )
 
 
+def start_warnings(actions: Space[Any]) -> tuple[str, ...]:
+    if not (isinstance(actions, spaces.Discrete) and actions.start):
+        return ()
+    return (
+        f"The environment's actions start at {actions.start}, but Stable-Baselines3 sends it 0 to "
+        f"{actions.n - 1}, as it did in training. Wrap the environment to start at 0, and retrain.",
+    )
+
+
 def fingerprint(weights: dict[str, Array], activation: str) -> str:
     return digest(activation, *(weights[key] for key in sorted(weights)))
-
-
-def trained_normalized(settings: dict[str, Any]) -> bool | None:
-    """Whether a model, saved or live, was trained behind VecNormalize. None if it does not tell."""
-    # On-policy algorithms set `_last_original_obs` only then. The others always do.
-    on_policy = "gae_lambda" in settings and "_last_original_obs" in settings
-    if not on_policy or settings.get("_last_obs") is None:
-        return None
-    return settings["_last_original_obs"] is not None
 
 
 def rebuild(saved: SavedPolicy, name: str) -> Agent:
@@ -115,20 +120,26 @@ def rebuild(saved: SavedPolicy, name: str) -> Agent:
         raise refusal(f"it has weights that a standard policy lacks, such as {unused[0]}")
     if (policy.inputs or policy.network.sizes[0]) != inputs:
         raise refusal("its first layer does not match its observations")
+    training = training_of(saved.settings, policy.algorithm)
+    layout = f"{policy.network} with {layers.activation}"
     agent = Agent(
         name=name,
         kind=policy.kind,
         function=policy.function,
         fingerprint=fingerprint(saved.weights, layers.activation),
         critic=policy.critic,
-        notes=(f"{policy.algorithm}, rebuilt as {policy.network} with {layers.activation}.",),
-        trained_normalized=trained_normalized(saved.settings),
+        notes=(f"{policy.algorithm}{policy.about}, rebuilt as {layout}.",),
+        trained_normalized=training.normalized,
         counts_from_zero=True,
+        warnings=start_warnings(saved.action_space),
         memory=policy.memory,
         by_part=policy.network if part_sizes(saved.action_space) and not policy.memory else None,
         masked="maskable" in saved.module,
         observation_space=saved.observation_space,
         action_space=saved.action_space,
+        has_spread=policy.has_spread,
+        training=training,
+        first_layer=None if sees_pictures or policy.memory else policy.network.first_layer,
     )
     encodes = columns.categorical.any() and not sees_pictures
     return agent.behind(columns.one_hot) if encodes else agent
@@ -138,7 +149,7 @@ def _behind_extractors(
     policy: _Policy, saved: SavedPolicy, layers: "_Layers"
 ) -> tuple[_Policy, int]:
     """The policy with what turns pictures into features, and how many features that gives."""
-    from butfor.core.agents.formats.sb3_extractors import extractors  # it loads torch
+    from butfor.core.agents.sb3.extractors import extractors  # it loads torch
 
     scales = saved.options.get("normalize_images", True)
     actor, critic = extractors(layers.unused, saved.observation_space, scales)
@@ -150,7 +161,7 @@ def _behind_extractors(
         memory = memory and replace(memory, critic=None)
     return replace(
         policy,
-        algorithm=policy.algorithm + " behind NatureCNN" * actor.convolves,
+        about=policy.about + " behind NatureCNN" * actor.convolves,
         function=lambda rows: act(actor(rows)),
         critic=None if value is None else lambda rows: value(critic(rows)),
         memory=memory and memory.between(actor, lambda scores: scores),
@@ -176,53 +187,59 @@ class _Layers:
     def linear(self, prefix: str, activation: Function | None = None) -> Layer:
         if not self.has(prefix):
             raise refusal(f"it lacks the layer {prefix}")
-        weight, bias = (self.unused.pop(f"{prefix}.{part}") for part in ("weight", "bias"))
-        return Layer(weight, bias, activation)
+        return take_layer(self.unused, prefix, activation)
 
     def has(self, prefix: str) -> bool:
-        return f"{prefix}.weight" in self.unused and f"{prefix}.bias" in self.unused
+        return np.ndim(self.unused.get(f"{prefix}.weight", 0)) == 2
 
     def hidden(self, prefix: str, spare_last: bool = False) -> list[Layer]:
         """Take a Sequential's linear layers with their activations, or all but the last."""
         layers, index = [], 0
         while self.has(f"{prefix}.{index + 2 * spare_last}"):
-            layers.append(self.linear(f"{prefix}.{index}", self._function(f"{prefix}.{index + 1}")))
+            activation = named_activation(self.activation, self.unused, f"{prefix}.{index + 1}")
+            layers.append(self.linear(f"{prefix}.{index}", activation))
             index += 2
         return layers
 
-    def whole(self, prefix: str, squash: Function | None = None) -> list[Layer]:
+    def whole(self, prefix: str) -> list[Layer]:
         hidden = self.hidden(prefix, spare_last=True)
-        return [*hidden, self.linear(f"{prefix}.{2 * len(hidden)}", squash)]
-
-    def _function(self, prefix: str) -> Function | None:
-        plain = {"ReLU": relu, "Tanh": tanh, "Identity": None}
-        if self.activation in plain:
-            return plain[self.activation]
-        import torch
-
-        if self.activation not in torch.nn.modules.activation.__all__:
-            raise refusal(f"this version of torch has no activation {self.activation}")
-        module = getattr(torch.nn, self.activation)().eval().requires_grad_(False)
-        learnt = {key: self.unused.pop(f"{prefix}.{key}") for key in module.state_dict()}
-        module.load_state_dict({key: torch.tensor(value) for key, value in learnt.items()})
-        return lambda values: np.asarray(module(torch.from_numpy(values)))
+        return [*hidden, self.linear(f"{prefix}.{2 * len(hidden)}")]
 
 
-def _action_count(saved: SavedPolicy) -> int:
-    if not isinstance(saved.action_space, spaces.Discrete):
-        raise refusal("its actions should be Discrete")
-    return int(saved.action_space.n)
+def _continuous(
+    algorithm: str,
+    actor: Network,
+    saved: SavedPolicy,
+    squashed: bool,
+    noise: Function | None = None,
+) -> _Policy:
+    """`actor` gives the mean action, and `noise` what sampling adds, from its last hidden layer."""
+    # Without gSDE, old on-policy models rescale a "squashed" output that no tanh has been near.
+    has_tanh = squashed and (saved.settings.get("use_sde") or "log_std" not in saved.weights)
+
+    def act(rows: Array) -> Array:
+        means = actor(rows)
+        if noise and exploration.is_sampling():
+            means = means + noise(actor.last_hidden(rows))
+        return to_bounds(tanh(means) if has_tanh else means, saved.action_space, squashed)
+
+    return _Policy(algorithm, "continuous", actor, act, has_spread=noise is not None)
 
 
-def _bounds(saved: SavedPolicy) -> tuple[Array, Array]:
-    if not isinstance(saved.action_space, spaces.Box):
-        raise refusal("its actions should be a Box")
-    return saved.action_space.low.ravel(), saved.action_space.high.ravel()
-
-
-def _rescaled(actor: Function, saved: SavedPolicy) -> Function:
-    low, high = _bounds(saved)
-    return lambda rows: low + 0.5 * (actor(rows) + 1) * (high - low)
+def _noise(saved: SavedPolicy, name: str, actions: int) -> Function | None:
+    """From the weights of this name: the logarithms of spreads, or a layer that gives those."""
+    weights = saved.weights
+    if any("sde_features_extractor" in key for key in weights):  # only in very old files
+        return None
+    if f"{name}.weight" in weights:
+        layer = Network([take_layer(dict(weights), name)])
+        return lambda latent: exploration.noise(np.exp(layer(latent).clip(-20, 2)))
+    logs = weights[name]
+    if logs.ndim == 1:
+        return lambda latent: exploration.noise(np.exp(logs))
+    gentle = (logs > 0) & bool(saved.options.get("use_expln"))
+    spreads = np.where(gentle, 1 + np.log1p(logs.clip(0)), np.exp(logs))
+    return lambda latent: exploration.noise(np.broadcast_to(spreads, (len(logs), actions)), latent)
 
 
 def _dqn(saved: SavedPolicy, layers: _Layers) -> _Policy:
@@ -233,7 +250,7 @@ def _dqn(saved: SavedPolicy, layers: _Layers) -> _Policy:
 def _quantile_dqn(saved: SavedPolicy, layers: _Layers) -> _Policy:
     *hidden, last = layers.whole("quantile_net.quantile_net")
     # The mean of linear outputs is linear, so the quantiles are averaged once, in the weights.
-    actions = _action_count(saved)
+    actions = Expected(action_space=saved.action_space).outputs or 1
     weight = last.weight.reshape(-1, actions, last.weight.shape[1]).mean(axis=0, dtype=float)
     bias = last.bias.reshape(-1, actions).mean(axis=0, dtype=float)
     network = QNetwork([*hidden, Layer(weight, bias)])
@@ -241,29 +258,24 @@ def _quantile_dqn(saved: SavedPolicy, layers: _Layers) -> _Policy:
 
 
 def _actor_critic(saved: SavedPolicy, layers: _Layers) -> _Policy:
-    settings = saved.settings
-    squashed = bool(saved.options.get("squash_output"))
+    settings, space = saved.settings, saved.action_space
+    name = "TRPO" if "cg_max_steps" in settings else "PPO" if "clip_range" in settings else "A2C"
     shared = layers.hidden("mlp_extractor.shared_net")
-    head = layers.linear("action_net", tanh if squashed and settings.get("use_sde") else None)
-    actor = Network([*shared, *layers.hidden("mlp_extractor.policy_net"), head])
-    critic = Network(
-        [*shared, *layers.hidden("mlp_extractor.value_net"), layers.linear("value_net")]
+    actor, critic = (
+        Network([*shared, *layers.hidden(f"mlp_extractor.{hidden}"), layers.linear(head)])
+        for hidden, head in (("policy_net", "action_net"), ("value_net", "value_net"))
     )
-    function: Function = actor
-    continuous = isinstance(saved.action_space, spaces.Box)
-    if part_sizes(saved.action_space):
-        combine = part_outputs.converter("logits", saved.action_space)
-        function = lambda rows: combine(actor(rows))  # noqa: E731
-    if continuous:
-        low, high = _bounds(saved)
-        function = _rescaled(actor, saved) if squashed else lambda x: actor(x).clip(low, high)
-    return _Policy(
-        "TRPO" if "cg_max_steps" in settings else "PPO" if "clip_range" in settings else "A2C",
-        "continuous" if continuous else "logits",
-        actor,
-        function,
-        lambda rows: critic(rows)[:, 0],
-    )
+    if isinstance(space, spaces.Box):
+        squashed = bool(saved.options.get("squash_output"))
+        policy = _continuous(
+            name, actor, saved, squashed, _noise(saved, "log_std", actor.sizes[-1])
+        )
+    elif part_sizes(space):
+        combine = part_outputs.converter("logits", space)
+        policy = _Policy(name, "logits", actor, lambda rows: combine(actor(rows)))
+    else:
+        policy = _Policy(name, "logits", actor, actor)
+    return replace(policy, critic=lambda rows: critic(rows)[:, 0])
 
 
 def _maskable(saved: SavedPolicy, layers: _Layers) -> _Policy:
@@ -271,7 +283,7 @@ def _maskable(saved: SavedPolicy, layers: _Layers) -> _Policy:
 
 
 def _recurrent(saved: SavedPolicy, layers: _Layers) -> _Policy:
-    from butfor.core.agents.formats.sb3_lstm import Lstm, lstm_memory  # it loads torch
+    from butfor.core.agents.sb3.lstm import Lstm, lstm_memory  # it loads torch
 
     actor, heads = Lstm(layers.unused, "lstm_actor"), _actor_critic(saved, layers)
     critic: Lstm | Function | None = None
@@ -283,7 +295,8 @@ def _recurrent(saved: SavedPolicy, layers: _Layers) -> _Policy:
     memory = lstm_memory(actor, heads.function, critic, heads.critic)
     return replace(
         heads,
-        algorithm=f"RecurrentPPO with an LSTM of {actor.hidden}",
+        algorithm="RecurrentPPO",
+        about=f" with an LSTM of {actor.hidden}",
         function=memory.first_scores,
         critic=memory.first_values,
         memory=memory,
@@ -294,39 +307,28 @@ def _recurrent(saved: SavedPolicy, layers: _Layers) -> _Policy:
 def _soft_actor_critic(saved: SavedPolicy, layers: _Layers) -> _Policy:
     limit = float(saved.options.get("clip_mean", 2.0))
     if layers.has("actor.mu.0"):  # With gSDE, the mean is clipped before it is squashed.
-        head = layers.linear("actor.mu.0", lambda mean: tanh(mean.clip(-limit, limit)))
+        head = layers.linear("actor.mu.0", lambda mean: mean.clip(-limit, limit))
     else:
-        head = layers.linear("actor.mu", tanh)
+        head = layers.linear("actor.mu")
     actor = Network([*layers.hidden("actor.latent_pi"), head])
-    algorithm = "TQC" if "tqc" in saved.module else "SAC"
-    critic = _critic(actor, layers, np.mean if algorithm == "TQC" else np.min)
-    return _Policy(algorithm, "continuous", actor, _rescaled(actor, saved), critic)
+    name = "TQC" if "tqc" in saved.module else "SAC"
+    policy = _continuous(name, actor, saved, True, _noise(saved, "actor.log_std", actor.sizes[-1]))
+    return replace(policy, critic=_critic(actor, layers, np.mean if name == "TQC" else np.min))
 
 
 def _deterministic_actor_critic(saved: SavedPolicy, layers: _Layers) -> _Policy:
-    actor = Network(layers.whole("actor.mu", tanh))
-    algorithm = "DDPG" if saved.settings.get("target_noise_clip") == 0 else "TD3"
-    critic = _critic(actor, layers, np.min)
-    return _Policy(algorithm, "continuous", actor, _rescaled(actor, saved), critic)
+    actor = Network(layers.whole("actor.mu"))
+    name = "DDPG" if saved.settings.get("target_noise_clip") == 0 else "TD3"
+    return replace(_continuous(name, actor, saved, True), critic=_critic(actor, layers, np.min))
 
 
 def _random_search(saved: SavedPolicy, layers: _Layers) -> _Policy:
-    from butfor.core.agents.formats.torch_mlp import Mlp
-
-    names = [key[: -len(".weight")] for key, one in saved.weights.items() if one.ndim == 2]
-    standard = [f"action_net.{2 * number}" for number in range(len(names))]
-    if names not in (standard, ["action_net"]):  # Early linear policies were one bare layer.
-        raise refusal("its layers are not those of a standard ARS policy")
-    if layers.activation == "PReLU":
-        raise refusal("its activation has weights of its own")
-    actor = Mlp(layers.unused, names, layers.activation)
+    bare = layers.has("action_net")  # Early linear policies were one bare layer.
+    actor = Network([layers.linear("action_net")] if bare else layers.whole("action_net"))
     if not isinstance(saved.action_space, spaces.Box):
         return _Policy("ARS", "logits", actor, actor)
     linear = b"ARSLinearPolicy" in base64.b64decode(saved.settings["policy_class"][":serialized:"])
-    if saved.options.get("squash_output", not linear):
-        return _Policy("ARS", "continuous", actor, _rescaled(lambda x: tanh(actor(x)), saved))
-    low, high = _bounds(saved)
-    return _Policy("ARS", "continuous", actor, lambda rows: actor(rows).clip(low, high))
+    return _continuous("ARS", actor, saved, bool(saved.options.get("squash_output", not linear)))
 
 
 def _critic(actor: Network, layers: _Layers, combine: Callable[..., Array]) -> Function | None:
@@ -336,7 +338,7 @@ def _critic(actor: Network, layers: _Layers, combine: Callable[..., Array]) -> F
         critics.append(Network(layers.whole(f"critic.qf{len(critics)}")))
 
     def value(rows: Array) -> Array:
-        pairs = np.hstack([rows, actor(rows)])
+        pairs = np.hstack([rows, tanh(actor(rows))])
         return combine(np.hstack([critic(pairs) for critic in critics]), axis=1)
 
     return value if critics else None

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from butfor.core.agents.columns import Columns
+from butfor.core.agents.columns import Columns, channels_first, rearranging
 from butfor.core.agents.expected import Expected
-from butfor.core.agents.pictures import channels_first, to_channels_first
 from butfor.core.arrays import Array
 from butfor.core.environments.spaces import width
 from butfor.core.errors import ButforError
@@ -36,7 +35,7 @@ class _Input:
             self.shape = (numbers or 1,) if flat else space.shape or ()
         self.take: Callable[[Array], Array] = lambda rows: rows
         if space is not None and (turned := channels_first(space)).shape == self.shape[-3:]:
-            self.take = to_channels_first(space, turned)
+            self.take = rearranging(space, turned)
 
     def batches(self, rows: Array, size: int) -> Array:
         """The last batch is filled up with copies."""

@@ -178,11 +178,12 @@ def matched_by_name(agent: Agent, actions: Sequence[str]) -> Agent:
     )
     if own == wanted or sorted(own) != sorted(wanted):
         return agent
-    order, function = [own.index(name) for name in wanted], agent.function
+    order = [own.index(name) for name in wanted]
     notes = [note for note in agent.notes if note != _order_note(agent.action_labels)]
-    return replace(
-        agent,
-        function=lambda rows: function(rows)[:, order],
+    return agent.then(
+        lambda scores: scores[:, order],
+        fingerprint=digest(agent.fingerprint, str(order)),
+        former_fingerprint=agent.fingerprint,
         action_labels=tuple(actions),
         notes=(*notes, "Its columns are matched to the actions by name."),
     )

@@ -6,9 +6,7 @@ can hand the code any earlier state, or a batch of states from different steps.
 """
 
 import inspect
-import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,16 +14,9 @@ from gymnasium import Space
 
 from butfor.core.agents import outputs
 from butfor.core.agents.agent import Agent, describe_space
-from butfor.core.agents.columns import Columns
+from butfor.core.agents.columns import Columns, as_batch
 from butfor.core.agents.expected import Expected, MisfitError
-from butfor.core.agents.functions import (
-    as_batch,
-    as_numbers,
-    code_fingerprint,
-    evaluating,
-    tensors_for,
-    torch_module,
-)
+from butfor.core.agents.functions import UNREPEATABLE, Code, as_numbers, tensors_for, torch_module
 from butfor.core.agents.memory import Memory
 from butfor.core.arrays import Array
 from butfor.core.environments.spaces import unflatten
@@ -51,47 +42,51 @@ def stateful_agent(source: Any, expected: Expected, name: str) -> Agent | None:
         if optional:
             return None
         raise ButforError("An agent with a state needs its observation_space. Give it.")
-    code = _Code(function, space, {parameter.name for parameter in parameters})
+    code = _StatefulCode(function, space, {parameter.name for parameter in parameters})
     rows = Columns(space).examples(_EXAMPLES)
-    try:
-        stepper = _stepper(code, rows)
-    except Exception as error:
-        if optional and parameters[1].default is not None:
-            return None  # the parameter is some setting with a name like a state's
-        given = f"It was given observations from {describe_space(space)}"
-        raise MisfitError(f"{given}, and failed ({in_plain_words(error)}). {_PROTOCOL}") from error
-    if stepper is None:
-        if optional:
-            return None
-        raise ButforError(f"It returned no state. {_PROTOCOL}")
-    return _agent(stepper, rows, expected, name, function)
+
+    def attempt() -> Agent | None:
+        try:
+            stepper = _stepper(code, rows)
+        except Exception as error:
+            if optional and parameters[1].default is not None:
+                return None  # the parameter is some setting with a name like a state's
+            given = f"It was given observations from {describe_space(space)}, and failed"
+            raise MisfitError(f"{given} ({in_plain_words(error)}). {_PROTOCOL}") from error
+        if stepper is None and not optional:
+            raise ButforError(f"It returned no state. {_PROTOCOL}")
+        return _agent(stepper, code, rows, expected, name) if stepper else None
+
+    return code.try_out(attempt)
 
 
-def _agent(stepper: "_Stepper", rows: Array, expected: Expected, name: str, code: Any) -> Agent:
-    space, initial = expected.observation_space, stepper.initial
-    assert space is not None
-    first, memories = stepper(rows, np.tile(initial, (len(rows), 1)))
-    examples = stepper(rows[::-1], memories)[0]
-    if not outputs.agree(examples, stepper(rows[::-1], memories)[0]):
-        raise ButforError(outputs.RANDOM)
+def _agent(
+    stepper: "_Stepper", code: "_StatefulCode", rows: Array, expected: Expected, name: str
+) -> Agent:
+    first, memories = stepper(rows, np.tile(stepper.initial, (len(rows), 1)))
+    if not outputs.agree(*(stepper(rows[::-1], memories)[0] for _ in range(2))):
+        raise ButforError(UNREPEATABLE)
+    examples = code.under_many_lucks(lambda: stepper(rows[::-1], memories)[0])
     if not outputs.fits(examples, expected):
-        raise expected.misfit(describe_space(space), f"of {examples.shape[1]} numbers")
+        raise expected.misfit(describe_space(code.space), f"of {examples.shape[1]} numbers")
     kind = outputs.infer_kind(np.vstack([first, examples]), expected)
     convert = outputs.converter(kind, expected)
-    memory = Memory(initial, stepper).between(lambda rows: rows, convert)
+    memory = Memory(stepper.initial, stepper).between(lambda rows: rows, convert)
     way = "batches" if stepper.batched else "one observation at a time"
     return Agent(
         name=name,
         kind=kind,
         function=memory.first_scores,
-        fingerprint=code_fingerprint(code, examples),
+        **code.fingerprints(examples),
         notes=(
-            f"Python code with a memory of {len(initial) - 1:,} numbers, given {way}. Its output "
-            f"is taken as {outputs.MEANINGS[kind]}.",
+            f"Python code with a memory of {len(stepper.initial) - 1:,} numbers, given {way}. Its "
+            f"output is taken as {outputs.MEANINGS[kind]}.",
         ),
-        observation_space=space,
-        action_space=expected.action_space,
+        observation_space=code.space,
+        action_space=None if kind == "continuous" else expected.action_space,
         memory=memory,
+        squashed=None,
+        draws=code.draws,
     )
 
 
@@ -104,23 +99,23 @@ def _parameters(function: Any) -> list[inspect.Parameter]:
     return list(signature.parameters.values())
 
 
-class _Code:
+class _StatefulCode(Code):
     """Calls the user's code with rows, either as a batch or as one bare observation."""
 
     def __init__(self, function: Any, space: Space[Any], parameters: set[str]) -> None:
-        self._function, self._space, self._parameters = function, space, parameters
-        self._module, self._lock = torch_module(function), threading.RLock()
+        super().__init__(function)
+        self.space, self._parameters = space, parameters
 
-    def __call__(self, rows: Array, state: Any, batched: bool) -> tuple[Array, Any]:
-        space, module, rows = self._space, self._module, np.array(rows)
+    def step(self, rows: Array, state: Any, batched: bool) -> tuple[Array, Any]:
+        space, module, rows = self.space, self.module, np.array(rows)
         seen = as_batch(space, rows) if batched else unflatten(space, rows[0])
         starts = np.full(len(rows), state is None) if batched else state is None
         if module is not None:
             seen, starts = tensors_for(module, seen), tensors_for(module, starts).bool()
         extras = {"episode_start": starts, "deterministic": True}
         keywords = {key: value for key, value in extras.items() if key in self._parameters}
-        with self._lock, nullcontext() if module is None else evaluating(module):
-            answer = self._function(seen, state, **keywords)
+        with self.turn():
+            answer = self(seen, state, **keywords)
         if not isinstance(answer, tuple) or len(answer) < 2:
             return np.empty(0), None
         output = as_numbers(answer[0])  # anything between it and the state, as a value, is unused
@@ -135,7 +130,7 @@ class _Stepper:
     `example` is a state of the usual form, and `axes` the batch axis of each array in it.
     """
 
-    def __init__(self, code: _Code, example: Any, axes: list[int] | None) -> None:
+    def __init__(self, code: _StatefulCode, example: Any, axes: list[int] | None) -> None:
         self._code, self._example, self._axes, self.batched = code, example, axes, axes is not None
         parts = self._by_row(example)
         self._shapes = [part.shape[1:] for part in parts]
@@ -146,12 +141,12 @@ class _Stepper:
     def __call__(self, rows: Array, memories: Array) -> tuple[Array, Array]:
         begun = memories[:, 0] > 0
         groups = [np.flatnonzero(side) for side in (begun, ~begun) if side.any()]
-        if not self.batched:
+        if self._code.draws or not self.batched:
             groups = list(np.arange(len(rows))[:, None])
         answers, later = [], np.ones(memories.shape, self.initial.dtype)
         for group in groups:
             state = self._state(memories[group, 1:]) if begun[group[0]] else None
-            output, state = self._code(rows[group], state, self.batched)
+            output, state = self._code.step(rows[group], state, self.batched)
             parts = self._by_row(state)
             if [part.shape[1:] for part in parts] != self._shapes:
                 raise ValueError("its state changed shape, and must keep one size: pad it")
@@ -175,10 +170,10 @@ class _Stepper:
         return _like(self._example, (np.moveaxis(array, 0, axis) for array, axis in placed))
 
 
-def _stepper(code: _Code, rows: Array) -> _Stepper | None:
+def _stepper(code: _StatefulCode, rows: Array) -> _Stepper | None:
     """Batches are used if they work, and each row of a batch is answered as it would be alone."""
     try:
-        fewer, more = (code(rows[:count], None, batched=True)[1] for count in _BATCHES)
+        fewer, more = (code.step(rows[:count], None, batched=True)[1] for count in _BATCHES)
         shapes = zip(_arrays(fewer), _arrays(more), strict=True)
         axes = [list(zip(a.shape, b.shape, strict=True)).index(_BATCHES) for a, b in shapes]
         stepper = _Stepper(code, fewer, axes)
@@ -187,10 +182,10 @@ def _stepper(code: _Code, rows: Array) -> _Stepper | None:
     except Exception:  # The code may raise anything when it was not written for batches.
         stepper = None
     try:
-        state = code(rows[:1], None, batched=False)[1]
+        state = code.step(rows[:1], None, batched=False)[1]
     except Exception as error:
         try:  # A torch module often insists on a batch, and then that error says more.
-            state = code(rows[:2], None, batched=True)[1]
+            state = code.step(rows[:2], None, batched=True)[1]
         except Exception as other:
             raise ValueError(f"alone: {error}; in a batch: {other}") from error
         if state is not None:

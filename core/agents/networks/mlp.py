@@ -1,10 +1,11 @@
 """Fully connected networks, evaluated with NumPy in float32."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from butfor.core.agents.agent import FirstLayer, Function
 from butfor.core.arrays import Array
 from butfor.core.errors import ButforError
 
@@ -18,7 +19,7 @@ class Layer:
 
     weight: Array
     bias: Array
-    activation: Callable[[Array], Array] | None = None
+    activation: Function | None = None
 
 
 def relu(values: Array) -> Array:
@@ -30,6 +31,29 @@ def relu(values: Array) -> Array:
 def tanh(values: Array) -> Array:
     squashed: Array = np.tanh(values, out=values)
     return squashed
+
+
+def named_activation(name: str, weights: dict[str, Array], prefix: str = "") -> Function | None:
+    """The `torch.nn` class of this name. Any weights of its own are taken out of `weights`."""
+    if name in (plain := {"ReLU": relu, "Tanh": tanh, "Identity": None}):
+        return plain[name]
+    import torch
+
+    module = getattr(torch.nn, name)().eval().requires_grad_(False)
+    learnt = {key: torch.tensor(weights.pop(f"{prefix}.{key}")) for key in module.state_dict()}
+    module.load_state_dict(learnt)
+
+    def activate(values: Array) -> Array:
+        return np.asarray(module.forward(torch.from_numpy(values)))
+
+    activate.__name__ = name.lower()
+    return activate
+
+
+def take_layer(weights: dict[str, Array], name: str, activation: Function | None = None) -> Layer:
+    """Take a torch `Linear` out of `weights`. It may lack a bias."""
+    weight = weights.pop(f"{name}.weight")
+    return Layer(weight, weights.pop(f"{name}.bias", np.zeros(len(weight))), activation)
 
 
 class Network:
@@ -51,12 +75,13 @@ class Network:
                 raise ButforError(
                     f"Layer {index} holds NaN or infinite weights. Use an earlier checkpoint."
                 )
+        self.layers = layers
         self.sizes = (layers[0].weight.shape[1], *(len(layer.bias) for layer in layers))
         self._block = max(64, BLOCK_NUMBERS // max(1, *self.sizes))
         self._steps = [
             (
                 np.ascontiguousarray(layer.weight.T, np.float32),
-                layer.bias.astype(np.float32),
+                layer.bias.astype(np.float32) if layer.bias.any() else None,
                 layer.activation,
             )
             for layer in layers
@@ -71,10 +96,26 @@ class Network:
         starts = range(0, len(rows), self._block)
         return np.concatenate([self._forward(rows[i : i + self._block]) for i in starts])
 
+    @property
+    def first_layer(self) -> FirstLayer | None:
+        first, *later = self.layers
+        if not (later and first.activation):
+            return None
+        return FirstLayer(Network([Layer(first.weight, first.bias)]), first.activation.__name__)
+
+    def last_hidden(self, rows: Array) -> Array:
+        """What the last layer is given."""
+        return self._through(self._steps[:-1], np.asarray(rows, np.float32))
+
     def _forward(self, values: Array) -> Array:
-        for weight, bias, activation in self._steps:
+        return self._through(self._steps, values)
+
+    @staticmethod
+    def _through(steps: list[tuple[Array, Array | None, Function | None]], values: Array) -> Array:
+        for weight, bias, activation in steps:
             values = values @ weight
-            values += bias
+            if bias is not None:
+                values += bias
             if activation:
                 values = activation(values)
         return values

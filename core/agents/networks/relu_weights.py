@@ -9,8 +9,8 @@ from safetensors.numpy import load
 
 from butfor.core.agents.agent import Agent, digest
 from butfor.core.agents.expected import Expected
-from butfor.core.agents.formats.sliding_weights import SlidingNetwork
-from butfor.core.agents.network import Layer, QNetwork, relu
+from butfor.core.agents.networks.mlp import Layer, QNetwork, relu
+from butfor.core.agents.networks.sliding import SlidingNetwork
 from butfor.core.errors import ButforError
 
 
@@ -56,4 +56,5 @@ def read(path: Path, expected: Expected) -> Agent:
         notes=(f"A ReLU network, {network}.",),
         observation_space=spaces.Box(-np.inf, np.inf, network.sizes[:1]),
         action_space=spaces.Discrete(network.sizes[-1]),
+        first_layer=network.first_layer,
     )

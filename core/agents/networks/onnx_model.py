@@ -11,8 +11,7 @@ from butfor.core.agents.agent import Agent, describe_space, digest
 from butfor.core.agents.columns import Columns
 from butfor.core.agents.expected import Expected
 from butfor.core.agents.files import check_file
-from butfor.core.agents.formats.onnx_inputs import Model
-from butfor.core.agents.rescaling import unscaled_doubts
+from butfor.core.agents.networks.onnx_inputs import Model
 from butfor.core.arrays import Array
 from butfor.core.errors import ButforError, in_plain_words
 
@@ -38,7 +37,10 @@ def read(path: Path, expected: Expected) -> Agent:
     halved = _mean_and_spread(examples, expected)
     chosen = halved or _choose(examples, expected, describe_space(model.space))
     if not outputs.agree(examples[chosen], again[chosen]):
-        raise ButforError(outputs.RANDOM)
+        raise ButforError(
+            "It samples its output, with luck that cannot be repeated. Export its probabilities or "
+            "its mean action instead of sampling."
+        )
     used = slice(expected.outputs if halved else None)
     examples[chosen] = examples[chosen][:, used]
     kind = outputs.infer_kind(examples[chosen], expected)
@@ -56,9 +58,6 @@ def read(path: Path, expected: Expected) -> Agent:
         notes.append("Its first half is taken as the mean, and used; its second as the spread.")
     if model.keys:
         notes.append(f"Its inputs get the observation's {', '.join(model.keys)}.")
-    # A tanh stays within ±1 even on extreme observations, where a plain output does not.
-    scale = 1 if model.takes_indices else np.where(Columns(model.space).categorical, 1, 10)
-    extreme = model.run([chosen], rows * scale)[0][:, used]
     return Agent(
         name=path.name,
         kind=kind,
@@ -66,9 +65,9 @@ def read(path: Path, expected: Expected) -> Agent:
         fingerprint=digest(*(file.read_bytes() for file in [path, *beside])),
         critic=(lambda rows: model.run(values, rows)[0][:, 0]) if len(values) == 1 else None,
         notes=tuple(notes),
-        doubts=unscaled_doubts(np.vstack([examples[chosen], extreme]), expected),
+        squashed=None,
         observation_space=model.space,
-        action_space=expected.action_space,
+        action_space=None if kind == "continuous" else expected.action_space,
     )
 
 

@@ -3,16 +3,16 @@
 A memory holds the actor's hidden and cell states, and then the critic's if it has its own LSTM.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from butfor.core.agents.agent import Function
 from butfor.core.agents.memory import Memory
 from butfor.core.arrays import Array
 
-Function = Callable[[Array], Array]
 _BLOCK = 256  # rows whose gates fit the processor's cache
 _FUSED_FROM = 32  # rows, from which torch's kernel for sequences is up to twice as fast
 

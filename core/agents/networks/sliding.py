@@ -1,4 +1,4 @@
-"""The `camera` driver's kind of network: a ReLU network whose first layers slide along an image.
+"""A ReLU network whose first layers slide along an image.
 
 Its file also has `image`, which is frames x length x breadth, and one of `strides` for each sliding
 layer. Such a layer is a convolution along the length that spans every frame and the whole breadth.
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from butfor.core.agents.network import Layer, Network
+from butfor.core.agents.networks.mlp import Layer, Network
 from butfor.core.arrays import Array
 from butfor.core.errors import ButforError
 

@@ -1,0 +1,1 @@
+"""Agents that are Python code: functions, torch modules and saved programs."""

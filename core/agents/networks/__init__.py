@@ -1,0 +1,1 @@
+"""Networks in files: state dictionaries, ONNX models and plain ReLU weights."""
