@@ -8,17 +8,21 @@ from collections import deque
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from tqdm import tqdm
 
 from butfor.commands import arguments as shared
+from butfor.commands import recorded
 from butfor.commands.evaluate import add_jobs
 from butfor.commands.output import say
 from butfor.core.analysis.audit.api import auditor_for
-from butfor.core.analysis.audit.auditor import Auditor, Progress
+from butfor.core.analysis.audit.auditor import Auditor, OutOfDate, Progress
 from butfor.core.analysis.audit.findings import MAX_EPISODES, Audit
+from butfor.core.attribution.wording import listed
 from butfor.core.environments.failures import RULES
 from butfor.core.errors import ButforError
+from butfor.core.present.sentences import counted
 from butfor.core.recording.audit_saving import save_audit
 from butfor.core.recording.format import SUFFIX, check_free, replacing
 from butfor.core.recording.recorded_audit import stored_audit
@@ -26,6 +30,8 @@ from butfor.core.recording.recording import Recording
 
 _OUTPUTS = (SUFFIX, ".json", ".html")
 _EPISODES = 100
+_AGAINST_OPTIONS = "normalize", "kind", "activation", "rescale", "trust"
+_STOPPED = 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--episodes", type=shared.whole(1, MAX_EPISODES), metavar="N", help=text)
     shared.add_seed(parser, default=None)
     add("--against", metavar="AGENT", help="compare with another agent, on the same seeds")
+    text = f"how to open that agent: {', '.join(_AGAINST_OPTIONS)}; may be repeated"
+    add("--against-option", action="append", default=[], metavar="KEY=VALUE", help=text)
     add("--fix", action="store_true", help="look for a rule that avoids failures, and test it")
     add_jobs(parser)
     shared.add_json(parser)
@@ -67,18 +75,58 @@ def run(arguments: argparse.Namespace) -> int:
         say(json.dumps(found.to_dict()) if arguments.json else found.text())
         if output:
             _write(found, source, output, arguments.force)
-    return _status(found, arguments.max_failure_rate)
+    if found.doing and not reopening:
+        return _STOPPED
+    status = _status(found, arguments.max_failure_rate)
+    if reopening and arguments.max_failure_rate is not None and not status:
+        _check_still_true(Path(arguments.environment).expanduser(), found, arguments)
+    return status
 
 
 def _played(arguments: argparse.Namespace, path: Path | None) -> Audit:
     first = arguments.seed or 0
     seeds = range(first, first + (arguments.episodes or _EPISODES))
     request = shared.request_from(arguments)
-    against = arguments.against and request.agent.played_alike(arguments.against)
+    own = _against_options(arguments)
+    against = arguments.against and request.agent.played_alike(arguments.against, **own)
     auditor = auditor_for(request, seeds, arguments.jobs, against, arguments.fix)
     shared.warn(auditor.found.warnings)
-    _show(auditor, save_audit(auditor, path, arguments.force) if path else auditor.run())
+    try:
+        _show(auditor, save_audit(auditor, path, arguments.force) if path else auditor.run())
+    except KeyboardInterrupt:
+        where = f"at seed {waiting[0]}" if (waiting := auditor.waiting) else "before its end"
+        print(f"butfor: The audit was stopped {where}.", file=sys.stderr)
+        if not auditor.reports:
+            raise
+        return auditor.so_far()
+    finally:
+        if auditor.reused:
+            reused = f"Reused {counted(auditor.reused, 'episode')} from {path}"
+            print(
+                f"{reused}, as a replay of each showed the same agent and world.", file=sys.stderr
+            )
     return auditor.found
+
+
+def _against_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    typed = [option.partition("=")[::2] for option in arguments.against_option]
+    own: dict[str, Any] = {key.strip().lower(): value.strip() for key, value in typed}
+    recorded.refuse(
+        ["against_option"] * bool(own and not arguments.against), "--against is missing"
+    )
+    for key, text in own.items():
+        if key not in _AGAINST_OPTIONS or not text:
+            keys = listed(_AGAINST_OPTIONS, "or")
+            raise ButforError(f"--against-option takes KEY=VALUE, where KEY is {keys}.")
+        if key in ("rescale", "trust"):
+            if text.lower() not in ("true", "false"):
+                raise ButforError(f"--against-option {key} is true or false, not {text}.")
+            own[key] = text.lower() == "true"
+        elif key == "normalize":
+            own[key] = shared.normalize_from(argparse.Namespace(normalize=text))
+        else:
+            own[key] = text.lower()
+    return own
 
 
 def _show(auditor: Auditor, work: Progress) -> None:
@@ -93,14 +141,17 @@ def _show(auditor: Auditor, work: Progress) -> None:
 
 
 def _reopened(path: Path, arguments: argparse.Namespace) -> Audit:
-    fresh = ("episodes", "seed", "against", "agent")
-    given = [name for name in fresh if getattr(arguments, name) is not None]
-    given += [name.replace("_", "-") for name in ("fix", "fails_when") if getattr(arguments, name)]
-    if given:
-        raise ButforError(
-            f"Reopening {path} plays nothing, so --{given[0]} does not apply. To add to it, repeat "
-            "the command that made it."
-        )
+    own = "episodes", "seed", "against", "against_option", "fix", "jobs"
+    given = [
+        name
+        for name in own
+        if getattr(arguments, name) not in (None, []) and getattr(arguments, name) is not False
+    ]
+    usable = () if arguments.max_failure_rate is None else (*recorded.AGENT_FLAGS, "jobs")
+    unused = [name for name in (*given, *recorded.given_flags(arguments)) if name not in usable]
+    recorded.refuse(
+        unused, f"reopening {path} plays nothing. To add to it, repeat the command that made it"
+    )
     with closing(Recording.open(path)) as recording:
         found = stored_audit(recording)
     if found is None:
@@ -108,6 +159,20 @@ def _reopened(path: Path, arguments: argparse.Namespace) -> Audit:
     stopped = f"This audit was stopped. To go on, repeat the command that made {path}."
     shared.warn([*found.warnings, *[stopped] * bool(found.doing)])
     return found
+
+
+def _check_still_true(path: Path, found: Audit, arguments: argparse.Namespace) -> None:
+    """The agent or the environment may have been edited since the audit was saved."""
+    with closing(Recording.open(path)) as recording:
+        try:
+            setup = recorded.recorded_agent(recording, arguments)
+        except ButforError as error:
+            raise ButforError(f"A saved audit passes only if it replays. {error}") from error
+    auditor = Auditor(setup, setup.request.spec.start(), found.seeds, arguments.jobs)
+    try:
+        deque(auditor.check_replay(found.rows), 0)
+    except OutOfDate as error:
+        raise ButforError(f"{path} is out of date: {error}. Audit the agent again.") from error
 
 
 def _write(found: Audit, source: Path | None, output: Path, overwrite: bool) -> None:
@@ -129,17 +194,19 @@ def _status(found: Audit, most: float | None) -> int:
     """A check that could not be made is an error, so that it never passes for a success."""
     if most is None:
         return 0
-    if len(found.rows) < found.planned:
+    if len(found.rows) + len(found.lost) < found.planned:
         raise ButforError("--max-failure-rate needs all the episodes, and this audit was stopped.")
     if not found.knows_failure:
         raise ButforError(
             f"Nothing counts as a failure here, so --max-failure-rate needs --fails-when: {RULES}."
         )
-    if found.failure_rate <= most:
-        return 0
-    failed = f"{len(found.failed):,} of {len(found.rows):,} episodes failed"
-    print(f"butfor: {failed}, which is more than {100 * most:g}%.", file=sys.stderr)
-    return 1
+    causes = [f"The gate fails on an error. {error.text}" for error in found.errors[:1]]
+    if found.failure_rate > most:
+        failed = f"{len(found.failed):,} of {len(found.rows):,} episodes failed"
+        causes.append(f"{failed}, which is more than {100 * most:g}%.")
+    for cause in causes:
+        print(f"butfor: {cause}", file=sys.stderr)
+    return int(bool(causes))
 
 
 def _rate(text: str) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from butfor.commands import arguments as shared
+from butfor.commands import recorded
 from butfor.commands.output import say
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.investigation import Investigation
@@ -29,18 +30,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_json(parser)
     text = "search back to the first step, and measure every step's regret, however long it takes"
     add("--thorough", action="store_true", help=text)
+    add("--force", action="store_true", help="replace the blame that a recording holds")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    recorded = arguments.environment.lower().endswith(SUFFIX)
-    if (arguments.seed if recorded else arguments.episode) is not None:
+    is_file = arguments.environment.lower().endswith(SUFFIX)
+    if (arguments.seed if is_file else arguments.episode) is not None:
         raise ButforError("Use --episode with a recording, and --seed with an environment.")
-    found = _of_recording(arguments) if recorded else _of_seed(arguments)
+    found = _of_recording(arguments) if is_file else _of_seed(arguments)
     shared.warn(found.warnings)
     say(json.dumps(found.to_dict()) if arguments.json else "\n".join(found.sentences))
 
 
 def _of_seed(arguments: argparse.Namespace) -> Blame:
+    recorded.refuse(["force"] * arguments.force, "only a recording stores a blame")
     request = shared.request_from(arguments)
     simulator = request.spec.start()
     setup, seed = prepare(request, simulator, survey_steps=1), arguments.seed or 0
@@ -49,19 +52,28 @@ def _of_seed(arguments: argparse.Namespace) -> Blame:
 
 
 def _of_recording(arguments: argparse.Namespace) -> Blame:
+    usable = *recorded.AGENT_FLAGS, "fails_when"
+    unused = [name for name in recorded.given_flags(arguments) if name not in usable]
+    recorded.refuse(unused, "a recording is played as it was made")
     with closing(Recording.open(path := Path(arguments.environment).expanduser())) as recording:
         if arguments.episode is None and (count := len(recording.episodes())) > 1:
             raise ButforError(f"{path} has {count} episodes. Add --episode 0 to {count - 1}.")
         episode = select(recording, arguments.episode or 0, None)
         stored = stored_blame(recording, episode)
-        if stored and stored.finished and not (arguments.thorough or arguments.fails_when):
+        kept = stored and stored.finished and not arguments.force
+        if stored and kept and not (arguments.thorough or arguments.fails_when):
+            if recorded.names_agent(arguments):
+                recorded.recorded_agent(recording, arguments)  # refuses another agent
             return stored
         steps = whole_episode(recording, episode)
-        setup = shared.recorded_agent(recording, arguments, arguments.fails_when)
+        setup = recorded.recorded_agent(recording, arguments, arguments.fails_when)
         investigation = Investigation(
             setup, setup.request.spec.start(), steps[0].seed, steps, None, shared.with_background
         )
         found = _with_progress(investigation, arguments.thorough)
+        if kept:
+            shared.warn([f"{path} keeps the blame that it had. To store this one, add --force."])
+            return found
         recording.writer = writer = Writer(path)
         store_findings(recording, episode, investigation)
     shared.warn([f"The blame was not stored. {writer.error}"] if writer.error else [])

@@ -21,6 +21,7 @@ from butfor.core.errors import ButforError
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.one_part import narrowed
 from butfor.core.present.answers import Answer, View
+from butfor.core.present.privacy import public
 from butfor.core.present.ranking import text_table
 from butfor.core.rollout.setup import Setup, prepare
 from butfor.core.steps import Scene, Step
@@ -47,6 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if (arguments.state is None) == (arguments.step is None and arguments.seed is None):
         raise ButforError("Name the decision with either --state, or --seed and --step.")
+    if arguments.width and not arguments.png:
+        raise ButforError("--width is for a figure. Add --png FILE.")
     request = shared.request_from(arguments)
     simulator = request.spec.start()
     if simulator.world.byte_rows and arguments.state is not None:
@@ -130,7 +133,7 @@ def _as_json(answer: Answer, setup: Setup) -> str:
         "example": _example(answer, setup),
         "labels": [cause.name for cause in answer.causes],
         "sentences": [sentence for sentence in (answer.headline, answer.but_for) if sentence],
-        "warnings": [*setup.warnings, *answer.warnings],
+        "warnings": public([*setup.warnings, *answer.warnings], setup.request.spec),
     }
     if step.sight:
         things = (answer.space.thing(feature) for feature, *_ in answer.result.members)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from butfor.commands.arguments import add_width, recorded_agent, warn, whole
+from butfor.commands import recorded
+from butfor.commands.arguments import add_width, warn, whole
 from butfor.commands.output import say
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.errors import ButforError
@@ -42,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     either("--steps", type=_span, metavar="A-B", help=f"only these, both included; {within}")
     either("--step", type=whole(0), metavar="K", help="only this one")
     add("--method", "--by", type=str.lower, choices=METHOD_NAMES, help="the method to rank by")
-    add("--top", type=whole(1, 100), default=View.top_k, metavar="K", help="causes to draw")
+    add("--top", type=whole(1, 100), metavar="K", help="causes to draw")
     text = "where a video stops: on notes, also on key moments, or on all that is explained"
     add("--hold", type=str.lower, choices=HOLDS, help=f"{text} (the default)")
     add("--force", action="store_true", help="replace the output if it exists")
@@ -62,6 +63,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--agent", metavar="NAME_OR_FILE", help=text)
     add("--normalize", metavar="FILE", help='its VecNormalize statistics, or "none"')
     add("--trust", action="store_true", help="use the modules and options that a recording names")
+    for flag in ("--env-option", "--reset-option", "--wrapper"):
+        text = "as it was given when recording, if it holds a secret"
+        add(flag, action="append", default=[], metavar="TEXT", help=text)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -71,13 +75,18 @@ def run(arguments: argparse.Namespace) -> None:
     kind = "convergence" if arguments.plot else arguments.figure or "step"
     _check_flags(arguments, kind)
     span = arguments.steps if arguments.step is None else (arguments.step, arguments.step)
-    view = View(arguments.method or View.method, arguments.top)
+    view = View(arguments.method or View.method, arguments.top or View.top_k)
     with closing(Recording.open(path)) as recording:
         warn(recording.header.warnings)
+        agent = cache(lambda: recorded.recorded_agent(recording, arguments))
+        if recorded.names_agent(arguments):
+            agent()
         whole_page = output.suffix.lower() == ".html" and not span and arguments.episode is None
         if whole_page and stored_audit(recording):
             from butfor.gui.export.report import write_report  # It loads Qt.
 
+            unused = ["method"] * bool(arguments.method) + ["top"] * bool(arguments.top)
+            recorded.refuse(unused, "an audit's report has every method. For steps, add --episode")
             write_report(recording, output, force)
             say(f"Wrote {output}, the audit's report. For a page of steps, add --episode E.")
             return
@@ -91,7 +100,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.only or "",
             tuple(arguments.what_if),
             arguments.branch or "",
-            cache(lambda: recorded_agent(recording, arguments)) if at_hand else None,
+            agent if at_hand else None,
         )
         holds = arguments.hold or "explained"
         work = export(recording, output, numbers, view, force, holds=holds, figure=figure)
@@ -106,6 +115,8 @@ def _check_flags(arguments: argparse.Namespace, kind: str) -> None:
     output, suffix = arguments.output, arguments.output.suffix.lower()
     if arguments.hold and suffix not in VIDEO_FORMATS:
         raise ButforError(f"--hold is for a video, and {output} does not end in .mp4 or .gif.")
+    of_steps = [name for name in ("episode", "steps", "step") if vars(arguments)[name] is not None]
+    recorded.refuse(of_steps * (kind in OF_AN_AUDIT), "an audit's chart is of all its episodes")
     for name, kinds in _FIGURE_FLAGS.items():
         flag = f"--{name.replace('_', '-')}"
         if getattr(arguments, name) and suffix not in FIGURE_FORMATS:

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "the seed of the states and the samples (default: 0)"
     add("--seed", type=shared.whole(0), default=0, metavar="S", help=text)
     text = "start afresh, replacing the study's files"
-    add("--overwrite", "--force", action="store_true", help=text)
+    add("--force", action="store_true", help=text)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -34,11 +34,9 @@ def run(arguments: argparse.Namespace) -> None:
     study = QUICK if arguments.quick else Settings()
     study = replace(study, seed=arguments.seed, agent=arguments.agent, pong=arguments.pong)
     try:
-        outcome = run_study(
-            study, arguments.output.expanduser(), arguments.jobs, arguments.overwrite
-        )
+        outcome = run_study(study, arguments.output.expanduser(), arguments.jobs, arguments.force)
     except KeyboardInterrupt:
-        again = "again without --overwrite" if arguments.overwrite else "again"
+        again = "again without --force" if arguments.force else "again"
         print(f"Stopped. To go on from here, run the command {again}.", file=sys.stderr)
         raise
     lines = [line for section in outcome.sections for line in section.printed]
@@ -47,6 +45,4 @@ def run(arguments: argparse.Namespace) -> None:
         f"Wrote {outcome.report} in {time.perf_counter() - started:.0f} s{resumed}. "
         f"The measurements took {outcome.cpu_seconds:.0f} s of CPU time."
     )
-    # The claims have Greek letters, which a redirected Windows console cannot encode.
-    encoding = sys.stdout.encoding or "utf-8"
-    say("\n".join(lines).encode(encoding, "replace").decode(encoding))
+    say(*lines)

@@ -39,8 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     weights, visited = (arguments.output / name for name in driver_files(arguments.agent))
-    if weights.exists() and not arguments.force:
-        raise ButforError(f"{weights} already exists. Choose another folder, or add --force.")
+    for path in (weights, visited):
+        if path.exists() and not arguments.force:
+            raise ButforError(f"{path} already exists. Choose another folder, or add --force.")
     training, train = _recipe(arguments.agent)
     arguments.output.mkdir(parents=True, exist_ok=True)
     training = replace(training, steps=arguments.steps or training.steps)

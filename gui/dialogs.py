@@ -4,17 +4,24 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
+    QCheckBox,
     QDialog,
     QDialogButtonBox,
     QFileDialog,
     QFormLayout,
+    QLineEdit,
     QWidget,
 )
 
 from butfor.core.agents.formats import FORMATS
+from butfor.core.environments.options import parse_options
+from butfor.core.present.privacy import base_name
+from butfor.core.recording.header import Header
+from butfor.core.recording.recorded_agent import Option, missing_secrets, what_would_run
 from butfor.gui.widgets import FAINT, WARNING, Label, button, row, text_box
 
 AGENT_FILES = f"Agents ({' '.join(f'*{suffix}' for suffix in FORMATS)})"
@@ -77,6 +84,10 @@ class AgentForm(FormDialog):
         browse = button("Browse…", "Choose the agent's file", pick)
         browse.setAutoDefault(False)
         self.agent_row = row((self.agent, 1), browse)
+        self.trust = QCheckBox("Trust the agent's file, and run any program in it")
+        self.trust.setToolTip(
+            "A TorchScript or exported file holds a program, and not only weights"
+        )
         self.form.addRow("Agent", self.agent_row)
         self.form.addRow("Statistics", self.normalize)
 
@@ -102,13 +113,28 @@ class AgentForm(FormDialog):
 
 
 class AttachDialog(AgentForm):
-    """Asks for a recording's agent, and shows any code that the recording would have run."""
+    """Asks for a recording's agent and secrets, and shows any code that it would have run."""
 
-    def __init__(self, parent: QWidget, recorded: str, environment: str, would_run: str) -> None:
+    def __init__(self, parent: QWidget, header: Header) -> None:
         super().__init__(parent, "Load the agent")
         self.agent.setPlaceholderText("its file or module:function; empty for a built-in agent")
-        about = f"It was recorded with {recorded[:100]} in {environment[:100]}."
+        about = (
+            f"It was recorded with {header.agent[:100]} in {base_name(header.environment)[:100]}."
+        )
         self.form.insertRow(0, Label(f"{about} The fingerprint must match.", FAINT))
-        if would_run:
+        self.secrets: dict[Option, QLineEdit] = {}
+        for option in missing_secrets(header):
+            self.secrets[option] = box = text_box(option.key, "a secret, which no recording holds")
+            box.setEchoMode(QLineEdit.EchoMode.Password)
+            self.form.addRow(Label(option.key[:40], wrap=False), box)
+        self.form.addRow("", self.trust)
+        if would_run := what_would_run(header):
             caution = "Making the environment will use what the file names, and may run that code"
             self.form.addRow(Label(f"{caution}: {would_run}", WARNING))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Keywords for `attach`."""
+        typed = {option: f"value={box.text()}" for option, box in self.secrets.items()}
+        secrets = {option: parse_options([text])["value"] for option, text in typed.items()}
+        return {"normalize": self.statistics, "secrets": secrets, "trust": self.trust.isChecked()}

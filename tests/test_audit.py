@@ -18,10 +18,10 @@ from toys import always_0, started
 import butfor
 from butfor.commands import main
 from butfor.core.agents.value_iteration import action_values
-from butfor.core.analysis.audit import fixing
+from butfor.core.analysis.audit import rule_search
 from butfor.core.analysis.audit.api import auditor_for
 from butfor.core.analysis.audit.findings import Audit, Clause, Row
-from butfor.core.analysis.audit.pairing import paired
+from butfor.core.analysis.audit.paired_comparison import paired
 from butfor.core.analysis.audit.quantities import Quantities
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.recording.audit_saving import save_audit
@@ -53,7 +53,7 @@ def taxi_values():
 def _small_and_here(monkeypatch):
     """On a busy machine, even these short runs would seem worth more processes."""
     monkeypatch.setattr(parallel, "_TRIAL_SECONDS", 1e9)
-    monkeypatch.setattr(fixing, "_ROUNDS", ((8, 20), (2, 40)))
+    monkeypatch.setattr(rule_search, "_ROUNDS", ((8, 20), (2, 40)))
 
 
 @pytest.fixture

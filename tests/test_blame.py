@@ -6,6 +6,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from beam import Beam, always_right
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,6 +17,7 @@ from butfor.core.analysis.loops import Loop, find_loop
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.setup import prepare
+from butfor.resources import driver_files
 
 quick = settings(max_examples=12, deadline=None, derandomize=True)
 
@@ -322,3 +324,63 @@ def test_a_version_1_recording_can_be_blamed_and_stays_whole(tmp_path, capsys):
     assert main(["blame", file, "--episode=0", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["steps"] > 0
     assert contents() == before
+
+
+@pytest.mark.parametrize("shake", [0.0, 0.02])  # with 0 it still draws numbers, to no effect
+def test_a_reward_that_prefers_the_failure_is_named(shake):
+    def gives_up(observation):
+        return int(observation[0] > 0.2)
+
+    def blamed(pay):
+        world = Beam(shake=shake, pay=pay, length=5)
+        return butfor.blame(gives_up, world, fails_when="terminated")
+
+    costly, paid = blamed(-1), blamed(1)
+    less = costly.total - costly.last_chance.total
+    assert f"The reward prefers the failure: the rescue returns {less:g} less" in str(costly)
+    assert (costly.verdict, "luck" in str(costly), "hindsight" in str(costly)) == ("decision", 0, 0)
+    assert "prefers" not in str(paid)
+
+
+def test_lost_most_needs_every_step_measured_and_one_ahead(monkeypatch):
+    class Wages(Beam):
+        def step(self, action):
+            observation, _, _, over, info = super().step(2)
+            return observation, float(action == 0) * (1 + self.pay * self.steps), False, over, info
+
+    def said(rise, length):
+        return str(butfor.blame(always_right, Wages(shake=0, pay=rise, length=length)))
+
+    assert "It lost most at step 3" in said(1, 4)
+    assert "most" not in said(0, 4)
+    monkeypatch.setattr("butfor.core.analysis.blame.investigation._POOR_EPISODE_SECONDS", 1)
+    assert "It lost return at step" in said(1, 30)
+
+
+def test_a_stored_blame_is_kept_and_no_flag_is_ignored(tmp_path, capsys):
+    path = str(tmp_path / "hand.butfor")
+    assert main(["record", "blackjack", "--seed=1", "--explain=none", "-o", path]) == 0
+    assert main(["blame", path]) == 0
+    before = Path(path).read_bytes()
+    capsys.readouterr()
+    for flag, status, said in (
+        ("--fails-when=return<5", 0, "add --force"),
+        ("--thorough", 0, "add --force"),
+        ("--agent=missing.zip", 2, "no such file"),
+        ("--agent=reckless", 2, "not the agent that was recorded"),
+        ("--temperature=1", 2, "--temperature does not apply"),
+        ("--frame-stack=2", 2, "--frame-stack does not apply"),
+        ("--env-option=natural=true", 2, "differs from what was recorded"),
+    ):
+        assert (main(["blame", path, flag]), said in capsys.readouterr().err) == (status, True)
+    assert main(["export", path, "-o", f"{path}.csv", "--agent=missing.zip"]) == 2
+    assert Path(path).read_bytes() == before
+    assert main(["blame", path, "--fails-when=return<5", "--force"]) == 0
+    with butfor.read_recording(path) as run:
+        assert "below 5" in run.blame().failure
+
+
+def test_training_replaces_neither_of_its_files(tmp_path, capsys):
+    (visited := tmp_path / driver_files("careful")[1]).write_text("mine")
+    assert main(["train", "highway", "--agent=careful", "-o", str(tmp_path)]) == 2
+    assert (visited.read_text(), "already exists" in capsys.readouterr().err) == ("mine", True)

@@ -12,7 +12,7 @@ from butfor.core.explain.one_part import narrowed
 from butfor.core.explain.questions import OFFLINE, Question
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.headlines import MOST_SAID
-from butfor.core.present.standing import Standing
+from butfor.core.present.ranks import Standing
 from butfor.core.rollout.choice import choose
 from butfor.core.rollout.request import Request, load_for
 from butfor.core.rollout.rollout import Rollout

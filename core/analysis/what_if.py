@@ -18,6 +18,7 @@ from butfor.core.errors import ButforError
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import OVERVIEW, Question
 from butfor.core.present.scores import percent
+from butfor.core.present.sentences import counted
 from butfor.core.rollout.checkpoints import RecentCheckpoints
 from butfor.core.rollout.choice import choose
 from butfor.core.rollout.setup import Setup
@@ -62,7 +63,7 @@ class Future:
 
     def summary(self) -> str:
         """How the first run ended and, if there were more, how they went on average."""
-        steps, runs = f"{self.steps} step{'s' * (self.steps != 1)}", len(self.returns)
+        steps, runs = counted(self.steps, "step"), len(self.returns)
         text = f"{self.ending}, after {steps}. Return from here: {self.returns[0]:.3g}."
         text = f"{self.mishap}. {text}" if self.mishap else text
         if runs == 1:

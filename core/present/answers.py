@@ -21,7 +21,16 @@ from butfor.core.explain.one_part import narrowed
 from butfor.core.explain.questions import Explanation, margin_pair
 from butfor.core.present import masks, motors
 from butfor.core.present.examples import ButFor
-from butfor.core.present.headlines import MOST_SAID, RARELY, Reasons, is_bare, is_firm, reasons
+from butfor.core.present.headlines import (
+    MOST_SAID,
+    RARELY,
+    Reasons,
+    is_bare,
+    is_firm,
+    is_slight,
+    reasons,
+)
+from butfor.core.present.ranks import Standing
 from butfor.core.present.scores import NEGLIGIBLE, Score, percent, percent_up, score_text
 from butfor.core.present.sentences import (
     action_warnings,
@@ -31,7 +40,6 @@ from butfor.core.present.sentences import (
     facts,
     turning,
 )
-from butfor.core.present.standing import Standing
 from butfor.core.steps import Region, Step
 
 CONSTANT = "Nothing in the state changes this agent's action."
@@ -179,6 +187,9 @@ class Answer:
         if is_firm(result):
             rare = f"no feature does so in even {percent(RARELY)} of trials"
             return f"{preface}Hardly anything would change that choice: {rare}."
+        if is_slight(result, self.standing):
+            top = score_text(self.standing.sizes.max())
+            return f"{preface}No one feature matters much here: the highest score is {top}."
         return self._with_reasons(opening)
 
     def _with_reasons(self, opening: str) -> str:
@@ -320,6 +331,8 @@ class Answer:
         """Name the methods that clearly put another cause first, if there are any."""
         result = self.result
         if self.rival is not None or not self.leading or len(result.scores) < 2:
+            return ""
+        if is_slight(result, self.standing):
             return ""
         first, others = set(self.standing.first), dict[str, list[str]]()
         for method in result.scores:

@@ -38,9 +38,7 @@ class ButFor:
         self._motor = motor
         self._domain, self._step, self._space = domain, step, space
         self._explanation, self._leading, self._rival = explanation, leading, rival
-        offered = explanation.examples
-        if offered is None:  # an earlier version stored only the engine's examples
-            offered = tuple(filter(self._is_sound, explanation.result.counterfactuals))
+        offered = explanation.examples or ()
         if domain.action_range:  # The engine and recordings give arrays, and an Action is a tuple.
             offered = tuple(replace(one, action=tuple(map(float, one.action))) for one in offered)
         wanted = [example for example in offered if rival is None or example.action == rival]
@@ -114,15 +112,6 @@ class ButFor:
     def _seen(self, example: Counterfactual) -> Array:
         """The example's state without the agent's memory."""
         return example.state[: len(self._step.state)]
-
-    def _is_sound(self, example: Counterfactual) -> bool:
-        state = example.state[None]
-        if not (example.possible and self._space.possible(state)[0]):
-            return False
-        if self._domain.action_range:
-            return bool(self._moves(example))
-        usual = self._explanation.result.action
-        return bool(self._space.differs(state, np.array([example.action]), usual)[0])
 
     def _can_be_said(self, example: Counterfactual) -> bool:
         """A change that is too small to show in words would make the sentence look false."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from butfor.core.attribution import Result
 from butfor.core.explain.causes import CauseSpace
-from butfor.core.present.scores import NEGLIGIBLE
+from butfor.core.present.ranks import Standing
+from butfor.core.present.scores import NEGLIGIBLE, SLIGHT
 from butfor.core.present.sentences import Meaning, facts, with_asides
-from butfor.core.present.standing import Standing
 
 MOST_SAID = 3
 MAIN_SHARE = 0.2
@@ -65,6 +65,7 @@ def reasons(
         whole = sizes[standing.front].sum() >= MAIN_SHARE * sizes.sum()
     else:
         whole = len(players) == len(front) and unsaid < _NEARLY * sizes[players].min()
+    whole = whole and not is_slight(result, standing)
     subjects = {space.fact(said([player])[0], space.values)[0] for player in players}
     if not whole and len(subjects) == MOST_SAID:
         players.pop()  # Some are left out anyway, so the sentence may as well be short.
@@ -88,6 +89,11 @@ def _telling(result: Result, front: list[int]) -> list[int]:
     if "shapley" not in result.scores:
         return front
     return [player for player in front if result.scores["shapley"][player] > NEGLIGIBLE] or front
+
+
+def is_slight(result: Result, standing: Standing) -> bool:
+    """Whether even the top score is tiny. A real output's scores have no fixed scale."""
+    return result.output != "real" and standing.sizes.max() < SLIGHT
 
 
 def is_firm(result: Result) -> bool:

@@ -6,6 +6,8 @@ from butfor.core.attribution import Result
 from butfor.core.attribution.wording import NOT_SEEN, not_seen
 
 NEGLIGIBLE = 1e-9
+SLIGHT = 0.005
+"""A cause with a lower score or chance is never called the main one."""
 
 
 def percent(chance: float) -> str:
@@ -16,6 +18,13 @@ def percent_up(margin: float) -> str:
     """A margin, rounded up so that it never understates the doubt."""
     step = 1 if margin >= 0.0095 else 10
     return f"{math.ceil(margin * 100 * step) / step:g}%"
+
+
+def amount(value: float, margin: float = 0) -> str:
+    """A return, with its margin if it has one."""
+    number = f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 9) + 0:.3g}"
+    reach = f"{margin:,.0f}" if margin >= 10 else f"{margin:.2g}"
+    return (f"{number} ± {reach}" if margin else number).replace("-", "−")
 
 
 def score_text(score: float, signed: bool = False, digits: int = 2) -> str:

@@ -13,12 +13,34 @@ from butfor.core.present.masks import overruling
 from butfor.core.present.scores import NEGLIGIBLE, percent, score_text
 from butfor.core.steps import Step
 
+MOST_LISTED = 8
+
 Meaning = Callable[[tuple[int, ...]], str]
 """Gives a plainer clause for one subject's features, or nothing."""
 
 
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def lowered(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 step" or "1,200 steps"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some_of(names: Sequence[object], last: str = "and") -> str:
+    """A list for a sentence. A long one is cut short: "3, 8, … and 40 more"."""
+    shown = list(map(str, names[:MOST_LISTED]))
+    return listed(shown + [f"{len(names) - len(shown):,} more"] * (len(names) > len(shown)), last)
+
+
+def numbered(noun: str, numbers: Sequence[int]) -> str:
+    """Such as "seed 3", or "seeds 3, 8 and 11"."""
+    return f"{noun}{'s' * (len(numbers) > 1)} {some_of(numbers)}"
 
 
 def _top_actions(step: Step) -> Array:

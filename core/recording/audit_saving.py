@@ -1,12 +1,13 @@
 """Runs an audit into a recording: its reports as they come, and then its typical episodes."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from butfor.core.analysis.audit.auditor import Auditor, Progress
+from butfor.core.analysis.audit.auditor import Auditor, OutOfDate, Progress
 from butfor.core.analysis.audit.findings import Audit
 from butfor.core.analysis.audit.reports import Report
 from butfor.core.analysis.blame.investigation import Investigation
@@ -35,93 +36,108 @@ def save_audit(auditor: Auditor, path: Path, overwrite: bool = False) -> Progres
 
     It yields what `Auditor.run` does. The auditor may have run already, in part or in whole.
     """
-    with closing(_opened(auditor, path, overwrite)) as recording:
+    header = Header.of(auditor.setup)
+    if overwrite or not is_recording(path):
+        with creating(path, codec.pack_header(header, path), overwrite) as database:
+            plan = PackedResult(
+                AUDIT, WHOLE_RUN, WHOLE_RUN, codec.pack(auditor.announce("Playing episodes"))
+            )
+            changes.put_result(plan, database)
+    check_free(path, overwrite=True)
+    with closing(Recording.open(path)) as recording:
+        shelf, stored = _Shelf(recording), stored_audit(recording)
+        if other := (yield from _difference(recording, stored, shelf, header, auditor)):
+            raise ButforError(
+                f"{path} already exists, and holds {other}. Choose another name, or add --force."
+            )
+        assert stored is not None
+        auditor.inherit(stored, shelf.stored)
         recording.writer = writer = Writer(path)
-        shelves = [_Shelf(recording, auditor, "audit reports")]
-        if rival := auditor.rival:
-            shelves.append(_Shelf(recording, rival, f"rival {rival.setup.agent.fingerprint}"))
         try:
             for found in auditor.run():
-                for shelf in shelves:
-                    shelf.store(at_once=found is not None)
+                shelf.store(auditor, at_once=found is not None)
                 if found and not found.doing:
                     break
-                if found:
+                if found and stored.doing:  # A part never takes the place of a whole audit.
                     store_audit(recording, found)
                     writer.flush(leaving=100, patient=True)
                 yield found
+        except (KeyboardInterrupt, GeneratorExit):
+            if stored.doing:
+                store_audit(recording, auditor.so_far())
+            raise
         finally:
-            for shelf in shelves:
-                shelf.store(at_once=True)
+            shelf.store(auditor, at_once=True)
         yield auditor.announce("Recording typical episodes")
-        recording.put_header(recording.header.with_background(auditor.setup))
+        recording.put_background(auditor.setup)
         for seed in auditor.found.worth_opening:
-            yield from add_episode(recording, auditor.setup, auditor.simulator, seed)
+            with auditor.surviving(f"Seed {seed} could not be recorded."):
+                yield from add_episode(recording, auditor.setup, auditor.simulator, seed)
         store_audit(recording, auditor.announce(""))
         writer.flush(patient=True)
     yield auditor.found
 
 
-def _opened(auditor: Auditor, path: Path, overwrite: bool) -> Recording:
-    header = Header.of(auditor.setup)
-    if overwrite or not is_recording(path):
-        with creating(path, codec.pack(codec.header_json(header)), overwrite) as database:
-            plan = PackedResult(AUDIT, WHOLE_RUN, WHOLE_RUN, codec.pack(auditor.found))
-            changes.put_result(plan, database)
-        return Recording.open(path)
-    check_free(path, overwrite=True)
-    with closing(Recording.open(path)) as recording:
-        stored = stored_audit(recording)
-        if stored is None or (other := _difference(recording.header, stored, header, auditor)):
-            holds = f"an audit with {other}" if stored else "no audit"
-            raise ButforError(
-                f"{path} already exists, and holds {holds}. Choose another name, or add --force."
-            )
-    auditor.inherit(stored)
-    return Recording.open(path)
-
-
-def _difference(old: Header, stored: Audit, new: Header, auditor: Auditor) -> str:
-    """What keeps a stored audit from being the beginning of this one, if anything."""
-
-    def differ(*names: str) -> bool:
-        values = ([getattr(header, name) for name in names] for header in (old, new))
-        return len({codec.pack(value) for value in values}) > 1
-
-    differences = {
-        "another agent": differ("fingerprint", "agent_kind", "temperature", "masked", "rescaled"),
-        "another environment": differ("environment", "options", "wrappers", "description"),
-        "an environment that no file can hold": not (old.reproducible and new.reproducible),
-        "another idea of failing": differ("fails_when"),
-        "other versions of the libraries": differ("versions"),
-        f"--seed {stored.first_seed} --episodes {stored.planned}": (
-            range(stored.first_seed, stored.first_seed + stored.planned) != auditor.seeds
-        ),
-    }
-    return next((words for words, found in differences.items() if found), "")
-
-
 class _Shelf:
-    """Stores an auditor's reports in batches, each named after the place of its first."""
+    """The reports in a recording. They are in batches, each named after the place of its first."""
 
-    def __init__(self, recording: Recording, auditor: Auditor, name: str) -> None:
-        self._recording, self._reports, self._name = recording, auditor.reports, name
-        self._stored, self._due = 0, 0.0
+    def __init__(self, recording: Recording) -> None:
+        self._recording, self._due = recording, 0.0
+        self.stored: dict[int, Report] = {}
         while (batch := recording.result(self._kind, _Batch, None)) and batch.reports:
-            auditor.reports += batch.reports[len(auditor.reports) - self._stored :]
-            self._stored += len(batch.reports)
+            self.stored |= {report.row.seed: report for report in batch.reports}
 
     @property
     def _kind(self) -> str:
-        return f"{self._name} from {self._stored}"
+        return f"audit reports from {len(self.stored)}"
 
-    def store(self, at_once: bool) -> None:
+    def store(self, auditor: Auditor, at_once: bool) -> None:
         if not at_once and time.monotonic() < self._due:
             return
-        while reports := tuple(self._reports[self._stored : self._stored + _BATCH_REPORTS]):
+        new = (report for seed, report in auditor.reports.items() if seed not in self.stored)
+        while reports := tuple(islice(new, _BATCH_REPORTS)):
             self._recording.put_result(self._kind, _Batch(reports), None)
-            self._stored += len(reports)
-            self._due = time.monotonic() + _BATCH_SECONDS
+            self.stored |= {report.row.seed: report for report in reports}
+        self._due = time.monotonic() + _BATCH_SECONDS
+
+
+def _difference(
+    recording: Recording, stored: Audit | None, shelf: _Shelf, header: Header, auditor: Auditor
+) -> Generator[Audit | None, None, str]:
+    """What the recording holds, if that is not the beginning of this audit."""
+    if stored is None:
+        return "no audit"
+    rows = [*stored.rows, *(report.row for report in shelf.stored.values())]
+    both = [
+        codec.unpack(codec.pack_header(one, recording.path)) for one in (recording.header, header)
+    ]
+
+    def differ(*names: str) -> bool:
+        return len({codec.pack([saved[name] for name in names]) for saved in both}) > 1
+
+    ours, theirs = auditor.rival and auditor.rival.setup.agent, stored.against
+    differences = {
+        "another agent": differ("fingerprint", "agent_kind", "temperature", "masked"),
+        "another environment": differ(
+            "environment", "options", "reset_options", "wrappers", "description"
+        ),
+        "another idea of failing": differ("fails_when"),
+        "other versions of the libraries": differ("versions"),
+        f"--seed {stored.first_seed} --episodes {stored.planned}": stored.seeds != auditor.seeds,
+        "another --against": bool(
+            ours and theirs and theirs.fingerprint not in ("", ours.fingerprint)
+        ),
+    }
+    if other := next((words for words, found in differences.items() if found), ""):
+        return f"an audit with {other}"
+    if rows:
+        yield auditor.announce("Replaying the stored episodes")
+        try:
+            yield from auditor.check_replay(rows)
+        except OutOfDate as change:
+            return f"an audit of another agent or world: {change}"
+        auditor.announce("Playing episodes")
+    return ""
 
 
 def add_episode(

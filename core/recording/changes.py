@@ -51,8 +51,12 @@ def add_explanation(number: int, explanation: Explanation, database: sqlite3.Con
     )
 
 
-def put_header(header: Header, database: sqlite3.Connection) -> None:
-    database.execute("UPDATE header SET json = ?", (codec.pack(codec.header_json(header)),))
+def put_background(header: Header, database: sqlite3.Connection) -> None:
+    """The rest of the header stays as it was stored, in whatever version that was."""
+    saved = codec.unpack(database.execute("SELECT json FROM header").fetchone()[0])
+    database.execute(
+        "UPDATE header SET json = ?", (codec.pack(saved | codec.background_json(header)),)
+    )
 
 
 def put_note(note: Note, database: sqlite3.Connection) -> None:
@@ -73,7 +77,7 @@ def replace_notes(notes: Iterable[Note], database: sqlite3.Connection) -> None:
 
 
 def put_result(result: PackedResult, database: sqlite3.Connection) -> None:
-    file_format.upgrade(database)
+    file_format.make_room_for_results(database)
     database.execute("REPLACE INTO results VALUES (?, ?, ?, ?)", astuple(result))
 
 

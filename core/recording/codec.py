@@ -1,7 +1,7 @@
 """Turns headers, steps, explanations and results into JSON and back, without running any of it.
 
 Each dataclass is stored field by field and read back by its type annotations. A new field with a
-default therefore needs no change here, and older files, which lack it, still load.
+default therefore needs no change here. Any other change needs one of the `migrations`.
 """
 
 import base64
@@ -24,7 +24,8 @@ from butfor.core.environments.domain import Domain
 from butfor.core.environments.registry import DOMAINS
 from butfor.core.errors import ButforError
 from butfor.core.explain.questions import Explanation, Question
-from butfor.core.recording import validation
+from butfor.core.present.privacy import each_text
+from butfor.core.recording import paths, validation
 from butfor.core.recording.format import MAX_VALUE_BYTES, damage_named
 from butfor.core.recording.header import Header
 from butfor.core.steps import Ending, Scene, Step
@@ -32,6 +33,7 @@ from butfor.core.steps import Ending, Scene, Step
 Json = dict[str, Any]
 T = TypeVar("T")
 _NUMPY_TYPES = (np.ndarray, np.generic)
+_WITH_PATHS = "environment", "options", "reset_options", "wrappers", "description"
 _NUMBER_KINDS = "biuf"  # NumPy's letters for booleans, integers and floats
 
 
@@ -108,9 +110,15 @@ def _array(_: type, values: Any) -> Array:
     return array if isinstance(values, np.ndarray) else array.astype(float)
 
 
-def header_json(header: Header) -> Json:
+def pack_header(header: Header, path: Path) -> bytes:
+    """For the recording at `path`."""
+    header = header.discreet(lambda text: paths.relative(text, path.parent))
+    return pack(_fields(header) | background_json(header))
+
+
+def background_json(header: Header) -> Json:
     visited = header.visited.astype(np.float32) if header.visited.dtype == float else header.visited
-    return _fields(header) | {"domain": _domain_json(header.domain), "visited": visited}
+    return {"domain": _domain_json(header.domain), "visited": visited, "awaited": header.awaited}
 
 
 def _domain_json(domain: Domain) -> Json:
@@ -133,9 +141,9 @@ def _read_domain(saved: Json) -> Domain:
     return build(DOMAINS[kind], saved, features=features, step_seconds=seconds, **inner)
 
 
-def read_header(saved: Json) -> Header:
-    if saved["domain"]["kind"] == "taxi":  # Version 1 has the weather only among the options.
-        saved["domain"]["settings"].setdefault("rainy", bool(saved["options"].get("is_rainy")))
+def read_header(saved: Json, path: Path) -> Header:
+    named = {key: saved[key] for key in _WITH_PATHS if key in saved}
+    saved = saved | each_text(lambda text: paths.absolute(text, path.parent), named)
     domain = _read_domain(saved["domain"])
     visited = _array(np.ndarray, saved["visited"])
     if visited.dtype.kind == "f":  # stored with float32's precision, to halve the size
@@ -224,8 +232,6 @@ def explanation_json(explanation: Explanation) -> Json:
     }
 
 
-def read_explanation(saved: Json, domain: Domain, step: Step) -> Explanation:
+def read_explanation(saved: Json) -> Explanation:
     Question(**saved["question"])  # an unknown option may change what scores mean, so it raises
-    explanation = build(Explanation, saved, result=Result.from_dict(saved["result"]))
-    validation.check_explanation(domain, step, explanation)
-    return explanation
+    return build(Explanation, saved, result=Result.from_dict(saved["result"]))

@@ -14,7 +14,7 @@ def episode_row(recording: Recording, episode: range) -> Row:
     outcome = last.ending.text if last.ending else "Not played to its end"
     if last.index >= len(episode):
         outcome += f" (held from step {last.index + 1 - len(episode)})"
-    failure = "" if failed is None else recording.step(failed).failure or outcome
+    failure = "" if failed is None else recording.step(failed).failure
     row = Row(last.seed, len(episode), float(rewards.sum()), outcome, failure)
     if (found := stored_blame(recording, episode)) is None:
         return row

@@ -17,7 +17,7 @@ from butfor.core.errors import ButforError
 
 SUFFIX = ".butfor"
 APPLICATION_ID = int.from_bytes(b"BTFR")
-VERSION = 2
+VERSION = 3
 
 MAX_STEPS = 1_000_000
 MAX_NOTES = 100_000
@@ -61,15 +61,15 @@ def version_of(database: sqlite3.Connection) -> int:
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
 
-def upgrade(database: sqlite3.Connection) -> None:
-    """Bring a version 1 file up to date, in a transaction that the caller then commits."""
+def make_room_for_results(database: sqlite3.Connection) -> None:
+    """Bring a version 1 file up to version 2, in a transaction that the caller then commits."""
     if not database.in_transaction:
         database.execute("BEGIN IMMEDIATE")
-    if version_of(database) < VERSION:
+    if version_of(database) < 2:
         if database.execute("PRAGMA table_info(results)").fetchall():
             raise ButforError("another program has added a table named results")
         database.execute(_RESULTS_TABLE)
-        database.execute(f"PRAGMA user_version = {VERSION}")
+        database.execute("PRAGMA user_version = 2")
 
 
 def is_writable(path: Path) -> bool:
@@ -148,9 +148,9 @@ def creating(path: Path, header: bytes, overwrite: bool) -> Iterator[sqlite3.Con
         database.execute("PRAGMA journal_mode = OFF")
         database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         database.execute("BEGIN")
-        for table in _VERSION_1_TABLES:
+        database.execute(f"PRAGMA user_version = {VERSION}")
+        for table in (*_VERSION_1_TABLES, _RESULTS_TABLE):
             database.execute(table)
-        upgrade(database)
         database.execute("INSERT INTO header VALUES (?)", (header,))
         yield database
 

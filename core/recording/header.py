@@ -1,8 +1,9 @@
 """What a recording holds besides its steps: a header, people's notes, and stored results."""
 
 import json
+import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib import metadata
@@ -14,6 +15,7 @@ from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.environments.wrapping import WrapperSpec
+from butfor.core.present.privacy import base_name, each_text, hidden, public
 from butfor.core.rollout.setup import Setup
 
 WHOLE_RUN = -1
@@ -28,6 +30,8 @@ def _versions() -> dict[str, str]:
 
 @dataclass(frozen=True, eq=False)
 class Header:
+    """In memory it has whole paths and any secrets. A file or an export gets it `discreet`."""
+
     domain: Domain
     environment: str
     options: Mapping[str, Any]
@@ -45,12 +49,15 @@ class Header:
     reproducible: bool = True
     """False if a live object, which no file can hold, was part of the environment's spec."""
     warnings: tuple[str, ...] = ()
-    rescaled: bool = False
+    rescale: bool | None = None
+    """As in `AgentSpec`. Of its `normalize`, only False is kept: a file must be named again."""
+    normalize: bool | None = None
     masked: bool = False
     awaited: int = 0
     """If `visited` is only the beginning of a survey, the number of states in all of it."""
     fails_when: str = ""
     activation: str = ""
+    reset_options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, setup: Setup, title: str = "") -> "Header":
@@ -60,9 +67,9 @@ class Header:
             spec.name,
             spec.options,
             spec.description if isinstance(spec.description, str) else "",
-            agent.name,
+            base_name(agent.name),
             agent.kind,
-            agent.notes,
+            public(agent.notes, spec),
             agent.fingerprint,
             setup.temperature,
             _stored(setup.visited),
@@ -71,12 +78,35 @@ class Header:
             title,
             spec.wrappers,
             spec.reproducible and _is_plain_data(spec),
-            warnings=setup.warnings,
+            warnings=public(setup.warnings, spec),
             fails_when=spec.fails_when,
             masked=agent.masked,
             activation=agent.activation,
-            rescaled=bool(setup.request.agent.rescale),
+            rescale=setup.request.agent.rescale,
+            normalize=False if setup.request.agent.normalize is False else None,
+            reset_options=spec.reset_options,
             awaited=setup.full_size if setup.thin else 0,
+        )
+
+    @property
+    def spec(self) -> EnvSpec:
+        made = self.environment, self.options, self.description or None, self.wrappers
+        return EnvSpec(*made, fails_when=self.fails_when, reset_options=self.reset_options)
+
+    def discreet(self, path: Callable[[str], str]) -> "Header":
+        """With no secret, and with `path` applied to each text that may be a path."""
+
+        def kept(options: Mapping[str, Any]) -> Any:
+            plain = json.loads(json.dumps(dict(options), default=_as_plain_data, skipkeys=True))
+            return each_text(path, hidden("", plain))
+
+        return replace(
+            self,
+            environment=path(self.environment),
+            options=kept(self.options),
+            reset_options=kept(self.reset_options),
+            wrappers=tuple(WrapperSpec(path(one.path), kept(one.options)) for one in self.wrappers),
+            description=path(self.description),
         )
 
     def with_background(self, setup: Setup) -> "Header":
@@ -89,11 +119,17 @@ def _stored(visited: Array) -> Array:
     return visited[:1] if visited.dtype == np.uint8 else visited
 
 
+def _as_plain_data(value: Any) -> Any:
+    """Of any other object only the type is named, as its own text may hold anything."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else f"<{type(value).__name__}>"
+
+
 def _is_plain_data(spec: EnvSpec) -> bool:
     try:
-        json.dumps(
-            [spec.description, dict(spec.options), *(dict(w.options) for w in spec.wrappers)]
-        )
+        tables = spec.options, spec.reset_options, *(one.options for one in spec.wrappers)
+        json.dumps([spec.description, *map(dict, tables)])
     except TypeError:
         return False
     return True
@@ -113,6 +149,9 @@ class Note:
     @property
     def caption(self) -> str:
         return f"{self.cause}: {self.text}" if self.cause and self.text else self.text
+
+    def public(self, spec: EnvSpec) -> "Note":
+        return replace(self, text=public(self.text, spec))
 
 
 @dataclass(frozen=True)

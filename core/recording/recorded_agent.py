@@ -1,10 +1,14 @@
 """Loads a recording's agent and environment again, so that more steps can be explained."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from butfor.core.environments.registry import ALIASES
 from butfor.core.environments.spec import EnvSpec
+from butfor.core.environments.wrapping import WrapperSpec
 from butfor.core.errors import ButforError
+from butfor.core.present.privacy import HIDDEN, hidden, leaves
 from butfor.core.recording.header import Header
 from butfor.core.rollout.request import Request, load_for
 from butfor.core.rollout.setup import Setup
@@ -17,12 +21,53 @@ REPLAY_ONLY = (
 )
 
 
+class Option(NamedTuple):
+    """One of a spec's options."""
+
+    flag: str
+    """What is typed before its key, such as "--env-option " or "--wrapper Logger:"."""
+    key: str
+    """Dotted, where tables are nested."""
+
+
+def options_of(spec: EnvSpec) -> dict[Option, Any]:
+    return {
+        Option(flag, key): value for flag, table in _tables(spec) for key, value in leaves(table)
+    }
+
+
+def _tables(spec: EnvSpec) -> list[tuple[str, Mapping[str, Any]]]:
+    """A wrapper is known by its class alone, as its file may be reached by several paths."""
+    wrappers = ((f"--wrapper {w.path.rpartition(':')[2]}:", w.options) for w in spec.wrappers)
+    return [("--env-option ", spec.options), ("--reset-option ", spec.reset_options), *wrappers]
+
+
+def missing_secrets(header: Header) -> list[Option]:
+    """The options that were left out of the file, and must be given again."""
+    return [option for option, value in options_of(header.spec).items() if HIDDEN in repr(value)]
+
+
+def _with_secrets(spec: EnvSpec, secrets: Mapping[Option, Any]) -> EnvSpec:
+    def filled(flag: str, key: str, value: Any) -> Any:
+        if not isinstance(value, Mapping):
+            return secrets.get(Option(flag, key.removeprefix(".")), value)
+        return {name: filled(flag, f"{key}.{name}", part) for name, part in value.items()}
+
+    options, reset, *rest = (filled(flag, "", table) for flag, table in _tables(spec))
+    wrappers = tuple(map(WrapperSpec, (wrapper.path for wrapper in spec.wrappers), rest))
+    return replace(spec, options=options, reset_options=reset, wrappers=wrappers)
+
+
 def what_would_run(header: Header) -> str:
     """The parts of a header that could name code or a path. Ask the user before using them."""
+
+    def listed(options: Mapping[str, Any]) -> list[str]:
+        return [f"{key}={value}" for key, value in hidden("", options).items()]
+
     parts = [header.environment] if ":" in header.environment or "/" in header.environment else []
-    parts += [f"{key}={value}" for key, value in header.options.items()]
+    parts += listed(header.options) + listed(header.reset_options)
     for wrapper in (one for one in header.wrappers if not one.known):
-        parts += [wrapper.path, *(f"{key}={value}" for key, value in wrapper.options.items())]
+        parts += [wrapper.path, *listed(wrapper.options)]
     return ", ".join(filter(None, [*parts, header.description]))
 
 
@@ -31,30 +76,41 @@ def may_be_built_in(header: Header) -> bool:
 
 
 def attach(
-    header: Header, agent: str | None, normalize: str | bool | None = None, fails_when: str = ""
+    header: Header,
+    agent: str | None,
+    normalize: str | bool | None = None,
+    fails_when: str = "",
+    secrets: Mapping[Option, Any] | None = None,
+    **opening_options: Any,
 ) -> Setup:
-    """With no `agent`, try only the built-in ones. An agent's file is never opened unasked."""
+    """With no `agent`, try only the built-in ones. An agent's file is never opened unasked.
+
+    `opening_options` are fields of `AgentSpec`, which replace the recorded ones.
+    """
     from butfor.core.agents.built_in import built_in_agents  # replay must not load Gymnasium
 
     if not header.reproducible:
         raise ButforError(REPLAY_ONLY)
-    spec = EnvSpec(header.environment, header.options, header.description or None, header.wrappers)
-    spec = replace(spec, fails_when=fails_when or header.fails_when)
+    if lacking := [option for option in missing_secrets(header) if option not in (secrets or {})]:
+        flags = " ".join(f"{flag}{key}=VALUE" for flag, key in lacking)
+        raise ButforError(f"A recording holds no secret. To play it again, add {flags}")
+    spec = replace(
+        _with_secrets(header.spec, secrets or {}), fails_when=fails_when or header.fails_when
+    )
     simulator = spec.start()
     names = tuple(built_in_agents(simulator))
     if agent is None and header.agent not in names:
         raise ButforError(f"This was recorded with {header.agent}. Choose that agent's file.")
-    kind = header.agent_kind if agent else None
     request = Request.of(
         spec,
         agent or header.agent,
-        normalize=normalize,
-        kind=kind,
+        normalize=header.normalize if normalize is None else normalize,
+        kind=None if agent is None or agent in names else header.agent_kind,
         temperature=header.temperature,
-        rescale=header.rescaled,
+        rescale=header.rescale,
         mask=header.masked,
         activation=header.activation,
-    )
+    ).with_agent(**opening_options)
     found = load_for(simulator, request)
     if found.fingerprint != header.fingerprint:
         raise ButforError(

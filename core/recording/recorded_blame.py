@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -22,6 +23,7 @@ from butfor.core.recording import codec, validation
 from butfor.core.recording.format import damage_named
 from butfor.core.recording.recorder import repeatable_explanation
 from butfor.core.recording.recording import Recording
+from butfor.core.rollout.rollout import EnvironmentFailure
 from butfor.core.steps import FAILURES, Step
 
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
@@ -82,7 +84,8 @@ def store_findings(recording: Recording, episode: range, investigation: "Investi
             Sandbox(setup, investigation.episode.rollout.simulator),
         )
         played = play_futures(change, sandbox, step, recording.actions_before(number))
-        store_futures(recording, episode, deque(filter(None, played), maxlen=1)[0])
+        with suppress(EnvironmentFailure):  # The blame says that this future raises an error.
+            store_futures(recording, episode, deque(filter(None, played), maxlen=1)[0])
         if found.last_chance and recording.explanation(number, Question()) is None:
             recording.keep(number, repeatable_explanation(setup, step, Question()))
 

@@ -14,6 +14,7 @@ from PIL import Image
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.arrays import Array
 from butfor.core.attribution import Result
+from butfor.core.present.privacy import base_name
 from butfor.core.recording.recorded_blame import stored_blame
 from butfor.core.recording.recording import Recording
 
@@ -51,7 +52,8 @@ class RecordedRun:
 
     def __init__(self, recording: Recording) -> None:
         self._recording, self._numbers = recording, range(recording.first, recording.end)
-        self.environment, self.agent = recording.header.environment, recording.header.agent
+        self.environment = base_name(recording.header.environment)
+        self.agent = recording.header.agent
         self.features = tuple(feature.name for feature in recording.domain.features)
         self.actions = tuple(action.name for action in recording.domain.actions)
         self.warnings = recording.header.warnings
@@ -78,7 +80,7 @@ class RecordedRun:
             explanation.result if explanation else None,
             tuple(note.caption for note in recording.notes_at(number) if note.caption),
             step.scene.picture,
-            step.failure or (step.ending.text if step.ending and step.ending.crashed else None),
+            step.failure or None,
         )
 
     def __iter__(self) -> Iterator[RecordedStep]:

@@ -78,7 +78,7 @@ def record(
         changes.check_fits(first[0], 0)
         if coverage.explain == "key":  # check the question now, not at the first key moment
             Explainer(**engine_arguments(setup, first[0], coverage.question))
-        with creating(path, codec.pack(codec.header_json(Header.of(setup))), overwrite):
+        with creating(path, codec.pack_header(Header.of(setup), path), overwrite):
             pass
         writer: Writer = Writer(path, lambda message: writer.locked and on_wait(message))
         try:

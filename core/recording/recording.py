@@ -22,9 +22,8 @@ from butfor.core.recording import changes, codec, reader
 from butfor.core.recording import format as file_format
 from butfor.core.recording.header import WHOLE_RUN, Header, Note, PackedResult
 from butfor.core.recording.writer import Callback, Change, Writer
+from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Step
-
-_LONGEST_EPISODE = 10_000
 
 
 class Recording:
@@ -43,7 +42,8 @@ class Recording:
         """Keeps a second file up to date, from the step `mirror_first` on."""
         self.mirror_first = 0
         self._summary = np.zeros(0, reader.SUMMARY)
-        self._reader = reader.Reader(path, self.domain, database)
+        is_old = database is not None and reader.is_old(database)
+        self._reader = reader.Reader(path, self.domain, database, is_old)
         self._unwritten_steps: dict[int, Step] = {}
         self._unwritten_explanations: dict[tuple[int, Question], Explanation] = {}
         self._held: list[int] = []
@@ -56,13 +56,12 @@ class Recording:
             unless_sound.callback(database.close)
             with file_format.damage_named(path):
                 database.execute("BEGIN")  # one transaction, as another process may be writing
-                header = database.execute("SELECT json FROM header").fetchone()[0]
-                recording = cls(path, codec.read_header(codec.unpack(header)), database)
+                recording = cls(path, reader.read_header(database, path), database)
                 numbers, recording._summary = reader.read_summary(database, recording.domain)
                 recording.first, recording.end = numbers.start, numbers.stop
                 recording.explained = reader.read_explained(database, numbers)
                 recording.notes = reader.read_notes(database, numbers)
-                recording.results = reader.read_results(database, numbers)
+                recording.results = reader.read_results(database, numbers, recording.header)
                 database.rollback()
             if len(recording):
                 recording.step(recording.first)
@@ -76,7 +75,7 @@ class Recording:
 
         def create() -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with file_format.creating(path, codec.pack(codec.header_json(header)), False):
+            with file_format.creating(path, codec.pack_header(header, path), False):
                 pass
             database = file_format.connect(path)
             # With a write-ahead log, reading a step never waits for the writer.
@@ -117,9 +116,11 @@ class Recording:
         with self._index_lock:
             first, indices = self.first, self.summary["step"]
         place = number - first
-        near = slice(max(0, place - int(indices[place])), place + _LONGEST_EPISODE + 1)
-        starts = near.start + 1 + np.flatnonzero(np.diff(indices[near]) != 1)
-        start = starts[starts <= place].max(initial=near.start)
+        start, reach = max(0, place - int(indices[place])), 256
+        while place + reach < len(indices) and indices[place + reach] == indices[place] + reach:
+            reach *= 2
+        starts = start + 1 + np.flatnonzero(np.diff(indices[start : place + reach + 1]) != 1)
+        start = starts[starts <= place].max(initial=start)
         stop = starts[starts > place].min(initial=len(indices))
         return range(first + int(start), first + int(stop))
 
@@ -161,6 +162,9 @@ class Recording:
     def notes_at(self, number: int) -> list[Note]:
         return [note for note in list(self.notes.values()) if note.first <= number <= note.last]
 
+    def notes_to_send(self, number: int) -> list[Note]:
+        return [note.public(self.header.spec) for note in self.notes_at(number)]
+
     def result(self, kind: str, shape: type[codec.T], episode: range | None) -> codec.T | None:
         """Read what `put_result` stored, as the dataclass `shape`. None if there is nothing."""
         stored = self.results.get((kind, episode[0] if episode else WHOLE_RUN))
@@ -193,10 +197,10 @@ class Recording:
 
         self._write(number, partial(changes.add_explanation, number, explanation), written)
 
-    def put_header(self, header: Header) -> None:
-        """Replace the header, when its thin background has grown."""
-        self.header, self.domain = header, header.domain
-        self._write(self.end, partial(changes.put_header, header))
+    def put_background(self, setup: Setup) -> None:
+        """Take up the visited states of a set-up whose background has grown."""
+        self.header, self.domain = self.header.with_background(setup), setup.domain
+        self._write(self.end, partial(changes.put_background, self.header))
 
     def put_note(self, note: Note) -> None:
         if len(note.text) > (most := file_format.MAX_NOTE_CHARACTERS):
@@ -280,7 +284,7 @@ class Recording:
         writer.adopt_file()
 
     def _copy(self, path: Path, numbers: range, overwrite: bool) -> Iterator[float]:
-        header = codec.pack(codec.header_json(self.header))
+        header = codec.pack_header(self.header, path)
         with self.holding(numbers.start), file_format.creating(path, header, overwrite) as database:
             for number in numbers:
                 changes.add_step(number, self.step(number), database)

@@ -8,7 +8,8 @@ from typing import Any
 
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.present.answers import Answer, View
-from butfor.core.present.standing import Standing
+from butfor.core.present.privacy import base_name, public
+from butfor.core.present.ranks import Standing
 from butfor.core.recording import codec
 from butfor.core.recording.pacing import answer_at
 from butfor.core.recording.recorded_blame import blames_among
@@ -47,7 +48,9 @@ def _rows(recording: Recording, number: int, view: View) -> Iterator[dict[str, A
         "step": step.index,
         "action": domain.action_name(step.action),
         "reward": step.reward,
-        "notes": "\n".join(note.caption for note in recording.notes_at(number) if note.caption),
+        "notes": "\n".join(
+            note.caption for note in recording.notes_to_send(number) if note.caption
+        ),
     }
     columns = len(domain.numbers if isinstance(domain, PictureDomain) else domain.features)
     answer = answer_at(recording, number, view)
@@ -83,9 +86,10 @@ def _rows(recording: Recording, number: int, view: View) -> Iterator[dict[str, A
 
 def write_json(recording: Recording, path: Path, numbers: range, view: View) -> Iterator[float]:
     """Write one JSON object, a step at a time, so that a long run needs no more memory."""
-    header, domain = recording.header, recording.domain
+    header, domain = recording.header.discreet(base_name), recording.domain
     opening = {name: v for name, v in vars(header).items() if name not in ("domain", "visited")}
     opening |= {
+        "rescaled": bool(header.rescale),
         "format": 1,  # the version of this JSON layout, which has only ever gained keys
         "features": [feature.name for feature in domain.features],
         "actions": [action.name for action in domain.actions],
@@ -100,6 +104,7 @@ def write_json(recording: Recording, path: Path, numbers: range, view: View) -> 
         ],
     }
     with path.open("w", encoding="utf-8", errors="replace") as file:
+        opening = public(json.loads(_dumped(opening)), recording.header.spec)
         file.write(_dumped(opening).removesuffix("}") + ', "steps": [\n')
         for done, number in enumerate(numbers, 1):
             file.write(_dumped(_step_json(recording, number, view)))

@@ -32,9 +32,7 @@ class Folder:
         if taken and not overwrite:
             differing = ", ".join(key for key in wanted if found.get(key) != wanted[key])
             holds = f"a study that differs in {differing}" if found else f"{taken[0]} already"
-            raise ButforError(
-                f"{self.path} holds {holds}. Name another folder, or pass --overwrite."
-            )
+            raise ButforError(f"{self.path} holds {holds}. Name another folder, or add --force.")
         # Old results go first, so that an interruption cannot leave them under the new settings.
         for old in (*(self.path / PARTS).glob("*.npz"), *(self.path / name for name in files)):
             old.unlink(missing_ok=True)

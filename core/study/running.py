@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from butfor.core import attribution
 from butfor.core.agents.agent import digest
+from butfor.core.present.privacy import base_name
 from butfor.core.rollout.processes import pool
 from butfor.core.study import (
     claims,
@@ -99,6 +100,7 @@ def _settings(study: Settings) -> dict[str, Any]:
     engine = sorted(Path(attribution.__file__).parent.glob("*.py"))
     return asdict(study) | {
         "agent": digest(setup_for(study, HIGHWAY).agent.fingerprint, visited(study, HIGHWAY)),
+        "pong": study.pong and base_name(study.pong),
         "pictures": erased_things.ingredients(study),
         "version": metadata.version("butfor"),
         "engine": digest(*(file.read_bytes() for file in engine)),
@@ -114,7 +116,7 @@ def _introduction(study: Settings) -> str:
     return (
         "The experiments of Mahmud, Nashed, Goldman and Zilberstein, “Estimating Causal "
         f"Responsibility for Explaining Autonomous Behavior”, rerun at {sizes}. Highway's agent is "
-        f"“{setup_for(study, HIGHWAY).agent.name}”, not the paper's network, and "
+        f"“{base_name(setup_for(study, HIGHWAY).agent.name)}”, not the paper's network, and "
         f"{study.truth_samples:,} samples stand in for its exact scores. Brackets and whiskers are "
         f"95% intervals. The seed is {study.seed}.{thinned}"
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from butfor.core.errors import ButforError
+from butfor.core.present.privacy import base_name
 from butfor.core.recording.format import replacing
 from butfor.core.steps import Step
 
@@ -27,4 +28,4 @@ def save_figure(figure: Figure, path: Path, mm: float, overwrite: bool) -> None:
 def caption(title: str, agent: str, step: Step, last: int | None = None) -> str:
     """Where a figure comes from. It shows `step`, or the steps from there to `last`."""
     steps = f"step {step.index}" if last in (None, step.index) else f"steps {step.index} to {last}"
-    return f"{title} · agent {agent} · seed {step.seed} · {steps}"
+    return f"{title} · agent {base_name(agent)} · seed {step.seed} · {steps}"

@@ -97,7 +97,7 @@ def _sheets(
 ) -> list[tuple[Callable[[], Drawing], float]]:
     """How to draw each of a step's pictures, and for how long. Blame's futures end an episode."""
     first, domain = recording.step(numbers.start).scene, recording.domain
-    (answer, timed), notes = cues(recording, number, view, holds), recording.notes_at(number)
+    (answer, timed), notes = cues(recording, number, view, holds), recording.notes_to_send(number)
     header, held = recording.header, is_held(recording, number, holds)
     source = caption(header.title or domain.title, header.agent, timed[0].shot.step)
     rest = answer, notes, source, first, told_at(recording, number) if held else None

@@ -42,7 +42,7 @@ def audit_figure(found: Audit, domain: Domain, topic: str, method: str, only: st
         raise ButforError(f"This audit lacks that chart. {_LACKING[topic]}")
     titles = titled([chart.title for chart in charts], only)
     charts = [chart for chart in charts if chart.title in titles]
-    last = found.first_seed + len(found.rows) - 1
+    last = max((row.seed for row in found.rows), default=found.first_seed)
     source = f"{found.environment} · agent {found.agent} · seeds {found.first_seed} to {last}"
     if topic == audit_charts.WHERE:
         source = f"{found.environment} · agent {found.agent} · every state that needs a decision"

@@ -14,9 +14,10 @@ from butfor.core.analysis.blame.findings import Blame, Trial
 from butfor.core.analysis.blame.futures import Told, change_of, said
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.present.answers import Answer, View
+from butfor.core.present.privacy import base_name
 from butfor.core.present.ranking import chart_bars, chart_title, scale_in_words
 from butfor.core.present.seen import split_after
-from butfor.core.present.sentences import action_title
+from butfor.core.present.sentences import action_title, lowered
 from butfor.core.present.terms import METHOD_LINES, agent_line, terms, without_advice
 from butfor.core.recording.pacing import answer_at, shown_at
 from butfor.core.recording.recorded_blame import telling_numbers, told_at
@@ -86,7 +87,7 @@ def _template(recording: Recording, finding: int, view: View) -> str:
     return filled(
         "page",
         title=escape(header.title or recording.domain.title),
-        about=escape(f"{header.environment} · agent: {header.agent}"),
+        about=escape(f"{base_name(header.environment)} · agent: {header.agent}"),
         agent=escape(agent_line(recording.domain, recording.step(finding).scene)),
         warnings=paragraphs(header.warnings, "caution"),
         finding=paragraphs(map(without_advice, said(answer, told))),
@@ -233,7 +234,7 @@ def _grid(recording: Recording, episode: range, found: Blame) -> dict[str, Any] 
 
 
 def _result(trial: Trial) -> str:
-    outcome = f"{trial.outcome[:1].lower()}{trial.outcome[1:]} at step {trial.last_step}"
+    outcome = f"{lowered(trial.outcome)} at step {trial.last_step}"
     if not trial.rescued:
         return outcome
     return f"a rescue ({outcome if trial.outcome else f'no failure by step {trial.last_step}'})"
@@ -263,7 +264,7 @@ def _notes(recording: Recording, numbers: range) -> list[dict[str, Any]]:
         {
             "first": max(note.first - numbers.start, 0),
             "last": min(note.last, numbers[-1]) - numbers.start,
-            "text": note.caption,
+            "text": note.public(recording.header.spec).caption,
         }
         for note in sorted(recording.notes.copy().values(), key=lambda note: note.first)
         if note.first < numbers.stop and note.last >= numbers.start

@@ -20,6 +20,7 @@ from butfor.core.environments.domain import Domain
 from butfor.core.errors import ButforError
 from butfor.core.present.answers import View
 from butfor.core.present.charts import Chart
+from butfor.core.present.privacy import base_name
 from butfor.core.present.sentences import deed
 from butfor.core.present.terms import agent_line, terms, without_advice
 from butfor.core.recording.format import replacing
@@ -43,12 +44,12 @@ def write_report(recording: Recording, path: Path, overwrite: bool) -> None:
     if found is None or not found.sections:
         raise ButforError(f"{recording.path} holds no audited episode, so there is no report.")
     recording.check_not_own(path)
-    header, last = recording.header, found.first_seed + len(found.rows) - 1
+    header, last = recording.header, found.rows[-1].seed
     stopped = ["This audit was stopped before its end."] * bool(found.doing)
     text = filled(
         "report",
         title=escape(f"Audit of {found.agent} in {found.environment}"),
-        about=escape(f"{header.environment} · seeds {found.first_seed} to {last}"),
+        about=escape(f"{base_name(header.environment)} · seeds {found.first_seed} to {last}"),
         warnings=paragraphs([*stopped, *found.warnings], "caution"),
         colours="".join(f"--{role}: {colour}; " for role, colour in asdict(LIGHT).items()),
         body="".join(_sections(recording, found)),

@@ -12,6 +12,7 @@ from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.present.answers import Answer
+from butfor.core.present.privacy import base_name
 from butfor.core.present.sentences import deed
 from butfor.core.recording.header import Note
 from butfor.core.steps import Step
@@ -60,7 +61,7 @@ def save_answer(
 ) -> None:
     """A `typed` state has no seed or step."""
     shot = Shot(answer.domain, answer.step, answer.step.scene, answer, show_example=True)
-    source = f"{answer.domain.title} · agent {agent} · a typed state" * typed
+    source = f"{answer.domain.title} · agent {base_name(agent)} · a typed state" * typed
     save_figure(step_figure(shot, agent, source=source), path, mm, overwrite)
 
 

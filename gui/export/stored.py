@@ -52,7 +52,7 @@ def figure_of(
 
 
 def _of_step(recording: Recording, number: int, view: View, wanted: Wanted) -> Figure:
-    domain, agent, notes = recording.domain, recording.header.agent, recording.notes_at(number)
+    domain, agent, notes = recording.domain, recording.header.agent, recording.notes_to_send(number)
     real = step = recording.step(number)
     (answer, told), state, fork, edit = shown_at(recording, number, view), None, None, ""
     if wanted.what_if:

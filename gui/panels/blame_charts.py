@@ -5,6 +5,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 
 from butfor.core.analysis.blame.findings import Blame, Estimate, Trial
 from butfor.core.analysis.blame.futures import change_of
+from butfor.core.present.sentences import lowered
 from butfor.gui.drawing import theme
 from butfor.gui.panels.timeline import StepColumns
 from butfor.gui.state.session import Session
@@ -138,7 +139,7 @@ class Grid(BlameColumns):
 
 
 def _result(trial: Trial) -> str:
-    outcome = f"{trial.outcome[:1].lower()}{trial.outcome[1:]} at step {trial.last_step}"
+    outcome = f"{lowered(trial.outcome)} at step {trial.last_step}"
     if not trial.rescued:
         return outcome
     return f"a rescue ({outcome if trial.outcome else f'no failure by step {trial.last_step}'})"

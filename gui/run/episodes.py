@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QTableView, QWidget
 
 from butfor.core.analysis.audit.findings import Row
 from butfor.core.analysis.audit.table import Column, columns, in_order, selections
+from butfor.core.present.sentences import counted
 from butfor.core.recording.episode_rows import episode_row
 from butfor.core.recording.recording import Recording
 from butfor.gui.drawing import theme
@@ -151,7 +152,7 @@ class Episodes(QWidget):
                 listed = set(seeds)
                 rows = [episode for episode in rows if episode.seed in listed]
             self._show(rows, columns(domain, against))
-        count = f"{len(self.model.rows):,} episode{'s' * (len(self.model.rows) != 1)}."
+        count = f"{counted(len(self.model.rows), 'episode')}."
         listing = name == PLAYED and self.listing.busy
         self.hint.setText("Listing…" if listing else f"{count} Click one to open it.")
 

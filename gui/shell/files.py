@@ -13,7 +13,7 @@ from butfor.core.environments.registry import DEFAULT
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.errors import in_plain_words
 from butfor.core.recording.format import SUFFIX, is_recording
-from butfor.core.recording.recorded_agent import may_be_built_in, what_would_run
+from butfor.core.recording.recorded_agent import may_be_built_in, missing_secrets, what_would_run
 from butfor.core.recording.recording import Recording
 from butfor.gui import dialogs
 from butfor.gui.shell.banner import FIRST_STEPS, Banner
@@ -38,6 +38,7 @@ class Files(QObject):
         self._on_offer: tuple[Path, str] | None = None
         self._trouble = ""
         self._loading: Entries | None = None
+        remember_entries(settings)
         session.failed.connect(self._failed)
         offers.answered.connect(self._offer_next)
         session.document.status_changed.connect(self._show_trouble)
@@ -100,12 +101,12 @@ class Files(QObject):
         recording = self._session.recording
         if recording is None or self._session.setup:
             return
-        header, would_run = recording.header, what_would_run(recording.header)
-        if may_be_built_in(header) and not would_run:
+        header = recording.header
+        if may_be_built_in(header) and not (what_would_run(header) or missing_secrets(header)):
             self._session.attach(None)
             return
-        dialog = dialogs.AttachDialog(self._window, header.agent, header.environment, would_run)
-        dialog.ask(lambda: self._session.attach(dialog.source, dialog.statistics))
+        dialog = dialogs.AttachDialog(self._window, header)
+        dialog.ask(lambda: self._session.attach(dialog.source, **dialog.options))
 
     def offer_unsaved_work(self) -> None:
         self._looking.call(scratch.unsaved_work, self._offer)

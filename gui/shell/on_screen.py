@@ -42,7 +42,7 @@ def _of_step(space: Workspace) -> Named:
     if shot is None or recording is None:
         return
     agent, edit, branch = recording.header.agent, _edit(space), space.tools.branch
-    notes = [] if edit else recording.notes_at(session.playback.cursor)
+    notes = [] if edit else recording.notes_to_send(session.playback.cursor)
     fork = branch.fork if branch.isVisible() else None
     blamed = Fork.of(shot.domain, shot.step, told) if told and told.futures else None
     if fork and blamed and fork.sides[1][0] == blamed.sides[1][0]:

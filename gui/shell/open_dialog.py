@@ -1,8 +1,9 @@
 """The Open agent dialog, which sets up whatever the command line can, and remembers it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from PySide6.QtCore import QSettings, Qt
@@ -23,12 +24,19 @@ from butfor.core.environments.wrapping import (
     typed_wrappers,
 )
 from butfor.core.errors import ButforError
+from butfor.core.present.privacy import HIDDEN, secrets_of, without_secrets
 from butfor.core.rollout.request import Request
 from butfor.gui.dialogs import SOLVED_ENVIRONMENTS, AgentForm, statistics_from
-from butfor.gui.widgets import button, named, text_box, tooltip
+from butfor.gui.widgets import button, choice, named, text_box, tooltip
 
 _OTHERS = ("CartPole-v1", "MountainCar-v0", "Acrobot-v1", "Pendulum-v1", "LunarLander-v3")
 _MOST_RECENT, _KEY = 8, "recent_agents"
+_WITH_OPTIONS = "options", "reset_options", "wrappers"
+_SCALINGS = (
+    "Ask if it is unclear",
+    "Rescale it from ±1 to the bounds of the actions",
+    "It is the action",
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,10 @@ class Entries:
     activation: str = ""
     atari: bool = False
     fails_when: str = ""
+    reset_options: str = ""
+    unscaled: bool = False
+    """Whether the output is the action. With neither this nor `rescale`, nobody has said."""
+    trust: bool = False
 
     @property
     def title(self) -> str:
@@ -59,21 +71,39 @@ class Entries:
 
     @property
     def environment_part(self) -> "Entries":
-        plain = replace(self, sample=False, mask=False, rescale=False)
+        plain = replace(self, sample=False, mask=False, rescale=False, unscaled=False, trust=False)
         return replace(plain, agent="", statistics="", activation="", fails_when="")
+
+    @property
+    def discreet(self) -> "Entries":
+        """With no secret, to be remembered."""
+        try:
+            secrets = secrets_of(self._spec())
+        except (ValueError, OSError):  # a file of options that it names may be gone
+            secrets = []
+        texts = {name: without_secrets(getattr(self, name), secrets) for name in _WITH_OPTIONS}
+        return replace(self, **texts)  # type: ignore[arg-type]
+
+    def _spec(self) -> EnvSpec:
+        wrappers = ["Atari"] * self.atari + [*filter(str.strip, split_options(self.wrappers, ";"))]
+        return EnvSpec(
+            self.environment,
+            parse_options(split_options(self.options, ";")),
+            self.description or None,
+            typed_wrappers(wrappers, self.frames),
+            fails_when=self.fails_when,
+            reset_options=parse_options(split_options(self.reset_options, ";")),
+        )
 
     def request(self, current: EnvSpec) -> Request:
         """The `current` environment may hold live objects, so it is kept if left as offered."""
         if not (self.environment or self.agent):
             raise ButforError("Choose an environment, or an agent's file or folder that names one.")
         from_files = self.environment in ("", environment_named_in(Path(self.agent)))
-        wrappers = ["Atari"] * self.atari + [*filter(str.strip, split_options(self.wrappers, ";"))]
-        spec = EnvSpec(
-            self.agent if from_files and self.agent else self.environment,
-            parse_options(split_options(self.options, ";")),
-            self.description or None,
-            typed_wrappers(wrappers, self.frames),
-            fails_when=self.fails_when,
+        if any(HIDDEN in getattr(self, name) for name in _WITH_OPTIONS):
+            raise ButforError(f"No secret is remembered. Type it again in place of {HIDDEN}.")
+        spec = replace(
+            self._spec(), name=self.agent if from_files and self.agent else self.environment
         )
         normalizes = any(wrapper.path == NORMALIZE for wrapper in current.wrappers)
         usable = current.live or not (from_files or normalizes)
@@ -86,7 +116,8 @@ class Entries:
             normalize=statistics,
             sample=self.sample,
             mask=self.mask,
-            rescale=self.rescale or None,
+            rescale=self.rescale if self.rescale or self.unscaled else None,
+            trust=self.trust,
             activation=self.activation,
         )
 
@@ -102,12 +133,17 @@ class Entries:
         return cls(
             environment=spec.name,
             atari=atari,
-            options="; ".join(f"{key}={typed_value(value)}" for key, value in spec.options.items()),
+            options=_as_typed(spec.options),
+            reset_options=_as_typed(spec.reset_options),
             wrappers="; ".join(one.typed for one in wrappers[atari:]),
             frames=frames,
             description=spec.description if isinstance(spec.description, str) else "",
             fails_when=spec.fails_when,
         )
+
+
+def _as_typed(options: Mapping[str, Any]) -> str:
+    return "; ".join(f"{key}={typed_value(value)}" for key, value in options.items())
 
 
 def recent_entries(settings: QSettings) -> list[Entries]:
@@ -117,11 +153,16 @@ def recent_entries(settings: QSettings) -> list[Entries]:
         return []
 
 
-def remember_entries(settings: QSettings, entries: Entries) -> None:
-    if entries.agent and Path(entries.agent).exists():
-        entries = replace(entries, agent=str(Path(entries.agent).absolute()))
-    kept = list(dict.fromkeys([entries, *recent_entries(settings)]))[:_MOST_RECENT]
-    settings.setValue(_KEY, msgspec.json.encode(kept).decode())
+def remember_entries(settings: QSettings, *new: Entries) -> None:
+    """Also drops any secret from the entries that are there already."""
+    whole = (
+        replace(one, agent=str(Path(one.agent).absolute()))
+        if one.agent and Path(one.agent).exists()
+        else one
+        for one in new
+    )
+    if kept := list(dict.fromkeys(one.discreet for one in (*whole, *recent_entries(settings)))):
+        settings.setValue(_KEY, msgspec.json.encode(kept[:_MOST_RECENT]).decode())
 
 
 class AgentDialog(AgentForm):
@@ -147,6 +188,7 @@ class AgentDialog(AgentForm):
         if line := self.environment.lineEdit():
             line.setPlaceholderText("the one that the agent's files name")
         self.options = text_box("Options", "key=value; key=value; or a .toml file")
+        self.reset_options = text_box("Reset options", "for reset(options=…): key=value; key=value")
         self.wrappers = text_box(
             "Wrappers", "innermost first: TimeAwareObservation; module.Class:key=value"
         )
@@ -161,7 +203,8 @@ class AgentDialog(AgentForm):
         self.atari = QCheckBox("Preprocess an Atari game in the usual way")
         self.atari.setToolTip("Every fourth frame, 84 × 84 and grey, in a stack of 4")
         self.sample = QCheckBox("Draw actions by chance, from its probabilities")
-        self.rescale = QCheckBox("Rescale its output from ±1 to the bounds of the actions")
+        tip = "For continuous actions. A network that ends in a tanh usually needs rescaling"
+        self.rescale = choice("Its output", tip, lambda: None, *_SCALINGS)
         self.use_mask = QCheckBox(
             "Choose only among the actions that the environment's mask allows"
         )
@@ -176,15 +219,14 @@ class AgentDialog(AgentForm):
         self.form.insertRow(1, "Activation", self.activation)
         self.agent.textChanged.connect(self._offer_activation)
         self._offer_activation()
+        self.form.addRow("Its output", self.rescale)
         self.form.insertRow(0, "Recent", self.recent)
         self.form.setRowVisible(0, bool(recent))
-        made_by = self.environment, self.options, self.wrappers, self.frames
+        made_by = self.environment, self.options, self.reset_options, self.wrappers, self.frames
         for field in (*made_by, self.description, self.fails_when):
             self.form.addRow(field.accessibleName(), field)
-        self.form.addRow("", self.atari)
-        self.form.addRow("", self.sample)
-        self.form.addRow("", self.use_mask)
-        self.form.addRow("", self.rescale)
+        for box in (self.atari, self.sample, self.use_mask, self.trust):
+            self.form.addRow("", box)
         self.fill(entries)
         self._first = entries.environment_part
         self.environment.editTextChanged.connect(self._environment_typed)
@@ -203,10 +245,13 @@ class AgentDialog(AgentForm):
             self.description.text().strip(),
             self.sample.isChecked(),
             self.use_mask.isChecked(),
-            self.rescale.isChecked(),
+            self.rescale.currentIndex() == 1,
             self.activation.currentText().strip() * self._needs_activation,
             self.atari.isChecked(),
             self.fails_when.text().strip(),
+            self.reset_options.text().strip(),
+            self.rescale.currentIndex() == 2,
+            self.trust.isChecked(),
         )
 
     @property
@@ -221,7 +266,8 @@ class AgentDialog(AgentForm):
         self.normalize.setText(entries.statistics)
         self.sample.setChecked(entries.sample)
         self.use_mask.setChecked(entries.mask)
-        self.rescale.setChecked(entries.rescale)
+        self.rescale.setCurrentIndex(1 if entries.rescale else 2 * entries.unscaled)
+        self.trust.setChecked(entries.trust)
         self.activation.setCurrentText(entries.activation)
         self._fill_environment(entries)
 
@@ -236,6 +282,7 @@ class AgentDialog(AgentForm):
 
     def _fill_rest(self, entries: Entries) -> None:
         self.options.setText(entries.options)
+        self.reset_options.setText(entries.reset_options)
         self.wrappers.setText(entries.wrappers)
         self.frames.setValue(entries.frames)
         self.atari.setChecked(entries.atari)

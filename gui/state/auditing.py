@@ -138,7 +138,7 @@ class Auditing(QObject):
 
     def _read(self, news: tuple[Audit, bytes]) -> None:
         self.found, self._packed = news
-        self.seeds = range(self.found.first_seed, self.found.first_seed + self.found.planned)
+        self.seeds = self.found.seeds
         self._whole_is_stored = not self.found.doing
         self.changed.emit()
         self.reopened.emit()

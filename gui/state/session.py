@@ -189,7 +189,7 @@ class Session(QObject):
         self.document.open(recording, read_only, recovered)
         self._show(recording, None, 0)
 
-    def attach(self, agent: str | None, normalize: str | bool | None = None) -> None:
+    def attach(self, agent: str | None, **options: Any) -> None:
         """Load the agent of a replay, so that more of its steps can be explained."""
 
         def attached(setup: Setup) -> None:
@@ -203,7 +203,7 @@ class Session(QObject):
 
         if self.recording is not None:
             header = self.recording.header
-            self._load("the agent", lambda: attach(header, agent, normalize), attached)
+            self._load("the agent", lambda: attach(header, agent, **options), attached)
 
     def ask(self) -> None:
         """Explain the step on screen: fully when paused, and roughly or not at all in play."""
@@ -348,7 +348,7 @@ class Session(QObject):
     def _background_grew(self, setup: Setup) -> None:
         if (recording := self.recording) is not None:
             self.setup = setup
-            recording.put_header(recording.header.with_background(setup))
+            recording.put_background(setup)
             self.playback.take_up(setup)
             self.hypothetical.take_up(setup)
             self.ask()

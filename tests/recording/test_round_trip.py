@@ -77,8 +77,8 @@ def test_frames_are_lossless(frame):
 def test_a_replay_says_what_the_live_run_said(tmp_path, environment):
     live = in_memory(environment, 2)
     with opened(save(live, tmp_path / "run.butfor")) as back:
-        assert codec.pack(codec.header_json(back.header)) == codec.pack(
-            codec.header_json(live.header)
+        assert codec.pack_header(back.header, back.path) == codec.pack_header(
+            live.header, back.path
         )
         now, then = (Answer(r.domain, r.step(0), r.explanation(0), View()) for r in (back, live))
         assert (now.headline, now.but_for, now.basis) == (then.headline, then.but_for, then.basis)

@@ -1,8 +1,10 @@
 """A file of each format version. Never rebuild them: they stand for those that people have."""
 
+import re
 import shutil
 import subprocess
 import sys
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +13,17 @@ import pytest
 from recording.samples import opened, read_everything, save, sql
 
 from butfor.core.arrays import Array
-from butfor.core.environments.spec import WrapperSpec
-from butfor.core.recording.header import Note
+from butfor.core.environments.spec import EnvSpec, WrapperSpec
+from butfor.core.explain.questions import Question
+from butfor.core.present.answers import View
+from butfor.core.recording.header import Header, Note
+from butfor.core.recording.pacing import answer_at
+from butfor.core.recording.recorder import repeatable_explanation
+from butfor.core.recording.recording import Recording
 from butfor.core.recording.writer import Writer
+from butfor.core.rollout.playing import play
+from butfor.core.rollout.request import Request
+from butfor.core.rollout.setup import prepare
 
 DATA = Path(__file__).parent / "data"
 VERSION_1_TABLES = ("header", "steps", "details", "frames", "explanations", "notes")
@@ -59,7 +69,7 @@ def store_result_and_note(path):
     return errors
 
 
-@pytest.mark.parametrize("name", ["version-1-release", "version-2"])
+@pytest.mark.parametrize("name", ["version-1-release", "version-2", "version-3"])
 def test_each_version_gives_the_same_two_hands(name):
     with opened(DATA / f"{name}.butfor") as recording:
         steps = [recording.step(number) for number in range(len(recording))]
@@ -80,6 +90,37 @@ def test_version_2_has_its_wrappers_and_results():
         assert recording.result("audit", Finding, None).verdict == "sound"
         cells = recording.result("blame", Finding, recording.episode(2)).cells
         np.testing.assert_array_equal(cells, np.array([[0, 255], [7, 9]], np.uint8), strict=True)
+
+
+def test_version_3_has_relative_paths_and_no_secret():
+    with opened(DATA / "version-3.butfor") as recording:
+        header = recording.header
+        assert header.options == {"table": str(DATA.resolve() / "tables" / "rules.toml")}
+        assert (header.reset_options, header.rescale) == ({"token": "<secret>", "deck": 2}, False)
+
+
+def test_version_1_still_quotes_the_engines_example():
+    with opened(DATA / "version-1-release.butfor") as recording:
+        answer = answer_at(recording, 1, View())
+    assert answer.but_for == "Had its sum been 16, it would have chosen to hit."
+
+
+def test_an_old_landers_legs_get_their_right_names(tmp_path):
+    request = Request.of(EnvSpec("LunarLander-v3"), lambda rows: rows[:, [6, 7, 0, 1]])
+    setup = prepare(request, simulator := request.spec.start(), survey_steps=200)
+    step = next(filter(None, play(setup, simulator, 0)))
+    recording = Recording(tmp_path, Header.of(setup), None)
+    recording.keep(recording.append(step), repeatable_explanation(setup, step, Question()))
+    path = save(recording, tmp_path / "lander.butfor")
+    right = {"left leg": "right leg", "right leg": "left leg"}
+    for table in ("header", "explanations"):
+        text = zlib.decompress(sql(path, f"SELECT json FROM {table}")[0][0]).decode()
+        text = re.sub("(left|right) leg", lambda match: right[match[0]], text)
+        sql(path, f"UPDATE {table} SET json = ?", zlib.compress(text.encode()))
+    sql(path, "PRAGMA user_version = 1")
+    with opened(path) as old:
+        assert old.domain.features == recording.domain.features
+        assert old.explanation(0).result.to_dict() == recording.explanation(0).result.to_dict()
 
 
 def test_reading_version_1_changes_no_byte(old):
@@ -127,9 +168,9 @@ def test_an_upgrade_spares_a_table_that_someone_else_named_results(old):
     assert sql(old, "SELECT * FROM results") == [("mine",)]
 
 
-def test_a_copy_of_version_1_is_version_2_with_the_same_content(old, tmp_path):
+def test_a_copy_of_version_1_is_version_3_with_the_same_content(old, tmp_path):
     with opened(old) as recording, opened(save(recording, tmp_path / "new.butfor")) as new:
-        assert (version(new.path), new.notes) == (2, recording.notes)
+        assert (version(new.path), new.notes) == (3, recording.notes)
         assert new.header.visited.tolist() == recording.header.visited.tolist()
         assert new.explanation(0).result.to_dict() == recording.explanation(0).result.to_dict()
         assert [new.step(n).scene for n in range(3)] == [recording.step(n).scene for n in range(3)]

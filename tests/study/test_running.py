@@ -116,7 +116,7 @@ def test_an_interrupted_run_resumes_to_the_same_tables(finished, copy, monkeypat
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"truth_samples": 10}, {"agent": "reckless"}])
 def test_it_will_not_mix_two_studies(copy, change):
-    with pytest.raises(ButforError, match=f"differs in {next(iter(change))}.*--overwrite"):
+    with pytest.raises(ButforError, match=f"differs in {next(iter(change))}.*--force"):
         running.run_study(replace(TINY, **change), copy)
 
 

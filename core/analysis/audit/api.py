@@ -14,8 +14,10 @@ from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import request_for, resolved
 from butfor.core.rollout.rollout import MAX_SEED
 from butfor.core.rollout.setup import prepare
+from butfor.core.user_code.luck import borrowing_generators
 
 
+@borrowing_generators()
 def audit(
     agent: Any,
     env: Any,

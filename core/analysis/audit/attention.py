@@ -1,19 +1,20 @@
 """What an agent attends to: its scores pooled over many decisions, and what it never uses."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from butfor.core.analysis.audit.findings import Attention, Pooled
+from butfor.core.analysis.audit.findings import Attention, Pooled, Saturation
 from butfor.core.analysis.audit.quantities import Quantities, quantities_of
 from butfor.core.analysis.audit.reports import Report
 from butfor.core.analysis.audit.things import ignored_things
 from butfor.core.arrays import Array
 from butfor.core.attribution import Explainer
 from butfor.core.attribution.statistics import Z95
+from butfor.core.environments.domain import Domain
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.simulator import Simulator
 from butfor.core.explain.inquiry import engine_arguments, unplayed_step
@@ -25,6 +26,7 @@ from butfor.core.steps import Context
 DECISIONS, LAST_CHANCES, SAMPLES = 60, 20, 256
 _FEWEST_FOR_AN_ACTION = 3
 _UNUSED_ROWS, _FEWEST_TRIALS = 200_000, 30
+_LARGE, _MOST_TRIED_ALONE = 20, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,41 +120,84 @@ def _pool(explained: Sequence[Explained], names: Sequence[str]) -> Pooled:
 
 def _unused(
     setup: Setup, quantities: Quantities
-) -> Generator[None, None, tuple[tuple[str, ...], int]]:
+) -> Generator[None, None, tuple[tuple[str, ...], int, Saturation | None]]:
     """Give one feature at a time the values of other states, and see whether the output moves.
 
     That is stricter than a score of 0, which a rarely decisive feature may also get.
     """
-    domain, random = setup.domain, np.random.default_rng(0)
+    domain = setup.domain
     if isinstance(domain, PictureDomain):
-        return (yield from ignored_things(setup, domain, _FEWEST_TRIALS))
-    count = min(len(setup.visited), max(100, _UNUSED_ROWS // len(domain.features) // 2))
-    places = random.permutation(len(setup.visited))[:count]
-    observations, contexts = setup.visited[places], setup.contexts
-    context, states = _at(contexts, places), domain.states(observations)
-    agent = replace(setup.agent, masked=False, mask_table=None)
-    # A row of features leaves out columns such as Highway's presence, which stay as they were.
-    converted = domain.observations(states, observations[0])
-    usual = agent.scores(observations, context)
-    changed, moved = np.zeros((2, *states.shape), bool)
-    for feature in np.tile(np.arange(len(domain.features)), 2):
-        other = states.copy()
-        other[:, feature] = random.choice(setup.background[:, feature], count)
-        shown = domain.observations(other, observations[0])
-        shown = np.where(shown == converted, observations, shown)
-        changed[:, feature] |= other[:, feature] != states[:, feature]
-        moved[:, feature] |= ~np.isclose(agent.scores(shown, context), usual, 1e-6, 1e-7).all(
-            axis=1
-        )
-        yield None
-    unused = [
-        str(name)
-        for names in (
-            quantities.feature_names(observations),
-            quantities.other_feature_names(observations),
-        )
-        if names is not None
-        for name in filter(None, dict.fromkeys(names.ravel()))
-        if changed[names == name].sum() >= _FEWEST_TRIALS and not moved[names == name].any()
-    ]
-    return tuple(unused), count
+        return (*(yield from ignored_things(setup, domain, _FEWEST_TRIALS)), None)
+    trials = _Trials(setup)
+    changed, moved = yield from trials.swap(range(len(domain.features)))
+    unused = []
+    for naming in (quantities.feature_names, quantities.other_feature_names):
+        if (names := naming(trials.observations)) is not None:
+            tried, heeded = Counter(names[changed]), set(names[moved])
+            some = filter(None, dict.fromkeys(names.ravel()))
+            unused += [
+                name for name in some if tried[name] >= _FEWEST_TRIALS and name not in heeded
+            ]
+    saturation = yield from _saturation(trials, domain, set(unused))
+    explained = {*saturation.features, *saturation.drowned} if saturation else set()
+    return tuple(name for name in unused if name not in explained), len(changed), saturation
+
+
+class _Trials:
+    """Some visited states, in which features are given other values."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._random = setup, np.random.default_rng(0)
+        count = max(100, _UNUSED_ROWS // len(setup.domain.features) // 2)
+        places = self._random.permutation(len(setup.visited))[:count]
+        self.observations, self._context = setup.visited[places], _at(setup.contexts, places)
+        self.states = setup.domain.states(self.observations)
+        self._converted = setup.domain.observations(self.states, self.observations[0])
+        self._agent = replace(setup.agent, masked=False, mask_table=None)
+
+    def output(self, states: Array) -> Array:
+        shown = self._setup.domain.observations(states, self.observations[0])
+        # A row of features leaves out columns such as Highway's presence, which stay as they were.
+        shown = np.where(shown == self._converted, self.observations, shown)
+        return self._agent.scores(shown, self._context)
+
+    def swap(
+        self, features: Sequence[int], scale: Array | float = 1.0
+    ) -> Generator[None, None, Array]:
+        """For each state and feature: whether its value changed, and whether the output moved."""
+        states, found = self.states / scale, np.zeros((2, *self.states.shape), bool)
+        usual, background = self.output(states), self._setup.background / scale
+        for feature in [*features] * 2:
+            other = states.copy()
+            other[:, feature] = self._random.choice(background[:, feature], len(states))
+            found[0, :, feature] |= other[:, feature] != states[:, feature]
+            found[1, :, feature] |= _differs(self.output(other), usual)
+            yield None
+        return found
+
+
+def _differs(first: Array, second: Array) -> Array:
+    return np.asarray(~np.isclose(first, second, 1e-6, 1e-7).all(axis=1))
+
+
+def _saturation(
+    trials: _Trials, domain: Domain, unused: set[str]
+) -> Generator[None, None, Saturation | None]:
+    """Scale the large features down, and see whether the unused ones then move the output."""
+    names = [feature.name for feature in domain.features]
+    idle = [place for place, name in enumerate(names) if name in unused]
+    if not (idle and np.array_equal(trials.states, trials.observations)):
+        return None
+    sizes, usual = np.median(abs(trials.states), axis=0), trials.output(trials.states)
+    large = [n for n in np.argsort(-sizes) if sizes[n] > _LARGE and domain.features[n].continuous]
+    # The fewest that free it are named, so that a harmless large feature is not.
+    for culprits in [*([one] for one in large[:_MOST_TRIED_ALONE]), *[large] * (len(large) > 1)]:
+        scale = np.ones(len(names))
+        scale[culprits] = sizes[culprits]
+        if not _differs(trials.output(trials.states / scale), usual).any():
+            continue
+        moved = (yield from trials.swap(idle, scale))[1]
+        if freed := [place for place in idle if moved[:, place].any()]:
+            drowned = tuple(names[place] for place in freed if place not in culprits)
+            return Saturation(tuple(names[n] for n in culprits), float(sizes[culprits[0]]), drowned)
+    return None

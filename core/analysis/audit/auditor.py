@@ -1,29 +1,34 @@
 """An audit from start to finish."""
 
 from collections import Counter, deque
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from butfor.core.analysis.audit import words
 from butfor.core.analysis.audit.attention import attend
-from butfor.core.analysis.audit.findings import Against, Audit, Group
-from butfor.core.analysis.audit.fixing import Fixer
+from butfor.core.analysis.audit.findings import Against, Attention, Audit, Error, Group, Row
 from butfor.core.analysis.audit.groups import group_failures
-from butfor.core.analysis.audit.pairing import paired, parting
+from butfor.core.analysis.audit.paired_comparison import paired, parting
 from butfor.core.analysis.audit.quantities import quantities_of
 from butfor.core.analysis.audit.reports import Report, Reporter
+from butfor.core.analysis.audit.rule_search import Fixer
 from butfor.core.analysis.audit.rules import Decisions
 from butfor.core.analysis.audit.state_map import state_map
 from butfor.core.analysis.blame.regret import ExactValues
 from butfor.core.arrays import Array
 from butfor.core.environments.simulator import Simulator
-from butfor.core.rollout.parallel import each_episode_soonest
+from butfor.core.errors import ButforError
+from butfor.core.present.privacy import base_name, public
+from butfor.core.present.sentences import counted
+from butfor.core.rollout.parallel import Breakdown, each_episode_soonest
 from butfor.core.rollout.setup import Setup
 
+_MOST_ERRORS = 20
 _GROWTH = 1.1
 """The findings are drawn up afresh whenever the episodes have grown by this factor."""
 
@@ -31,8 +36,12 @@ Progress = Generator[Audit | None, None, None]
 """Yields the findings whenever they grow, and None in between so that it can be cancelled."""
 
 
+class OutOfDate(ButforError):
+    """A stored episode is not what the agent and the environment now give."""
+
+
 class Auditor:
-    """Cancel it anywhere, and a later `run` goes on. To resume, fill `reports` beforehand."""
+    """Cancel it anywhere, and a later `run` goes on. To resume, `check_replay` and `inherit`."""
 
     def __init__(
         self,
@@ -45,17 +54,30 @@ class Auditor:
     ) -> None:
         self.setup, self.simulator, self.seeds, self.jobs = setup, simulator, seeds, jobs
         self.rival, self.wants_fix = rival, fix
-        self.reports: list[Report] = []
+        self.reports: dict[int, Report] = {}
+        """By seed, in the order in which they came."""
+        self.reused = 0
+        """How many of them an earlier run had made."""
+        self._lost: dict[int, Breakdown] = {}
+        self._other_errors: dict[str, Error | Breakdown] = {}
+        warnings = dict.fromkeys([*setup.warnings, *(rival.found.warnings if rival else ())])
         self.found: Audit = Audit(
-            setup.agent.name,
+            base_name(setup.agent.name),
             setup.domain.title,
             seeds.start,
             len(seeds),
-            warnings=tuple(
-                dict.fromkeys([*setup.warnings, *(rival.found.warnings if rival else ())])
-            ),
+            warnings=public(tuple(warnings), setup.request.spec),
             doing="Playing episodes",
         )
+
+    @property
+    def waiting(self) -> list[int]:
+        """The seeds that are still to be played."""
+        return [seed for seed in self.seeds if seed not in self.reports and seed not in self._lost]
+
+    @property
+    def _in_order(self) -> list[Report]:
+        return [self.reports[seed] for seed in sorted(self.reports)]
 
     def run(self) -> Progress:
         """The last item is finished: its `doing` is empty."""
@@ -63,20 +85,64 @@ class Auditor:
         for _ in self.play():
             fresh = len(self.reports) >= _GROWTH * shown
             shown = len(self.reports) if fresh else shown
-            yield self._update(**self._from_reports()) if fresh else None
+            yield self.so_far() if fresh else None
         self._take_own_background()
-        yield self._update(**self._from_reports(), doing="Explaining decisions")
+        self.announce("Explaining decisions")
+        yield self.so_far()
         if exact := ExactValues.of(self.setup.rollout(self.simulator)):
             yield self._update(state_map=state_map(exact, quantities_of(self.setup.domain)))
         if self.found.attention is None:
-            attention = yield from attend(self.setup, self.simulator, self.reports, self.jobs)
-            yield self._update(attention=attention)
+            with self.surviving("Its decisions could not be explained."):
+                yield self._update(attention=(yield from self._attend()))
         if self.rival and self.found.against is None:
-            yield self._update(doing=f"Playing {self.rival.setup.agent.name}")
-            yield self._update(against=(yield from self._compare(self.rival)))
+            yield self._update(doing=f"Playing {self.rival.found.agent}")
+            with self.surviving(f"It could not be compared with {self.rival.found.agent}."):
+                yield self._update(against=(yield from self._compare(self.rival)))
         if self.wants_fix and self.found.fix is None:
             yield from self._fix(None)
         yield self._update(doing="")
+
+    def so_far(self) -> Audit:
+        """The findings, with every episode that has been played."""
+        reports, domain = self._in_order, self.setup.domain
+        actions = () if domain.action_range else range(len(domain.actions))
+        taken, idle = _sum([r.counts for r in reports]), _sum([r.idle for r in reports])
+        return self._update(
+            rows=tuple(report.row for report in reports),
+            knows_failure=any(report.knows_failure for report in reports),
+            action_counts={domain.action_name(n): taken[n] for n in actions},
+            idle_counts={domain.action_name(n): count for n, count in idle.most_common()},
+            groups=group_failures(reports, quantities_of(domain), self.measure),
+        )
+
+    @contextmanager
+    def surviving(self, consequence: str) -> Iterator[None]:
+        """An error in one part of the work is reported, and costs no other part."""
+        try:
+            yield
+        except ButforError as error:
+            self._other_errors[consequence] = Error(None, f"{consequence} {error}")
+
+    def check_replay(self, rows: Iterable[Row]) -> Iterator[None]:
+        """Play an earlier run's episodes and rescues again, and raise `OutOfDate` if one differs.
+
+        All of them are played, because an edit may change only one episode in thousands.
+        """
+
+        def broke(error: Breakdown) -> None:
+            raise OutOfDate(f"seed {error.seed} now breaks down")
+
+        old = {row.seed: row for row in rows}
+        rescues = {
+            s: (r.last_chance, r.instead) for s, r in old.items() if r.last_chance is not None
+        }
+        job = Reporter(self.seeds, False, rescues)
+        given = self.setup, self.simulator, list(old), self.jobs, broke
+        with closing(each_episode_soonest(job, *given)) as work:
+            for report in work:
+                if not report.row.replays(old[report.row.seed]):
+                    raise OutOfDate(f"seed {report.row.seed} now plays differently")
+                yield None
 
     def try_fix(self, group: Group | None = None) -> Progress:
         """After `run`: choose a rule against this group, or any failure, and test it afresh."""
@@ -87,11 +153,13 @@ class Auditor:
         yield self._update(doing="Trying rules", fix=None, no_fix="")
         fixer = Fixer(self.setup, self.simulator, self.seeds, self.jobs)
         seeds = set(group.seeds if group else (row.seed for row in self.found.failed))
-        if rules := fixer.rules_for([one for one in self.reports if one.row.seed in seeds]):
+        if rules := fixer.rules_for([one for one in self._in_order if one.row.seed in seeds]):
             steps = float(np.mean([row.steps for row in self.found.rows]))
             rule = yield from fixer.choose(rules, steps)
             yield self._update(doing="Testing the rule on fresh seeds")
-            self._update(fix=(yield from fixer.test(rule)))
+            fix = yield from fixer.test(rule)
+            self._other_errors |= {"fix": fixer.error} if fixer.error else {}
+            self._update(fix=fix, no_fix="" if fix else "The chosen rule could not be tested.")
         else:
             self._update(no_fix=words.no_fix(self.setup.domain, bool(seeds)))
 
@@ -100,25 +168,30 @@ class Auditor:
 
     def announce(self, doing: str) -> Audit:
         """The findings, with other work in hand."""
-        self.found = replace(self.found, doing=doing)
-        return self.found
+        return self._update(doing=doing)
 
-    def inherit(self, stored: Audit) -> None:
-        """Keep the fix and the comparison of an earlier run, unless they are asked for again."""
-        found = self.found
+    def inherit(self, stored: Audit, reports: Mapping[int, Report]) -> None:
+        """Keep an earlier run's reports, and its fix and comparison unless asked for again."""
+        sound = {seed: one for seed, one in reports.items() if not one.error}  # it may be mended
+        found, self.reused = self.found, len(sound)
+        self.reports.update(sound)
         fix = found.fix or (None if self.wants_fix else stored.fix)
         against = found.against or (None if self.rival else stored.against)
         self.found = replace(found, fix=fix, against=against)
 
     def play(self, blames: bool = True) -> Iterator[None]:
         """Play the episodes that have no report yet."""
-        job, waiting = Reporter(self.seeds, blames), self.seeds[len(self.reports) :]
-        with closing(
-            each_episode_soonest(job, self.setup, self.simulator, waiting, self.jobs)
-        ) as work:
+        job = Reporter(self.seeds, blames)
+        given = self.setup, self.simulator, self.waiting, self.jobs, self._lose
+        with closing(each_episode_soonest(job, *given)) as work:
             for report in work:
-                self.reports.append(report)
+                self.reports[report.row.seed] = report
                 yield None
+        if not self.reports:
+            raise ButforError(self._lost[self.seeds.start].text)
+
+    def _lose(self, error: Breakdown) -> None:
+        self._lost[error.seed] = error
 
     def measure(self, decisions: Array) -> Decisions:
         """The quantities at some of the reports' decisions."""
@@ -129,36 +202,44 @@ class Auditor:
     def _take_own_background(self) -> None:
         if self.simulator.observer.needs_whole_survey:
             return  # another backdrop would give the things other names
-        decisions = np.concatenate([report.decisions for report in self.reports])
+        decisions = np.concatenate([report.decisions for report in self._in_order])
         self.setup = self.setup.having_visited(decisions, self.simulator)
 
-    def _from_reports(self) -> dict[str, Any]:
-        reports, domain = self.reports, self.setup.domain
-        actions = () if domain.action_range else range(len(domain.actions))
-        taken, idle = _sum([r.counts for r in reports]), _sum([r.idle for r in reports])
-        return {
-            "rows": tuple(report.row for report in reports),
-            "knows_failure": any(report.knows_failure for report in reports),
-            "action_counts": {domain.action_name(n): taken[n] for n in actions},
-            "idle_counts": {domain.action_name(n): count for n, count in idle.most_common()},
-            "groups": group_failures(reports, quantities_of(domain), self.measure),
-        }
+    def _attend(self) -> Generator[None, None, Attention]:
+        return attend(self.setup, self.simulator, self._in_order, self.jobs)
 
     def _compare(self, rival: "Auditor") -> Generator[None, None, Against]:
         yield from rival.play(blames=False)
+        if not (both := sorted(self.reports.keys() & rival.reports.keys())):
+            raise ButforError("No seed could be played by both.")
+        for error in islice(rival._lost.values(), 1):
+            count = counted(len(rival._lost), "episode")
+            text = f"With {rival.found.agent}, {count} broke down. {error.text}"
+            self._other_errors["against"] = Breakdown(error.seed, text)
         rival._take_own_background()
-        rows = tuple(report.row for report in rival.reports)
-        partings = map(parting, self.reports, rival.reports)
+        rows = tuple(report.row for report in rival._in_order)
+        partings = (parting(self.reports[seed], rival.reports[seed]) for seed in both)
         return Against(
-            rival.setup.agent.name,
+            rival.found.agent,
             paired(self.found.rows, rows),
             rows,
             tuple(filter(None, partings)),
-            (yield from attend(rival.setup, rival.simulator, rival.reports, rival.jobs)),
+            (yield from rival._attend()),
+            rival.setup.agent.fingerprint,
         )
 
     def _update(self, **changes: Any) -> Audit:
-        found = replace(self.found, **changes)
+        lost = list(self._lost.values())
+        in_trials = [Breakdown(seed, one.error) for seed, one in self.reports.items() if one.error]
+        errors: list[Error | Breakdown] = [*lost[:_MOST_ERRORS], *in_trials[:_MOST_ERRORS]]
+        errors += self._other_errors.values()
+        texts = public([error.text for error in errors], self.setup.request.spec)
+        found = replace(
+            self.found,
+            lost=tuple(self._lost),
+            errors=tuple(map(Error, (error.seed for error in errors), texts)),
+            **changes,
+        )
         self.found = replace(found, sections=words.sections(found, self.setup.domain))
         return self.found
 

@@ -6,11 +6,13 @@ from itertools import product
 import numpy as np
 
 from butfor.core.analysis.audit.findings import Attention, Audit, Pooled, Section, StateMap
+from butfor.core.analysis.audit.paired_comparison import same_seeds
 from butfor.core.analysis.audit.words import two_names
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.environments.domain import Domain
 from butfor.core.present.charts import Axis, Bars, Cells, Chart, Differences, Series
 from butfor.core.present.scores import NEGLIGIBLE
+from butfor.core.present.sentences import counted
 from butfor.core.steps import Scene, Step
 
 FAILURES, ATTENTION, WHERE = "Kinds of failure", "What it attends to", "Where it goes wrong"
@@ -77,8 +79,8 @@ def _attention(attention: Attention, domain: Domain, method: str) -> Iterator[Ch
         yield _pair(
             "At last chances, and at safe steps",
             method,
-            (f"{chances.decisions} last chance{'s' * (chances.decisions > 1)}", attention, chances),
-            (f"{safe.decisions} safe step{'s' * (safe.decisions > 1)}", attention, safe),
+            (counted(chances.decisions, "last chance"), attention, chances),
+            (counted(safe.decisions, "safe step"), attention, safe),
         )
     by_count = sorted(attention.by_action.items(), key=lambda pair: -pair[1].decisions)
     if len(actions := dict(by_count[:_MOST_ACTIONS])) > 1:
@@ -156,11 +158,10 @@ def _against(audit: Audit, method: str) -> Iterator[Chart]:
     if (against := audit.against) is None:
         return
     paired, (ours, theirs) = against.paired, two_names(audit, against)
-    pairs = zip(audit.rows, against.rows, strict=False)
     yield Differences(
         "The difference in return, seed by seed",
         f"Right of 0, {ours} did better than {theirs}. The dot is the mean, with its 95% interval.",
-        np.array([one.total - other.total for one, other in pairs]),
+        np.array([one.total - other.total for one, other in same_seeds(audit.rows, against.rows)]),
         paired.difference,
         paired.margin if np.isfinite(paired.margin) else 0,
     )

@@ -67,12 +67,12 @@ def fit(quantities: Quantities, failures: Array, safe: Array, alike: Array) -> C
         used = [clause.quantity for clause in clauses]
         tried = [(*clauses, option) for option in options if option.quantity not in used]
         scores = [separation(longer, fitted, safe_fitted) for longer in tried]
-        if not scores or max(scores) < best + _CLAUSE_GAIN:
+        if (top := max(scores, default=-1.0)) < best + _CLAUSE_GAIN:
             break
         # Of equally good thresholds on one quantity, the middle one has the most room to spare.
-        ties = [longer for longer, score in zip(tried, scores, strict=True) if score == max(scores)]
+        ties = [longer for longer, score in zip(tried, scores, strict=True) if score == top]
         ties = [longer for longer in ties if longer[-1].quantity == ties[0][-1].quantity]
-        clauses, best = ties[len(ties) // 2], max(scores)
+        clauses, best = ties[len(ties) // 2], top
     if not clauses or separation(clauses, checked, safe_checked) < _LEAST_SEPARATION:
         return None
     failing, others, held_out = (

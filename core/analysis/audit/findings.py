@@ -34,6 +34,11 @@ class Row:
     mistake: Loss | None = None
     """In a game of luck with known odds, its worst decision. A rescue there may be hindsight."""
 
+    def replays(self, old: "Row") -> bool:
+        """Whether this is the same episode, and the same rescue still works in it."""
+        same = "steps", "total", "outcome", "failure", "last_chance"
+        return all(getattr(self, name) == getattr(old, name) for name in same)
+
     @property
     def remedy(self) -> tuple[Action, Action] | None:
         """What it did at the decision that is blamed, and what it should have done."""
@@ -91,6 +96,17 @@ class Pooled:
     margins: Mapping[str, Array]
 
 
+@dataclass(frozen=True)
+class Saturation:
+    """Features so large that the agent's output is stuck. Scaled down to about 1, they free it."""
+
+    features: tuple[str, ...]
+    size: float
+    """The typical size of the largest."""
+    drowned: tuple[str, ...]
+    """Other features that move the output only then."""
+
+
 @dataclass(frozen=True, eq=False)
 class Attention:
     names: tuple[str, ...]
@@ -103,6 +119,7 @@ class Attention:
     """Features that vary, and whose change never moved the agent's output."""
     tried_in: int
     """How many states `unused` was tested in."""
+    saturation: Saturation | None = None
 
     def means(self, pooled: Pooled | None, method: str = "resp-oc") -> dict[str, float]:
         """By feature, strongest first."""
@@ -156,6 +173,7 @@ class Against:
     rows: tuple[Row, ...]
     partings: tuple[Parting, ...]
     attention: Attention | None = None
+    fingerprint: str = ""
 
 
 @dataclass(frozen=True)
@@ -168,6 +186,12 @@ class Fix:
     overridden: float
     """The share of decisions that the rule changed."""
     first_seed: int
+
+
+@dataclass(frozen=True)
+class Error:
+    seed: int | None
+    text: str
 
 
 @dataclass(frozen=True)
@@ -202,6 +226,14 @@ class Audit:
     """Why no fix could be tried, if one was asked for."""
     doing: str = ""
     """The work in hand, for a progress line. Empty once it is finished."""
+    lost: tuple[int, ...] = ()
+    """The seeds whose episodes broke down, and so have no row."""
+    errors: tuple[Error, ...] = ()
+    """The first few of those, and errors that came up only in butfor's own trials."""
+
+    @property
+    def seeds(self) -> range:
+        return range(self.first_seed, self.first_seed + self.planned)
 
     @property
     def failed(self) -> list[Row]:
@@ -243,10 +275,14 @@ class Audit:
             "groups": [asdict(group) for group in self.groups],
             "importance": attention.means(attention.overall) if attention else {},
             "unused": attention.unused if attention else (),
+            "saturation": attention and attention.saturation and asdict(attention.saturation),
             "attention": attention and _attention(attention),
             "state_map": self.state_map and _plain(asdict(self.state_map)),
             "sentences": [text for section in self.sections for text in section.sentences],
             "warnings": self.warnings,
+            "broken_seeds": self.lost,
+            "errors": [asdict(error) for error in self.errors],
+            "finished": not self.doing,
         }
         if self.no_fix:
             report["fix"] = None

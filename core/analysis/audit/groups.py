@@ -13,6 +13,7 @@ from butfor.core.analysis.audit.rules import Decisions
 from butfor.core.arrays import Array
 from butfor.core.attribution.wording import listed
 from butfor.core.present.scores import percent
+from butfor.core.present.sentences import lowered
 
 _UNLUCKY, _UNEXPLAINED = "luck", "no rescue"
 
@@ -50,7 +51,7 @@ def group_failures(
             )
         groups.sort(key=lambda group: -len(group.seeds))
     else:
-        ways = Counter(_lowered(row.failure) for row in rest).most_common()
+        ways = Counter(lowered(row.failure) for row in rest).most_common()
         what = listed([f"{way} ({count})" for way, count in ways])
         seeds = tuple(sorted(row.seed for row in rest))
         description = f"{len(rest):,} of {total:,} have rarer causes: {what}."
@@ -67,7 +68,7 @@ def _mixed(rows: Sequence[Row], total: int, quantities: Quantities, again: bool)
     remedies = Counter(_remedy(row, quantities) for row in rows).most_common()
     parts = [f"in {n:,} {others.get(way, f'it should have {way}')}" for way, n in remedies]
     title = rows[0].failure + "; other cases" * again
-    opening = f"{len(rows):,}{' more' * again} of {total:,}: {_lowered(rows[0].failure)}"
+    opening = f"{len(rows):,}{' more' * again} of {total:,}: {lowered(rows[0].failure)}"
     text = f"{opening}. I{'; '.join(parts)[1:]}."
     typical = next((row for row in rows if row.remedy), rows[0])
     return Group(title, text, tuple(sorted(row.seed for row in rows)), typical.seed)
@@ -102,7 +103,7 @@ def _group(
 ) -> Group:
     rows = [report.row for report in members]
     seeds, opening = tuple(row.seed for row in rows), f"{len(rows):,} of {total:,}: "
-    opening += _lowered(failure)
+    opening += lowered(failure)
     if remedy == _UNLUCKY:
         text = f"{opening}, by bad luck. No decision in them lost much on average."
         return Group(f"{failure}, by bad luck", text, seeds, seeds[0])
@@ -163,7 +164,3 @@ def _most_typical(rows: Sequence[Row], values: Array, condition: Condition | Non
         range(len(rows)),
         key=lambda n: (not met[n], rows[n].remedy != commonest, len(rows[n].instead), distance[n]),
     )
-
-
-def _lowered(text: str) -> str:
-    return text[:1].lower() + text[1:]

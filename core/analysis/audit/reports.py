@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -40,6 +40,8 @@ class Report:
     decisions: Array
     """A sample of its observations, each followed by its context."""
     at_last_chance: Array | None = None
+    error: str = ""
+    """Names an error that came up only in the search for its last chance."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,16 @@ class Reporter:
 
     seeds: range
     blames: bool = True
+    rescues: Mapping[int, tuple[int, tuple[Action, ...]]] = field(default_factory=dict)
+    """By seed: the steps and actions of last chances to confirm, in place of a search."""
 
     def __call__(self, setup: Setup, simulator: Simulator, seed: int) -> Iterator[Report]:
         memo = _memos.get(setup) or _memos.setdefault(setup, _Memo(setup, simulator))
         start = memo.start_state(setup, simulator, seed)
-        whole = memo.played.get((start, self.blames)) or self._play(setup, simulator, seed, memo)
-        if start is not None:
-            memo.played[start, self.blames] = whole
+        key = start, self.blames, self.rescues.get(seed)
+        whole = memo.played.get(key) or self._play(setup, simulator, seed, memo)
+        if start is not None and not whole.error:
+            memo.played[key] = whole
         most = KEPT_PICTURES if simulator.world.byte_rows else KEPT_DECISIONS
         sample = whole.decisions[self._sample(seed, len(whole.decisions), most)]
         yield replace(whole, row=replace(whole.row, seed=seed), decisions=sample)
@@ -66,7 +71,9 @@ class Reporter:
         idle = idle_actions(
             world, episode.observations.briefs, episode.actions, episode.unavailable
         )
-        if failed and self.blames:
+        if seed in self.rescues:
+            deque(investigation.confirm(*self.rescues[seed]), 0)
+        elif failed and self.blames:
             budget = max(_FEWEST_SEARCH_STEPS, _SEARCH_SECONDS * world.steps_a_second)
             for _ in investigation.find_last_chance():
                 if episode.work > budget:
@@ -74,7 +81,9 @@ class Reporter:
             # Judging by paired runs is slow, and waits until the episode is opened.
             deque(investigation.judge() if investigation.exact else (), 0)
         assert investigation.found is not None
-        return _report(setup, episode, investigation.found, idle)
+        return replace(
+            _report(setup, episode, investigation.found, idle), error=investigation.error
+        )
 
     def _sample(self, seed: int, steps: int, most: int) -> Array:
         wanted = -(-most // len(self.seeds))
@@ -87,7 +96,7 @@ class _Memo:
 
     def __init__(self, setup: Setup, simulator: Simulator) -> None:
         self.exact = ExactValues.of(setup.rollout(simulator))
-        self.played: dict[tuple[int | None, bool], Report] = {}
+        self.played: dict[object, Report] = {}
         self._certain = bool(self.exact) and not (simulator.world.random or setup.temperature)
 
     def start_state(self, setup: Setup, simulator: Simulator, seed: int) -> int | None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from butfor.core.analysis.audit.findings import Against, Audit, Row
 from butfor.core.environments.domain import Domain
+from butfor.core.present.sentences import capital
 
 
 class Column(NamedTuple):
@@ -56,7 +57,7 @@ def columns(domain: Domain, against: Against | None = None) -> list[Column]:
 
 def _outcome(row: Row) -> str:
     text = row.failure or row.outcome
-    return text[:1].upper() + text[1:] + ", by bad luck" * (row.verdict == "luck")
+    return capital(text) + ", by bad luck" * (row.verdict == "luck")
 
 
 def in_order(rows: Sequence[Row], column: Column, descending: bool) -> list[int]:

@@ -1,18 +1,21 @@
 """An audit in sentences."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from butfor.core.analysis.audit.findings import Against, Attention, Audit, Fix, Pooled, Section
+from butfor.core.analysis.audit.findings import Against, Attention, Audit, Fix, Pooled, Row, Section
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.failures import RULES, UNFINISHED
-from butfor.core.present.scores import percent
+from butfor.core.present.scores import SLIGHT, amount, percent
+from butfor.core.present.sentences import MOST_LISTED, capital, counted, numbered, some_of
 
 _NOTABLE_IDLE_SHARE = 0.02
-_MOST_NAMED = 8
+_ROUNDING = 1e-9
 
 
 def sections(found: Audit, domain: Domain) -> tuple[Section, ...]:
@@ -33,28 +36,9 @@ def sections(found: Audit, domain: Domain) -> tuple[Section, ...]:
     return tuple(section for section in made if section.sentences)
 
 
-def _amount(value: float, margin: float) -> str:
-    number = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-    reach = f"{margin:,.0f}" if margin >= 10 else f"{margin:.2g}"
-    return f"{number} ± {reach}".replace("-", "−")
-
-
-def _some(names: Sequence[object]) -> str:
-    shown = list(map(str, names[:_MOST_NAMED]))
-    return listed(shown + [f"{len(names) - len(shown):,} more"] * (len(names) > len(shown)))
-
-
-def _any(names: Sequence[object]) -> str:
-    return " or ".join(_some(names).rsplit(" and ", 1))
-
-
-def _seeds(seeds: Sequence[int]) -> str:
-    return f"seed{'s' * (len(seeds) > 1)} {_some(seeds)}"
-
-
 def _how_it_does(found: Audit) -> Iterator[str]:
     rows, failed, (low, high) = found.rows, found.failed, found.failure_interval
-    count = f"{len(rows):,} episode{'s' * (len(rows) > 1)}"
+    count = counted(len(rows), "episode")
     unfinished = [row for row in rows if row.outcome.startswith(UNFINISHED) and not row.failure]
     if unfinished and not failed:
         how = unfinished[0].outcome.lower()
@@ -62,21 +46,21 @@ def _how_it_does(found: Audit) -> Iterator[str]:
     elif failed:
         share = f"{percent(found.failure_rate)}; 95% interval {percent(low)} to {percent(high)}"
         yield f"It failed in {len(failed):,} of {count} ({share})."
+    elif found.knows_failure and found.lost:
+        yield f"It never failed in the {count} that could be played."
     elif found.knows_failure:
         yield f"It never failed in {count}, so it fails in under {percent(high)} of them (95%)."
     else:
-        worst = [row.seed for row in sorted(rows, key=lambda row: row.total)[:3]]
         yield (
-            "Nothing counts as a failure in this environment, so the audit goes by the return, "
-            f"which was lowest with {_seeds(worst)}. "
-            f"To say what does, use --fails-when with {RULES}."
+            "Nothing counts as a failure in this environment, so the audit goes by the return"
+            f"{_lowest(rows)}. To say what does, use --fails-when with {RULES}."
         )
+    yield from _errors(found)
     mean, margin = found.mean_return
-    yield (
-        f"Its mean return is {_amount(mean, margin)}."
-        if len(rows) > 1
-        else f"Its return was {mean:.4g}."
-    )
+    if margin > _ROUNDING * abs(mean):
+        yield f"Its mean return is {amount(mean, margin)}."
+    else:
+        yield f"Its return was {mean:.4g}{' every time' * (len(rows) > 1)}.".replace("-", "−")
     limit_is_usual = any(row.timed_out and not row.failure for row in rows)
     if late := [row for row in failed if row.stuck or (row.timed_out and not limit_is_usual)]:
         stuck = sum(row.stuck for row in late)
@@ -89,11 +73,33 @@ def _how_it_does(found: Audit) -> Iterator[str]:
             f"To say what does, use --fails-when with {RULES}."
         )
     if never := [name for name, times in found.action_counts.items() if not times]:
-        yield f"It never chose {_any(never)}."
+        yield f"It never chose {some_of(never, 'or')}."
     decisions, idle = sum(found.action_counts.values()), found.idle_counts
     if idle and (share_idle := sum(idle.values()) / decisions) >= _NOTABLE_IDLE_SHARE:
         which = [f"{name} ({times:,})" for name, times in idle.items()]
-        yield f"{percent(share_idle)} of its actions had no effect: {_some(which)}."
+        yield f"{percent(share_idle)} of its actions had no effect: {some_of(which)}."
+
+
+def _lowest(rows: Sequence[Row]) -> str:
+    """Up to three seeds that returned less than all the rest, or else all that are lowest."""
+    ordered = sorted(rows, key=lambda row: row.total)
+    steps_up = [
+        place
+        for place, (low, high) in enumerate(pairwise(row.total for row in ordered), 1)
+        if not math.isclose(low, high, rel_tol=_ROUNDING)
+    ]
+    if not steps_up:
+        return ""
+    count = max((place for place in steps_up if place <= 3), default=steps_up[0])
+    return f", which was lowest with {numbered('seed', [row.seed for row in ordered[:count]])}"
+
+
+def _errors(found: Audit) -> Iterator[str]:
+    if lost := found.lost:
+        yield f"The figures leave out {numbered('seed', lost)}, which broke down."
+    of_own = [error for error in found.errors if error.seed in lost][:1]
+    others = [error for error in found.errors if error.seed not in lost]
+    yield from (error.text for error in [*of_own, *others[:1], *others[1:][-1:]])
 
 
 def _leaders(attention: Attention, pooled: Pooled, count: int = 3) -> str:
@@ -101,12 +107,38 @@ def _leaders(attention: Attention, pooled: Pooled, count: int = 3) -> str:
     return listed([f"{name} ({score:.2g})" for name, score in top if score >= top[0][1] / 10])
 
 
+def _has_leader(pooled: Pooled) -> bool:
+    """Whether the top score is clearly above the fourth, or the last if there are fewer."""
+    scores, margins = pooled.scores["resp-oc"], pooled.margins["resp-oc"]
+    order = np.argsort(-scores)[:4]
+    top, other = order[0], order[-1]
+    return top == other or bool(
+        scores[top] - scores[other] > np.hypot(margins[top], margins[other])
+    )
+
+
 def _attention(attention: Attention) -> Iterator[str]:
-    overall = attention.overall
-    if leaders := _leaders(attention, overall):
-        yield f"Over {overall.decisions} decisions, the most responsibility goes to {leaders}."
-    else:
+    overall, saturation = attention.overall, attention.saturation
+    if saturation:
+        large, many = some_of(saturation.features), len(saturation.features) > 1
+        effect = f"changing {'them' if many else 'it'} does nothing"
+        if saturation.drowned:
+            effect = f"{'they drown' if many else 'it drowns'} out {some_of(saturation.drowned)}"
+        yield (
+            f"{capital(large)} {'are' if many else 'is'} so large (about "
+            f"{amount(saturation.size)}) that {effect}. Only with {large} scaled down to about 1 "
+            "does the output respond. Such inputs saturate a network, so normalise them and "
+            "train again."
+        )
+    opening = f"Over {overall.decisions} decisions,"
+    if not (leaders := _leaders(attention, overall)):
         yield f"Nothing changed its action in {overall.decisions} decisions."
+    elif overall.scores["resp-oc"].max() < SLIGHT:
+        yield f"{opening} no one feature has much responsibility: {leaders}."
+    elif _has_leader(overall):
+        yield f"{opening} the most responsibility goes to {leaders}."
+    else:
+        yield f"{opening} responsibility is shared, with no clear leader: {leaders}."
     for action, pooled in attention.by_action.items():
         if leaders := _leaders(attention, pooled, 2):
             yield f"For {action} ({pooled.decisions} decisions): {leaders}."
@@ -119,8 +151,8 @@ def _attention(attention: Attention) -> Iterator[str]:
         )
     if unused := attention.unused:
         used = [name for name in attention.names if name not in unused]
-        which = _any(_shortened(unused))
-        if len(unused) > _MOST_NAMED >= len(used) > 0:
+        which = some_of(_shortened(unused), "or")
+        if len(unused) > MOST_LISTED >= len(used) > 0:
             which = (
                 f"{len(unused):,} of its {len(attention.names):,} inputs, all but {listed(used)}"
             )
@@ -135,7 +167,7 @@ def _shortened(unused: Sequence[str]) -> list[str]:
     parts = [name.partition(": ") for name in unused]
     subjects = dict.fromkeys(subject for subject, colon, _ in parts if colon)
     joined = (
-        f"the {_any([what for owner, _, what in parts if owner == subject])} of {subject}"
+        f"the {some_of([what for owner, _, what in parts if owner == subject], 'or')} of {subject}"
         for subject in subjects
     )
     return [*joined, *(name for name, colon, _ in parts if not colon)]
@@ -185,7 +217,7 @@ def _fix(fix: Fix) -> Iterator[str]:
         f"On {paired.episodes:,} fresh seeds from {fix.first_seed:,}, failures went from {without} "
         f"to {with_rule}: it avoided {len(paired.wins)} and caused {len(paired.losses)}. "
         f"It overrode {percent(fix.overridden)} of decisions, and changed the mean return by "
-        f"{'+' * (paired.difference > 0)}{_amount(paired.difference, paired.margin)}."
+        f"{'+' * (paired.difference > 0)}{amount(paired.difference, paired.margin)}."
     )
     gain, changed = without - with_rule, len(paired.wins) + len(paired.losses)
     if gain <= 0:
@@ -206,7 +238,7 @@ def _against(found: Audit, against: Against, domain: Domain) -> Iterator[str]:
         yield f"There is no difference: the two act alike in all {paired.episodes:,} episodes."
         return
     clear = abs(paired.difference) > paired.margin and paired.episodes > 1
-    size = _amount(abs(paired.difference), paired.margin)
+    size = amount(abs(paired.difference), paired.margin)
     size += " more" if paired.difference >= 0 else " less"
     ending = "." if clear else ", which is no clear difference."
     yield f"On the same {paired.episodes:,} seeds, {ours} returns {size} than {theirs}{ending}"
@@ -215,7 +247,7 @@ def _against(found: Audit, against: Against, domain: Domain) -> Iterator[str]:
         yield f"Failures: {own_failures:,} for {ours}, and {other_failures:,} for {theirs}."
     for name, seeds in ((ours, paired.losses), (theirs, paired.wins)):
         if seeds:
-            yield f"Only {name} fails with {_seeds(seeds)}."
+            yield f"Only {name} fails with {numbered('seed', seeds)}."
     if partings := against.partings:
         step = int(np.median([one.step for one in partings]))
         text = f"They part in {len(partings):,} episodes, typically at step {step}."

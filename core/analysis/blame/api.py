@@ -13,8 +13,10 @@ from butfor.core.rollout.background import completed
 from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.rollout import MAX_SEED
 from butfor.core.rollout.setup import prepare
+from butfor.core.user_code.luck import borrowing_generators
 
 
+@borrowing_generators()
 def blame(
     agent: Any,
     env: Any,

@@ -1,17 +1,19 @@
 """The episode under investigation, and the playing of its alternatives."""
 
+import zlib
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from butfor.core.analysis.blame.packed_rows import PackedRows
+from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.failures import Failure
-from butfor.core.errors import ButforError
+from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.rollout.checkpoints import Checkpoint
 from butfor.core.rollout.rollout import Rollout
-from butfor.core.steps import Action, Context
+from butfor.core.steps import Action, Context, in_brief
 
 _MOST_SNAPSHOTS = 200
 _MOST_COMBINATIONS = 12
@@ -60,10 +62,37 @@ def alternatives_in(domain: Domain) -> list[Alternative]:
     ]
 
 
+class PackedRows:
+    """An episode's observations. Pictures are compressed, as thousands would not fit in memory."""
+
+    def __init__(self) -> None:
+        self._rows: list[Array | bytes] = []
+        self.briefs: list[Array] = []
+        """Each row `in_brief`."""
+
+    def append(self, row: Array) -> None:
+        self._rows.append(zlib.compress(row.tobytes(), 1) if row.dtype == np.uint8 else row)
+        self.briefs.append(in_brief(row))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, step: int) -> Array:
+        row = self._rows[step]
+        return np.frombuffer(zlib.decompress(row), np.uint8) if isinstance(row, bytes) else row
+
+
 def _allows(context: Context, action: Action) -> bool:
     return context.mask is None or (
         isinstance(action, int) and bool(context.mask[np.array(action)])
     )
+
+
+class TrialError(NamedTuple):
+    step: int
+    cause: str
+    forced: tuple[int, Action] | None
+    """The step and action of the change that led there. None if only the luck was changed."""
 
 
 @dataclass(eq=False)
@@ -89,10 +118,18 @@ class Episode:
     """Whether anything in the world was left to chance after its reset."""
     work: int = 0
     """How many steps have been played to investigate it. Budgets count these, and not seconds."""
+    error: TrialError | None = None
+    """The first that the user's code raised in a future that butfor tried."""
+    _forced: tuple[int, Action] | None = None
     _snapshots: dict[int, Checkpoint] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.actions)
+
+    @property
+    def agent_draws(self) -> bool:
+        """Whether the agent leaves its own actions to chance."""
+        return bool(self.rollout.temperature)
 
     def play(self, recorded: Sequence[Action] | None = None) -> Iterator[None]:
         """Play it from its seed, with the agent's own actions unless others were `recorded`."""
@@ -135,7 +172,7 @@ class Episode:
 
     def go_to(self, step: int) -> Generator[None, None, Rollout]:
         """Bring the world to just before a step, with the episode's own luck to come."""
-        checkpoint = self._snapshots.get(step)
+        checkpoint, self._forced = self._snapshots.get(step), None
         if checkpoint is None:
             checkpoint = Checkpoint(
                 self.seed,
@@ -156,11 +193,27 @@ class Episode:
     def cost_to_reach(self, step: int) -> int:
         return 0 if step in self._snapshots else step
 
-    def advance(self, action: Action | None = None) -> Action:
-        """Where the mask forbids `action`, as it may in another future, the agent chooses."""
-        self.work += 1
-        allowed = action is None or _allows(self.rollout.context(), action)
-        return self.rollout.advance(action if allowed else None)
+    def advance(self, action: Action | None = None) -> bool:
+        """Take a step in another future. Returns False if the user's code raised an error there.
+
+        Where the mask forbids `action`, the agent chooses.
+        """
+        self.work, step = self.work + 1, self.rollout.index
+        try:
+            if action is not None and not _allows(self.rollout.context(), action):
+                action = None
+            if (
+                action is not None
+                and not self._forced
+                and [action] != self.actions[step : step + 1]
+            ):
+                self._forced = step, action
+            self.rollout.advance(action)
+        except ButforError as error:
+            cause = in_plain_words(error.__cause__ or error)
+            self.error = self.error or TrialError(step, cause, self._forced)
+            return False
+        return True
 
     def could_take(self, step: int, action: Action) -> bool:
         """Whether this is another action than the one taken, and the mask allowed it."""

@@ -47,6 +47,10 @@ class LastChance:
     fails_later: bool = False
     survived: tuple[int, int] | None = None
     """In how many of how many slightly changed scenes it still works."""
+    with_any_luck: bool = False
+    """Whether fresh luck changed nothing from here on, with the rescue or without it."""
+    cost: Estimate | None = None
+    """How much less the rescue returns than the failure, if that is clearly above 0."""
 
     @property
     def fragile(self) -> bool | None:
@@ -55,7 +59,7 @@ class LastChance:
 
 @dataclass(frozen=True)
 class Loss:
-    """The step with the greatest regret."""
+    """The step with the greatest regret of those that were measured."""
 
     step: int
     action: Action

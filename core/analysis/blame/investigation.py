@@ -4,6 +4,7 @@ import math
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -24,8 +25,9 @@ from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.spaces import row_bounds
 from butfor.core.errors import ButforError
+from butfor.core.present.privacy import public
 from butfor.core.rollout.setup import Setup
-from butfor.core.steps import Step
+from butfor.core.steps import Action, Step
 
 GRID_STEPS = 10
 MATTERS = 0.1
@@ -63,6 +65,16 @@ class Investigation:
         self._rescues: Rescues | None = None
         self._gap: float | None = None
         self._rescue_gain: Estimate | None = None
+
+    @cached_property
+    def _warnings(self) -> tuple[str, ...]:
+        return public(self.setup.warnings, self.setup.request.spec)
+
+    @property
+    def error(self) -> str:
+        """Names the first error that a tried future raised, if one did."""
+        said = words.trial_error(self.episode, self.setup.domain)
+        return said and public(said, self.setup.request.spec)
 
     def run(self, thorough: bool = False, grid: bool = False) -> Progress:
         """Everything, most wanted first. The last item is finished.
@@ -121,7 +133,6 @@ class Investigation:
             "not found" if failure else "no failure",
             longest_hold=self._rescues.holds[-1] if self._rescues else 1,
             has_luck=episode.has_luck,
-            warnings=self.setup.warnings,
         )
         yield self._update()
 
@@ -160,16 +171,38 @@ class Investigation:
         assert found is not None
         chance = found.last_chance
         if chance and episode.has_luck and not self.exact and self._rescue_gain is None:
-            # With the episode's own luck, a rescue may work by accident. Try it with fresh luck.
-            lucks = range(1, _RESCUE_RUNS + 1)
-            without = yield from returns_after(episode, chance.step, [chance.action], lucks)
-            rescued = yield from returns_after(episode, chance.step, chance.instead, lucks)
-            self._rescue_gain = Estimate(*mean_and_margin(without[:, 1] - rescued[:, 1]))
-            totals, failed = np.vstack([without, rescued]).T
-            if 0 < failed.mean() < 1:
-                self._gap = abs(totals[failed == 0].mean() - totals[failed == 1].mean())
+            chance = yield from self._with_fresh_luck(chance)
+        elif chance and chance.ending and not (episode.has_luck or episode.agent_draws):
+            chance = replace(chance, cost=_clear(Estimate(found.total - chance.total), found))
+        self.found = replace(found, last_chance=chance)
         verdict = self._verdict()
         yield self._update(verdict=verdict, last_chance=None if verdict == "luck" else chance)
+
+    def confirm(self, step: int, instead: tuple[Action, ...]) -> Iterator[None]:
+        """After `play`: take an earlier search's rescue as the last chance, if it still works."""
+        rescues = self._rescues
+        if rescues and step < len(self.episode) and (yield from rescues.holds_up(step, instead)):
+            self._update(last_chance=LastChance(step, self.episode.actions[step], instead, 0))
+
+    def _with_fresh_luck(self, chance: LastChance) -> Generator[None, None, LastChance]:
+        """With the episode's own luck, a rescue may work by accident."""
+        assert self.found is not None
+        lucks = range(_RESCUE_RUNS + 1)
+        without = yield from returns_after(self.episode, chance.step, [chance.action], lucks)
+        rescued = yield from returns_after(self.episode, chance.step, chance.instead, lucks)
+        alike = bool((without == without[0]).all() and (rescued == rescued[0]).all())
+        without, rescued = without[1:, :2], rescued[1:, :2]
+        cost, self._rescue_gain = (
+            Estimate(*mean_and_margin(gaps)) for gaps in (without - rescued).T
+        )
+        totals, failed = np.vstack([without, rescued]).T
+        if 0 < failed.mean() < 1 and np.isfinite(totals).all():
+            self._gap = abs(totals[failed == 0].mean() - totals[failed == 1].mean())
+        # If it fails just as often, a lower return shows nothing about the reward.
+        safer = alike or self._rescue_gain.value > self._rescue_gain.margin
+        return replace(
+            chance, with_any_luck=alike, cost=_clear(cost, self.found) if safer else None
+        )
 
     def _steps_to_search(self) -> range:
         """Latest first. In a loop, only the steps up to the end of the first lap count."""
@@ -243,7 +276,7 @@ class Investigation:
         budget, steps = seconds * self.world.steps_a_second, range(len(episode))
         run_costs = [episode.cost_to_reach(step) + len(episode) - step for step in steps]
         runs, runs_a_step = 0, float(len(self.alternatives) - 1)
-        if episode.has_luck or self.setup.temperature:
+        if episode.has_luck or episode.agent_draws:
             share = runs_a_step / 2 + 3
             runs = int(np.clip(budget / sum(run_costs) / share, _FEWEST_RUNS, _MOST_RUNS))
             runs_a_step = runs * share
@@ -253,8 +286,9 @@ class Investigation:
                 continue
             if episode.work + runs_a_step * run_costs[step] > limit and (self.values or runs):
                 continue
-            self.values[step] = yield from measured_at(episode, step, self.alternatives, runs)
-            yield self._update(exact=not runs, **self._regret_findings())
+            if values := (yield from measured_at(episode, step, self.alternatives, runs)):
+                self.values[step] = values
+                yield self._update(exact=not runs, **self._regret_findings())
 
     def _steps_to_measure(self) -> list[int]:
         """Those nearest the last chance first; or else spread over the episode, ever finer."""
@@ -306,7 +340,7 @@ class Investigation:
         assert found is not None
         if not found.failed:
             return "no failure"
-        if found.last_chance and not episode.has_luck:
+        if found.last_chance and (found.last_chance.with_any_luck or not episode.has_luck):
             return "decision"
         if gain and gain.value > gain.margin and gain.value >= MATTERS:
             return "decision"
@@ -332,7 +366,12 @@ class Investigation:
         found = replace(self.found, trials=trials, **{"finished": False} | changes)  # type: ignore[arg-type]
         if not found.regret:
             found = replace(found, regret=unmeasured, luck=unmeasured, draws=unmeasured)
-        self.found = replace(
-            found, sentences=words.sentences(found, self.setup.domain, self.episode)
-        )
+        sentences = words.sentences(found, self.setup.domain, self.episode)
+        warnings = (*self._warnings, *filter(None, [self.error]))
+        self.found = replace(found, sentences=sentences, warnings=warnings)
         return self.found
+
+
+def _clear(cost: Estimate, found: Blame) -> Estimate | None:
+    """None unless it is above both its margin and the rounding of a sum."""
+    return cost if cost.value - cost.margin > 1e-6 * max(1, abs(found.total)) else None

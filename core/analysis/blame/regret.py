@@ -11,6 +11,7 @@ The return is V at the start, plus all the luck and all the draws.
 """
 
 import math
+import zlib
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -139,9 +140,10 @@ class ExactValues:
 def returns_after(
     episode: Episode, step: int, actions: Sequence[Action], lucks: Sequence[int]
 ) -> Generator[None, None, Array]:
-    """For each luck: the return from a step on, after `actions`, and whether it failed.
+    """For each luck: the return after `actions`, whether it failed, and a checksum of its end.
 
-    Luck 0 is the episode's own. The same luck gives two alternatives the same random numbers.
+    Luck 0 is the episode's own. The same luck gives two alternatives the same random numbers. A
+    run that raises an error has failed, and its return is NaN.
     """
     runs = []
     for luck in lucks:
@@ -151,17 +153,23 @@ def returns_after(
             rollout.reshuffle(luck)
         while not world.ended:
             done = rollout.index - step
-            episode.advance(actions[done] if done < len(actions) else None)
+            if not episode.advance(actions[done] if done < len(actions) else None):
+                before, failed = math.nan, True
+                break
             failed = failed or world.failure() is not None
             yield None
-        runs.append((world.total - before, failed))
+        end = zlib.crc32(world.observation.tobytes(), rollout.index)
+        runs.append((world.total - before, failed, end))
     return np.array(runs, float)
 
 
 def measured_at(
     episode: Episode, step: int, alternatives: Sequence[Alternative], runs: int
-) -> Generator[None, None, StepValues]:
-    """A step's values by playing on. With `runs` of 0 nothing is random, and one run is exact."""
+) -> Generator[None, None, StepValues | None]:
+    """A step's values by playing on. With `runs` of 0 nothing is random, and one run is exact.
+
+    An action that leads to an error is never the better one. None if the one taken does.
+    """
     taken = episode.actions[step]
     others = [
         action
@@ -172,21 +180,24 @@ def measured_at(
     # The best action is chosen on other runs than those that measure it, or noise would pass for
     # regret.
     choosing = range(first + runs, first + runs + runs // 2) if runs else [0]
-    means = []
+    means: dict[Action, float] = {}
     for action in others:
-        means.append((yield from returns_after(episode, step, [action], choosing))[:, 0].mean())
-    better = others[int(np.argmax(means))] if others else taken
+        mean = (yield from returns_after(episode, step, [action], choosing))[:, 0].mean()
+        means |= {} if math.isnan(mean) else {action: float(mean)}
+    better = max(means, key=means.__getitem__, default=taken)
     if not runs:
         actual = Estimate(math.fsum(episode.rewards[step:]))
-        regret = float(max(means, default=actual.value)) - actual.value
+        regret = max(means.values(), default=actual.value) - actual.value
         regret = regret if regret > 1e-9 * max(1, abs(actual.value)) else 0.0
         return StepValues(actual, actual, Estimate(regret), better if regret else taken)
     lucks = range(first, first + runs)
     as_taken = (yield from returns_after(episode, step, [taken], lucks))[:, 0]
     as_better = (yield from returns_after(episode, step, [better], lucks))[:, 0]
     value = own = Estimate(*mean_and_margin(as_taken))
-    if episode.rollout.temperature:
+    if episode.agent_draws:
         own = Estimate(*mean_and_margin((yield from returns_after(episode, step, [], lucks))[:, 0]))
     gain, margin = mean_and_margin(as_better - as_taken)
+    if math.isnan(gain + own.value):
+        return None
     measured = Estimate(max(gain, 0.0), max(0.0, margin + min(gain, 0.0)))
     return StepValues(value, own, measured, better if gain > 0 else taken)

@@ -47,7 +47,7 @@ class Rescues:
         past = max(_STEPS_PAST, math.ceil(_SECONDS_PAST / step_seconds))
         self._safe_after = math.inf if episode.failure.shortfall else episode.failure_step + past
         self._loops_for_ever = bool(episode.states) and not (
-            episode.has_luck or episode.rollout.temperature
+            episode.has_luck or episode.agent_draws
         )
 
     def rows_at(self, step: int) -> Generator[None, None, list[int]]:
@@ -107,6 +107,10 @@ class Rescues:
                 return Trial(step, int(actions[0]), actions, True, run.ending, run.last_step)  # type: ignore[arg-type]
         return None
 
+    def holds_up(self, step: int, actions: tuple[Action, ...]) -> Generator[None, None, bool]:
+        """Whether these actions are a rescue."""
+        return not (yield from self._run(step, _following(actions), self._safe_after)).failure
+
     def played_on(self, chance: LastChance) -> Generator[None, None, LastChance]:
         """Play a rescue to the end, where it may yet fail in another way."""
         run = yield from self._run(chance.step, _following(chance.instead), math.inf)
@@ -156,7 +160,10 @@ class Rescues:
                     failure = "Got stuck"
                     break
                 met.add(state)
-            episode.advance(action)
+            if not episode.advance(action):
+                tried = () if action is None else (action,)
+                actions = (*rollout.actions[start:], *tried)
+                return Run(actions, "Raised an error", "", rollout.index, world.total)
             failure = found.text if (found := world.failure()) else ""
             yield None
         ending = world.ending_text() if world.ended else ""

@@ -1,5 +1,6 @@
 """Blame in sentences."""
 
+import math
 from collections.abc import Generator, Sequence
 from itertools import groupby
 
@@ -7,13 +8,13 @@ import numpy as np
 
 from butfor.core.analysis.blame.episode import Episode
 from butfor.core.analysis.blame.findings import Blame, Estimate, LastChance
-from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.failures import RULES
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import OFFLINE, Question
 from butfor.core.present.answers import Answer, View
-from butfor.core.present.sentences import deed
+from butfor.core.present.scores import amount
+from butfor.core.present.sentences import counted, deed, lowered, numbered
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Scene, Step
 
@@ -66,13 +67,20 @@ def _it_did(domain: Domain, episode: Episode, index: int) -> str:
 
 
 def _amount(estimate: Estimate) -> str:
-    margin = f" ± {estimate.margin:.2g}" if estimate.margin else ""
-    return _number(estimate.value) + margin
+    return amount(estimate.value, estimate.margin)
 
 
-def _number(value: float) -> str:
-    text = f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 4):.3g}"
-    return text.replace("-", "−")
+def trial_error(episode: Episode, domain: Domain) -> str:
+    if (error := episode.error) is None:
+        return ""
+    tried = "other luck"
+    if error.forced:
+        tried = f"{domain.action_name(error.forced[1])} at step {error.forced[0]}"
+    return (
+        f"The agent's own episode with seed {episode.seed} plays cleanly, but when butfor tried "
+        f"{tried}, step {error.step} raised an error ({error.cause}). Such a trial counts as no "
+        "rescue."
+    )
 
 
 def _failure(found: Blame) -> str:
@@ -90,13 +98,13 @@ def _last_chance(found: Blame, domain: Domain, episode: Episode) -> list[str]:
     assert chance is not None
     rescue, result = rescue_name(found, domain, chance.row, chance.instead), "avoided that"
     if chance.ending and not chance.fails_later:
-        result = f"avoided that ({_lowered(chance.ending)} at step {chance.last_step})"
+        result = f"avoided that ({lowered(chance.ending)} at step {chance.last_step})"
         result = "finished safely" if chance.ending == "Finished safely" else result
     lead = "It went wrong at" if found.loop else "The last chance was"
     did = _it_did(domain, episode, chance.step)
     said = [f"{lead} step {chance.step}: {did} {rescue} would have {result}."]
     if chance.fails_later:
-        later = f"{_lowered(chance.ending)} at step {chance.last_step}"
+        later = f"{lowered(chance.ending)} at step {chance.last_step}"
         said.append(f"Played on, that rescue fails later: {later}.")
     if chance.fragile and chance.survived:
         worked, tried = chance.survived
@@ -105,7 +113,15 @@ def _last_chance(found: Blame, domain: Domain, episode: Episode) -> list[str]:
 
 
 def _luck_or_not(found: Blame, domain: Domain, episode: Episode) -> list[str]:
-    if not (found.has_luck and found.finished):
+    chance = found.last_chance
+    assert chance is not None
+    if chance.cost:
+        less = f"{_amount(chance.cost)} less{' on average' * bool(chance.cost.margin)}"
+        return [
+            f"The reward prefers the failure: the rescue returns {less}. So the agent may be "
+            "doing just what it is paid to do."
+        ]
+    if chance.with_any_luck or not (found.has_luck and found.finished):
         return []
     if found.verdict != "decision":
         return ["That is hindsight, though: with fresh luck the rescue is not clearly better."]
@@ -119,9 +135,12 @@ def _mistake(found: Blame, domain: Domain, episode: Episode) -> list[str]:
         return []
     better, did = domain.action_name(worst.better[0]), _it_did(domain, episode, worst.step)
     average = " on average" if found.has_luck or worst.regret.margin else ""
+    others = [regret for step, regret in enumerate(found.regret) if step != worst.step]
+    least = worst.regret.value * (1 - 1e-6)
+    most = all(r and r.value + math.hypot(r.margin, worst.regret.margin) < least for r in others)
     return [
-        f"It lost most at step {worst.step}: {did} {better} would have returned "
-        f"{_amount(worst.regret)} more{average}."
+        f"It lost {'most' if most else 'return'} at step {worst.step}: {did} {better} would have "
+        f"returned {_amount(worst.regret)} more{average}."
     ]
 
 
@@ -149,13 +168,13 @@ def _bad_luck(found: Blame) -> str:
     assert found.expected is not None
     return (
         f"That was bad luck. {played}. From the start it could expect a return of "
-        f"{_amount(found.expected)}, and it got {_number(found.total)}."
+        f"{_amount(found.expected)}, and it got {amount(found.total)}."
     )
 
 
 def _no_failure(found: Blame) -> str:
-    went = f"{_lowered(found.ending)} after {found.steps:,} step{'s' * (found.steps != 1)}"
-    went += f", with a return of {_number(found.total)}"
+    went = f"{lowered(found.ending)} after {counted(found.steps, 'step')}"
+    went += f", with a return of {amount(found.total)}"
     if found.knows_failure:
         return f"It did not fail ({went})."
     return (
@@ -176,11 +195,8 @@ def _greatest_loss(found: Blame, domain: Domain, episode: Episode) -> list[str]:
     ]
     if len(measured) < found.steps:
         few = len(measured) <= _MOST_NAMED
-        some = f"step{'s' * (len(measured) > 1)} {listed(list(map(str, measured)))}"
-        some = some if few else f"{len(measured)} of its {found.steps:,} steps"
+        some = (
+            numbered("step", measured) if few else f"{len(measured)} of its {found.steps:,} steps"
+        )
         said.append(f"That is from {some} only. Search thoroughly to measure them all.")
     return said
-
-
-def _lowered(text: str) -> str:
-    return text[:1].lower() + text[1:]

@@ -10,8 +10,15 @@ from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.steps import Action
 
 
+def same_seeds(first: Sequence[Row], second: Sequence[Row]) -> list[tuple[Row, Row]]:
+    """Either may lack an episode that broke down."""
+    by_seed = {row.seed: row for row in second}
+    return [(row, by_seed[row.seed]) for row in first if row.seed in by_seed]
+
+
 def paired(first: Sequence[Row], second: Sequence[Row]) -> Paired:
-    pairs = list(zip(first, second, strict=True))
+    pairs = same_seeds(first, second)
+    first, second = zip(*pairs, strict=True)
     return Paired(
         len(pairs),
         *mean_and_margin([ours.total - theirs.total for ours, theirs in pairs]),

@@ -11,12 +11,12 @@ import numpy as np
 from butfor.core.agents.built_in import bundled_visits
 from butfor.core.agents.training.traffic import EPISODE_STEPS, Traffic
 from butfor.core.analysis.audit.findings import Fix, Row
-from butfor.core.analysis.audit.pairing import paired
+from butfor.core.analysis.audit.paired_comparison import paired
 from butfor.core.analysis.audit.quantities import quantities_of
 from butfor.core.analysis.audit.reports import Report
 from butfor.core.analysis.audit.rules import MOST_OVERRIDDEN, Decisions, Rule, suggested
 from butfor.core.environments.simulator import Simulator
-from butfor.core.rollout.parallel import each_episode_soonest
+from butfor.core.rollout.parallel import Breakdown, each_episode_soonest
 from butfor.core.rollout.setup import Setup
 from butfor.resources import RECKLESS
 
@@ -60,6 +60,8 @@ class Fixer:
     def __init__(self, setup: Setup, simulator: Simulator, seeds: range, jobs: int | None) -> None:
         self.setup, self.simulator, self.seeds, self.jobs = setup, simulator, seeds, jobs
         self.quantities = quantities_of(setup.domain)
+        self.error: Breakdown | None = None
+        """The first that came up in a trial."""
 
     def rules_for(self, failures: Sequence[Report]) -> list[Rule]:
         """Empty unless the actions are discrete, and some of the failures have a remedy."""
@@ -93,22 +95,31 @@ class Fixer:
             rules = sorted(ranks, key=ranks.__getitem__)
         return rules[0]
 
-    def test(self, rule: Rule) -> Generator[None, None, Fix]:
+    def test(self, rule: Rule) -> Generator[None, None, Fix | None]:
+        """None if no episode could be played."""
         count, first = min(max(len(self.seeds), FEWEST_FRESH), MOST_FRESH), self.seeds.stop
         fresh = range(first, first + count)
         rows, overridden = yield from self._play(fresh, rule)
         # Where the rule changed nothing, the agent alone would play the same episode.
         touched = [row.seed for row, changed in zip(rows, overridden, strict=True) if changed]
-        alone = {row.seed: row for row in (yield from self._play(touched, None))[0]}
-        difference = paired(rows, [alone.get(row.seed, row) for row in rows])
+        alone = (yield from self._play(touched, None))[0]
+        pairs = zip(rows, overridden, strict=True)
+        if not (without := [*(row for row, changed in pairs if not changed), *alone]):
+            return None
+        difference = paired(rows, without)
         share = sum(overridden) / sum(row.steps for row in rows)
         return Fix(rule.words(self.quantities), difference, share, first)
 
     def _play(
         self, seeds: Sequence[int], rule: Rule | None
     ) -> Generator[None, None, tuple[list[Row], list[int]]]:
-        rows, overridden = [], []
-        work = each_episode_soonest(_Ruled(rule), self.setup, self.simulator, seeds, self.jobs)
+        def broke(error: Breakdown) -> None:
+            tried = f"the rule “{rule.words(self.quantities)[:-1]}”" if rule else "fresh seeds"
+            text = f"When butfor tried {tried}, an episode broke down. {error.text}"
+            self.error = self.error or Breakdown(error.seed, text)
+
+        rows, overridden, job = [], [], _Ruled(rule)
+        work = each_episode_soonest(job, self.setup, self.simulator, seeds, self.jobs, broke)
         with closing(work):
             for row, changed in work:
                 rows.append(row)
@@ -118,8 +129,8 @@ class Fixer:
 
     def _in_world(self, seeds: range, rule: Rule | None) -> Generator[None, None, Score]:
         rows, overridden = yield from self._play(seeds, rule)
-        failures = sum(bool(row.failure) for row in rows)
-        return Score(failures, sum(overridden) / sum(row.steps for row in rows))
+        failures = len(seeds) - sum(not row.failure for row in rows)
+        return Score(failures, sum(overridden) / max(1, sum(row.steps for row in rows)))
 
     def _traffic_is_alike(self) -> bool:
         """Whether the array copy of the traffic can stand in for this world and agent."""

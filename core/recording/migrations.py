@@ -1,0 +1,98 @@
+"""Brings what an older version stored up to date, as it is read. Nothing else knows old formats.
+
+An old file keeps its version, and so may also hold rows that were added later. Each migration
+therefore leaves an up-to-date row as it is. `docs/recordings.md` lists the versions.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from butfor.core.attribution import Counterfactual, Feature
+from butfor.core.environments.domain import Domain
+from butfor.core.environments.highway.domain import HighwayDomain
+from butfor.core.environments.spec import EnvSpec
+from butfor.core.explain.causes import cause_space
+from butfor.core.explain.examples import NOTICEABLE
+from butfor.core.explain.questions import Explanation
+from butfor.core.present.privacy import base_name, public
+from butfor.core.recording import codec
+from butfor.core.recording.header import Header, PackedResult
+from butfor.core.steps import Step
+
+Json = dict[str, Any]
+_OLD_LEGS = ["left leg", "right leg"]
+_ON_ROAD = "y", "vx", "vy"
+
+
+def header_json(saved: Json) -> Json:
+    domain = saved["domain"]
+    if domain["kind"] == "taxi":  # Version 1 has the weather only among the options.
+        domain["settings"].setdefault("rainy", bool(saved["options"].get("is_rainy")))
+    names = [feature["name"] for feature in domain["features"]]
+    if names[0] == "sideways position" and names[6:] == _OLD_LEGS:  # LunarLander's were swapped
+        domain["features"][6]["name"], domain["features"][7]["name"] = reversed(_OLD_LEGS)
+    return {"rescale": bool(saved.get("rescaled"))} | saved
+
+
+def header(old: Header) -> Header:
+    """Its options stay as they are, so that it can be played as before."""
+    notes, warnings = public((old.agent_notes, old.warnings), old.spec)
+    return replace(old, agent=base_name(old.agent), agent_notes=notes, warnings=warnings)
+
+
+def step_json(saved: Json) -> Json:
+    """Version 1 marks no failure but a crash."""
+    ending = saved["ending"]
+    return {"failure": ending["text"] if ending and ending.get("crashed") else ""} | saved
+
+
+def result(old: PackedResult, spec: EnvSpec) -> PackedResult:
+    """Before version 3, an audit's or a blame's words could hold paths and secrets."""
+    if old.kind not in ("audit", "blame"):
+        return old
+    try:
+        saved = codec.unpack(old.json)
+        for whose in (saved, saved.get("against") or {}):
+            whose.update({"agent": base_name(whose["agent"])} if "agent" in whose else {})
+        words = {key: saved[key] for key in ("warnings", "sentences", "sections") if key in saved}
+        return replace(old, json=codec.pack(saved | public(words, spec)))
+    except Exception:  # Damage is reported when the result is asked for.
+        return old
+
+
+def explanation(old: Explanation, domain: Domain, step: Step) -> Explanation:
+    """Version 1 has only the engine's but-for examples. Those fit to quote become its own."""
+    result = old.result
+    if old.examples is None:
+        sound = (one for one in result.counterfactuals if _is_sound(one, old, domain, step))
+        old = replace(old, examples=tuple(sound) or None)
+    if _legs(result.features) == _OLD_LEGS != _legs(domain.features):
+        features = (*result.features[:6], *domain.features[6:], *result.features[8:])
+        swapped = dict(zip(_OLD_LEGS, reversed(_OLD_LEGS), strict=True))
+        names = tuple(swapped.get(name, name) for name in result.names)
+        old = replace(old, result=replace(result, features=features, names=names))
+    return old
+
+
+def _legs(features: Sequence[Feature]) -> list[str]:
+    return [feature.name for feature in features[6:8]]
+
+
+def _is_sound(example: Counterfactual, old: Explanation, domain: Domain, step: Step) -> bool:
+    space, state = cause_space(domain, step, old.question.boxes), example.state[None]
+    if not (example.possible and space.possible(state)[0]):
+        return False
+    if isinstance(domain, HighwayDomain) and domain.settings["relative"]:
+        # With the other cars' offsets left alone, a change to the agent's row changes every car.
+        changed = (example.state != step.state).reshape(-1, len(domain.columns))
+        of_all = changed[0] & ~changed[1:].any(axis=0) & np.isin(domain.columns, _ON_ROAD)
+        if of_all.any() and domain.present(step.observation[None])[0, 1:].any():
+            return False
+    if domain.action_range:
+        shares = abs(np.array(example.action) - step.scores) / np.ptp(domain.action_range, axis=0)
+        asked = old.result.options.get("dimension")
+        return bool((shares.max() if asked is None else shares[asked]) >= NOTICEABLE)
+    return bool(space.differs(state, np.array([example.action]), old.result.action)[0])
