@@ -6,6 +6,7 @@ import math
 import sys
 from collections import deque
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,7 +23,7 @@ from butfor.core.analysis.audit.findings import MAX_EPISODES, Audit
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.failures import RULES
 from butfor.core.errors import ButforError
-from butfor.core.present.sentences import counted
+from butfor.core.present.sentences import counted, numbered
 from butfor.core.recording.audit_saving import save_audit
 from butfor.core.recording.format import SUFFIX, check_free, replacing
 from butfor.core.recording.recorded_audit import stored_audit
@@ -79,7 +80,8 @@ def run(arguments: argparse.Namespace) -> int:
         return _STOPPED
     status = _status(found, arguments.max_failure_rate)
     if reopening and arguments.max_failure_rate is not None and not status:
-        _check_still_true(Path(arguments.environment).expanduser(), found, arguments)
+        again = _replayed(Path(arguments.environment).expanduser(), found, arguments)
+        return _status(again, arguments.max_failure_rate)
     return status
 
 
@@ -161,7 +163,7 @@ def _reopened(path: Path, arguments: argparse.Namespace) -> Audit:
     return found
 
 
-def _check_still_true(path: Path, found: Audit, arguments: argparse.Namespace) -> None:
+def _replayed(path: Path, found: Audit, arguments: argparse.Namespace) -> Audit:
     """The agent or the environment may have been edited since the audit was saved."""
     with closing(Recording.open(path)) as recording:
         try:
@@ -170,9 +172,11 @@ def _check_still_true(path: Path, found: Audit, arguments: argparse.Namespace) -
             raise ButforError(f"A saved audit passes only if it replays. {error}") from error
     auditor = Auditor(setup, setup.request.spec.start(), found.seeds, arguments.jobs)
     try:
-        deque(auditor.check_replay(found.rows), 0)
+        reports = list(auditor.check_replay(found.rows))
     except OutOfDate as error:
         raise ButforError(f"{path} is out of date: {error}. Audit the agent again.") from error
+    auditor.check_failure_key(reports)
+    return replace(found, rows=tuple(report.row for report in reports))
 
 
 def _write(found: Audit, source: Path | None, output: Path, overwrite: bool) -> None:
@@ -194,13 +198,21 @@ def _status(found: Audit, most: float | None) -> int:
     """A check that could not be made is an error, so that it never passes for a success."""
     if most is None:
         return 0
-    if len(found.rows) + len(found.lost) < found.planned:
+    cut = [row.seed for row in found.rows if row.cut_short]
+    if len(found.rows) + len(found.lost) < found.planned and not cut:
         raise ButforError("--max-failure-rate needs all the episodes, and this audit was stopped.")
     if not found.knows_failure:
         raise ButforError(
             f"Nothing counts as a failure here, so --max-failure-rate needs --fails-when: {RULES}."
         )
+    if found.one_episode:
+        raise ButforError(
+            f"All {len(found.rows):,} seeds gave one and the same episode, so there is no failure "
+            "rate to check. Make reset(seed=…) vary the episode."
+        )
     causes = [f"The gate fails on an error. {error.text}" for error in found.errors[:1]]
+    if cut:
+        causes.append(f"The gate fails, as butfor cut {numbered('seed', cut)} short of its end.")
     if found.failure_rate > most:
         failed = f"{len(found.failed):,} of {len(found.rows):,} episodes failed"
         causes.append(f"{failed}, which is more than {100 * most:g}%.")

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections import deque
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from tqdm import tqdm
 from butfor.commands import arguments as shared
 from butfor.commands import questions
 from butfor.commands.output import say
+from butfor.core.analysis.blame.episode import check_failure_key
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
@@ -58,6 +60,8 @@ def run(arguments: argparse.Namespace) -> None:
     if wanted or (is_quick and setup.agent.name in setup.built_in_agents):
         setup = shared.with_background(setup, simulator)
     shared.warn(setup.warnings)
+    if arguments.blame:
+        setup.require_replay()
     question = questions.question_from(arguments, setup.domain)
     coverage = Coverage(arguments.explain, question, questions.budget_from(arguments))
     seeds = range(arguments.seed, arguments.seed + arguments.episodes)
@@ -82,6 +86,7 @@ def _blame_failures(path: Path, setup: Setup, simulator: Simulator) -> int:
     with closing(Recording.open(path)) as recording:
         recording.writer = writer = Writer(path)
         failed = [e for e in recording.episodes() if first_failure(recording, e) is not None]
+        deque(() if failed else check_failure_key(setup.rollout(simulator)), 0)
         exact = None  # a transition table is solved only once
         for episode in tqdm(failed, "Blaming", unit="episode", leave=False, disable=None):
             steps = whole_episode(recording, episode)

@@ -20,6 +20,7 @@ from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.rollout.request import Request, load_for, temperature_for
 from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.rollout import Rollout
+from butfor.core.user_code.luck import borrowing_generators
 from butfor.core.user_code.stalls import no_automatic_collection, reporting_stalls
 from butfor.gui.shell.window import Window
 from butfor.gui.state.session import Session
@@ -31,6 +32,7 @@ NO_DISPLAY = (
 
 
 @process_left_as_found()
+@borrowing_generators()
 def watch(
     agent: Any,
     env: Any = None,
@@ -70,7 +72,7 @@ def run_window(start: Callable[[Window], object], full_screen: bool = False) -> 
     session, loop = Session(), QEventLoop(application)
     window = Window(session)
     window.closed.connect(loop.quit)
-    with responsive(), _guarded(window):
+    with responsive(), _guarded(window), borrowing_generators():
         window.show()
         room = window.screen().availableSize()
         if sys.platform == "win32" and window.frameSize().boundedTo(room) != window.frameSize():

@@ -292,9 +292,8 @@ def test_a_stopped_audit_goes_on_to_the_same_result(tmp_path, stop):
     deque(islice(work, abs(stop)), 0)
     work.close()
     work = save_audit(again := auditor(), path)
-    next(work)
-    assert len(again.reports) >= 40
     deque(work, 0)
+    assert again.reused >= 40
     recording = Recording.open(path)
     assert stored_audit(recording).to_dict() == gambler().to_dict()
     assert len(recording.episodes()) == len(gambler().groups)

@@ -1,6 +1,7 @@
 """An audit reports what it can whatever breaks, and its gate never passes by accident."""
 
 import json
+import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -191,3 +192,64 @@ TWO = gym.spaces.Box(-1, 1, (2,))
 
 def first_two(observation):
     return observation[:2]
+
+
+def test_one_episode_counted_eight_times_gets_no_rate_and_no_gate(audit):
+    status, said, error = audit(*BEAM, "--env-option", "shake=0", "--json", *GATE)
+    report = json.loads(said)
+    assert (status, report["failure_interval"], report["return_interval"]) == (2, None, None)
+    assert report["sentences"][0].startswith("All 8 seeds gave one and the same episode")
+    assert "%" not in " ".join(report["sentences"][:2])
+    assert "no failure rate to check" in error
+
+
+def test_a_mistyped_key_is_an_error_wherever_failures_are_sought(audit, tmp_path, capsys):
+    typo, saved = (*BEAM[:3], "--fails-when", "info:fall"), tmp_path / "a.butfor"
+    status, said, error = audit(*typo, "--episodes", 3, *GATE, "-o", saved)
+    assert (status, said, "Its keys were: fell" in error) == (2, "", True)
+    assert audit(saved, *GATE)[0] == 2
+    for command in (["blame"], ["record", "--blame", "-o", str(saved), "--force"]):
+        assert (main([*command, *typo]), "keys were: fell" in capsys.readouterr().err) == (2, True)
+
+
+def test_blame_accepts_a_key_that_only_other_episodes_have():
+    class Terse(Beam):
+        def step(self, action):
+            *result, info = super().step(action)
+            return *result, {key: True for key in info if info[key]}
+
+    verdicts = {butfor.blame(upright, Terse(), n, fails_when="info:fell").failed for n in range(3)}
+    assert verdicts == {False, True}
+
+
+def test_an_episode_that_butfor_cuts_short_is_named_and_fails_the_gate(audit, monkeypatch):
+    monkeypatch.setattr("butfor.core.environments.world.MAX_EPISODE_STEPS", 12_000)
+    status, said, error = audit(*STEADY, "--env-option", "length=1e9", *GATE)
+    assert (status, "butfor cut seed 0 short" in error) == (1, True)
+    assert "butfor itself cut seed 0 short after 12,000 steps, and played no later seed" in said
+    assert "95%" not in said
+
+
+def test_a_rescued_agent_is_not_played_for_ever(monkeypatch):
+    class Counting(Beam):
+        played = 0
+
+        def step(self, action):
+            Counting.played += 1
+            return super().step(1 if self.steps < 3 and action != 2 else action)
+
+    monkeypatch.setattr("butfor.core.analysis.what_if.LONG_EPISODE", 200)
+    found = butfor.blame(upright, Counting(shake=0.01, length=1e9), fails_when="terminated")
+    assert "(still going at step 199)" in str(found)
+    assert Counting.played < 100_000
+
+
+def test_a_world_that_reads_the_clock_is_refused_with_that_cause():
+    class Clocked(Beam):
+        def step(self, action):
+            self.lean += time.perf_counter_ns() % 1000 / 1e5
+            return super().step(action)
+
+    for analysis in (butfor.audit, butfor.blame):
+        with pytest.raises(butfor.ButforError, match="the clock"):
+            analysis(upright, Clocked())

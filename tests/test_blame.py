@@ -240,9 +240,13 @@ def test_a_rule_that_makes_no_sense_is_refused(rule):
         butfor.blame(lambda seen: 0, Ledge(), 0, fails_when=rule)
 
 
-def test_an_environment_that_ignores_its_seed_is_refused():
-    with pytest.raises(butfor.ButforError, match="cannot be replayed"):
-        butfor.blame(lambda seen: 0, Ledge(obeys_seed=False), 0, fails_when="terminated")
+def test_an_environment_that_ignores_its_seed_is_given_one():
+    worlds = (Ledge(obeys_seed=False) for _ in range(2))
+    first, second = (
+        butfor.blame(lambda seen: 0, one, 0, fails_when="terminated") for one in worlds
+    )
+    assert first.failed
+    assert first.to_dict() == second.to_dict()
 
 
 def test_a_continuous_rescue_replays():

@@ -1,6 +1,7 @@
 """Other states and other futures of a played step. The episode itself is never touched."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +28,17 @@ from butfor.core.steps import Action, Scene, Step
 BRANCH_STEPS = 8000
 """About how many steps all the runs of a branch may take together; fewer where steps are slow."""
 MOST_RUNS = 1000
+LONG_EPISODE = 10_000
+STILL_GOING = "Still going"
 _SHOWN_SCENES, _SCENES_A_SECOND = 300, 10
+
+
+def future_steps(real: int) -> int:
+    """The step at which a changed episode is stopped, given how long the real one was.
+
+    An agent that has been rescued may otherwise play on for ever.
+    """
+    return max(LONG_EPISODE, 2 * real)
 
 
 @dataclass(frozen=True)
@@ -199,19 +210,20 @@ class Sandbox:
 
         The actions of `then` are taken after `action`, before the agent resumes.
         """
+        self.setup.require_replay()
         changes = (None, (step.action,)), (state, (action, *then))
-        futures = []
-        for change in changes:
-            futures.append((yield from self._play(step, earlier, *change, 0, most_scenes)))
+        real = yield from self._play(step, earlier, *changes[0], 0, most_scenes, math.inf)
+        stop = future_steps(len(earlier) + real.steps)
+        futures = [real, (yield from self._play(step, earlier, *changes[1], 0, most_scenes, stop))]
         yield futures[0], futures[1]
         cost = 2 * len(earlier) + futures[0].steps + futures[1].steps
         affordable = BRANCH_STEPS * self.world.survey_steps / SURVEY_STEPS
-        runs = int(np.clip(affordable / cost, 10, MOST_RUNS))
+        runs = int(np.clip(affordable / cost, 10 if stop < 10 * LONG_EPISODE else 1, MOST_RUNS))
         if not (self.world.random or self.setup.temperature):
             return
         for run in range(1, runs):
             for side, change in enumerate(changes):
-                other = yield from self._play(step, earlier, *change, run, 0)
+                other = yield from self._play(step, earlier, *change, run, 0, stop)
                 so_far = futures[side]
                 futures[side] = replace(
                     so_far,
@@ -279,6 +291,7 @@ class Sandbox:
         forced: Sequence[Action | None],
         run: int,
         most_scenes: int,
+        stop: float,
     ) -> Generator[None, None, Future]:
         yield from self.visit(step, earlier)
         setup, rollout, world = self.setup, self.rollout, self.world
@@ -293,7 +306,7 @@ class Sandbox:
             rollout.reshuffle(run)
         scenes, steps, total, mishap = dict[int, Scene](), 0, 0.0, ""
         stride = max(1, round(1 / (_SCENES_A_SECOND * setup.domain.step_seconds)))
-        while not world.ended:
+        while not world.ended and rollout.index < stop:
             if steps % stride == 0 and len(scenes) < most_scenes:
                 scenes[steps] = rollout.scene()
             action = forced[steps] if steps < len(forced) else None
@@ -304,8 +317,12 @@ class Sandbox:
             yield None
         if run == 0:
             scenes[steps] = rollout.scene()
-        taken, outcome = rollout.actions[step.index], Counter([world.outcome()])
-        return Future(taken, scenes, world.ending_text(), steps, (total,), outcome, mishap)
+        ending, outcome = (
+            (world.ending_text(), world.outcome()) if world.ended else [STILL_GOING] * 2
+        )
+        return Future(
+            rollout.actions[step.index], scenes, ending, steps, (total,), {outcome: 1}, mishap
+        )
 
     def _allows(self, action: Action) -> bool:
         mask = self.rollout.context().mask

@@ -11,12 +11,13 @@ from butfor.core.analysis.audit.auditor import Auditor, OutOfDate, Progress
 from butfor.core.analysis.audit.findings import Audit
 from butfor.core.analysis.audit.reports import Report
 from butfor.core.analysis.blame.investigation import Investigation
+from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
 from butfor.core.recording import changes, codec
 from butfor.core.recording.format import check_free, creating, is_recording
-from butfor.core.recording.header import WHOLE_RUN, Header, PackedResult
-from butfor.core.recording.recorded_audit import AUDIT, episode_with, store_audit, stored_audit
+from butfor.core.recording.header import AUDIT, WHOLE_RUN, Header, PackedResult
+from butfor.core.recording.recorded_audit import episode_with, store_audit, stored_audit
 from butfor.core.recording.recorded_blame import store_findings, stored_blame
 from butfor.core.recording.recording import Recording
 from butfor.core.recording.writer import Writer
@@ -71,6 +72,8 @@ def save_audit(auditor: Auditor, path: Path, overwrite: bool = False) -> Progres
         yield auditor.announce("Recording typical episodes")
         recording.put_background(auditor.setup)
         for seed in auditor.found.worth_opening:
+            if auditor.reports[seed].row.steps > LONG_EPISODE:
+                continue  # Its frames would take long to draw, and make the file huge.
             with auditor.surviving(f"Seed {seed} could not be recorded."):
                 yield from add_episode(recording, auditor.setup, auditor.simulator, seed)
         store_audit(recording, auditor.announce(""))
@@ -133,7 +136,7 @@ def _difference(
     if rows:
         yield auditor.announce("Replaying the stored episodes")
         try:
-            yield from auditor.check_replay(rows)
+            yield from (None for _ in auditor.check_replay(rows))
         except OutOfDate as change:
             return f"an audit of another agent or world: {change}"
         auditor.announce("Playing episodes")

@@ -25,7 +25,7 @@ from butfor.core.environments.registry import DOMAINS
 from butfor.core.errors import ButforError
 from butfor.core.explain.questions import Explanation, Question
 from butfor.core.present.privacy import each_text
-from butfor.core.recording import paths, validation
+from butfor.core.recording import migrations, paths, validation
 from butfor.core.recording.format import MAX_VALUE_BYTES, damage_named
 from butfor.core.recording.header import Header
 from butfor.core.steps import Ending, Scene, Step
@@ -143,12 +143,14 @@ def _read_domain(saved: Json) -> Domain:
 
 def read_header(saved: Json, path: Path) -> Header:
     named = {key: saved[key] for key in _WITH_PATHS if key in saved}
-    saved = saved | each_text(lambda text: paths.absolute(text, path.parent), named)
+    saved = migrations.header_json(saved) | each_text(
+        lambda text: paths.absolute(text, path.parent), named
+    )
     domain = _read_domain(saved["domain"])
     visited = _array(np.ndarray, saved["visited"])
     if visited.dtype.kind == "f":  # stored with float32's precision, to halve the size
         visited = visited.astype(np.float32).astype(float)
-    header = build(Header, saved, domain=domain, visited=visited)
+    header = migrations.header(build(Header, saved, domain=domain, visited=visited))
     validation.check_header(header)
     return header
 
@@ -178,7 +180,7 @@ def read_step(path: Path, saved: Json, pictures: list[bytes], domain: Domain) ->
     if ending is not None:
         ending = build(Ending, ending, scene=_read_scene(*later.pop(), domain))
     scene, motion = _read_scene(*first, domain), _LazyScenes(path, later, domain)
-    step = build(Step, saved, scene=scene, motion=motion, ending=ending)
+    step = build(Step, migrations.step_json(saved), scene=scene, motion=motion, ending=ending)
     validation.check_step(domain, step)
     return step
 
@@ -232,6 +234,9 @@ def explanation_json(explanation: Explanation) -> Json:
     }
 
 
-def read_explanation(saved: Json) -> Explanation:
+def read_explanation(saved: Json, domain: Domain, step: Step) -> Explanation:
     Question(**saved["question"])  # an unknown option may change what scores mean, so it raises
-    return build(Explanation, saved, result=Result.from_dict(saved["result"]))
+    explanation = build(Explanation, saved, result=Result.from_dict(saved["result"]))
+    explanation = migrations.explanation(explanation, domain, step)
+    validation.check_explanation(domain, step, explanation)
+    return explanation

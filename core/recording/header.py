@@ -19,6 +19,8 @@ from butfor.core.present.privacy import base_name, each_text, hidden, public
 from butfor.core.rollout.setup import Setup
 
 WHOLE_RUN = -1
+AUDIT = "audit"
+"""The kind of an audit's result."""
 _LIBRARIES = ("butfor", "gymnasium", "highway-env", "numpy", "pygame", "pygame-ce")
 
 

@@ -18,12 +18,12 @@ from butfor.core.explain.causes import cause_space
 from butfor.core.explain.examples import NOTICEABLE
 from butfor.core.explain.questions import Explanation
 from butfor.core.present.privacy import base_name, public
-from butfor.core.recording import codec
-from butfor.core.recording.header import Header, PackedResult
+from butfor.core.recording.header import Header
 from butfor.core.steps import Step
 
 Json = dict[str, Any]
 _OLD_LEGS = ["left leg", "right leg"]
+_UNFINISHED = "Time ran out before it"
 _ON_ROAD = "y", "vx", "vy"
 
 
@@ -38,7 +38,7 @@ def header_json(saved: Json) -> Json:
 
 
 def header(old: Header) -> Header:
-    """Its options stay as they are, so that it can be played as before."""
+    """Before version 3 its words could be private. Its options stay, so that it plays as before."""
     notes, warnings = public((old.agent_notes, old.warnings), old.spec)
     return replace(old, agent=base_name(old.agent), agent_notes=notes, warnings=warnings)
 
@@ -49,18 +49,15 @@ def step_json(saved: Json) -> Json:
     return {"failure": ending["text"] if ending and ending.get("crashed") else ""} | saved
 
 
-def result(old: PackedResult, spec: EnvSpec) -> PackedResult:
+def result_json(saved: Json, spec: EnvSpec) -> Json:
     """Before version 3, an audit's or a blame's words could hold paths and secrets."""
-    if old.kind not in ("audit", "blame"):
-        return old
-    try:
-        saved = codec.unpack(old.json)
-        for whose in (saved, saved.get("against") or {}):
-            whose.update({"agent": base_name(whose["agent"])} if "agent" in whose else {})
-        words = {key: saved[key] for key in ("warnings", "sentences", "sections") if key in saved}
-        return replace(old, json=codec.pack(saved | public(words, spec)))
-    except Exception:  # Damage is reported when the result is asked for.
-        return old
+    for whose in (saved, saved.get("against") or {}):
+        if "agent" in whose:
+            whose["agent"] = base_name(whose["agent"])
+    for row in saved.get("rows", ()):
+        row.setdefault("unfinished", row["outcome"].startswith(_UNFINISHED) and not row["failure"])
+    words = {key: saved[key] for key in ("warnings", "sentences", "sections") if key in saved}
+    return saved | public(words, spec)
 
 
 def explanation(old: Explanation, domain: Domain, step: Step) -> Explanation:

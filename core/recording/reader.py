@@ -2,7 +2,8 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,10 @@ from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.errors import ButforError
 from butfor.core.explain.questions import Explanation
-from butfor.core.recording import codec, migrations, validation
+from butfor.core.recording import codec, migrations
 from butfor.core.recording import format as file_format
 from butfor.core.recording.format import MAX_NOTE_CHARACTERS, MAX_NOTES, MAX_STEPS, damage_named
-from butfor.core.recording.header import Header, Note, PackedResult
+from butfor.core.recording.header import AUDIT, Header, Note, PackedResult
 from butfor.core.steps import Step
 
 SUMMARY = np.dtype(
@@ -27,10 +28,8 @@ SUMMARY = np.dtype(
 class Reader:
     """Reads steps and explanations for any thread, and caches the most recent."""
 
-    def __init__(
-        self, path: Path, domain: Domain, database: sqlite3.Connection | None, is_old: bool
-    ) -> None:
-        self.database, self._path, self._domain, self._is_old = database, path, domain, is_old
+    def __init__(self, path: Path, domain: Domain, database: sqlite3.Connection | None) -> None:
+        self.database, self._path, self._domain = database, path, domain
         self._lock = threading.Lock()
         self.step = lru_cache(32)(self._step)
         self._explanation = lru_cache(32)(self._unpack_explanation)
@@ -63,28 +62,13 @@ class Reader:
             seed, index, reward, moments, packed = self._query(f"{row} WHERE number = ?", number)[0]
             saved = codec.unpack(packed) | {"seed": seed, "index": index, "moments": moments}
             saved["reward"] = np.nan if reward is None else reward  # SQLite stores NaN as NULL
-            saved = migrations.step_json(saved) if self._is_old else saved
             rows = self._query(frames, number, file_format.MAX_FRAMES_A_STEP)
             return codec.read_step(self._path, saved, [webp for (webp,) in rows], self._domain)
 
     def _unpack_explanation(self, number: int, packed: bytes) -> Explanation:
         step = self.step(number)
         with damage_named(self._path):
-            found = codec.read_explanation(codec.unpack(packed))
-            found = migrations.explanation(found, self._domain, step) if self._is_old else found
-            validation.check_explanation(self._domain, step, found)
-            return found
-
-
-def is_old(database: sqlite3.Connection) -> bool:
-    return file_format.version_of(database) < file_format.VERSION
-
-
-def read_header(database: sqlite3.Connection, path: Path) -> Header:
-    saved = codec.unpack(database.execute("SELECT json FROM header").fetchone()[0])
-    if is_old(database):
-        return migrations.header(codec.read_header(migrations.header_json(saved), path))
-    return codec.read_header(saved, path)
+            return codec.read_explanation(codec.unpack(packed), self._domain, step)
 
 
 def read_summary(database: sqlite3.Connection, domain: Domain) -> tuple[range, Array]:
@@ -127,10 +111,14 @@ def read_notes(database: sqlite3.Connection, numbers: range) -> dict[str, Note]:
     return notes
 
 
-def read_some_notes(database: sqlite3.Connection, keys: Iterable[str]) -> dict[str, Note]:
-    """The notes with these ids, exactly as they are stored."""
-    query = "SELECT first, last, text, cause, bookmark, id FROM notes WHERE id = ?"
-    return {key: Note(*row) for key in keys if (row := database.execute(query, (key,)).fetchone())}
+def read_note_or_result(database: sqlite3.Connection, key: str) -> Note | PackedResult | None:
+    """The note with this id, or the run's audit, exactly as it is stored."""
+    if key != AUDIT:
+        query = "SELECT first, last, text, cause, bookmark, id FROM notes WHERE id = ?"
+        return Note(*row) if (row := database.execute(query, (key,)).fetchone()) else None
+    query = "SELECT kind, first, last, json FROM results WHERE kind = ?"
+    row = file_format.version_of(database) > 1 and database.execute(query, (key,)).fetchone()
+    return PackedResult(*row) if row else None
 
 
 def read_results(
@@ -140,6 +128,14 @@ def read_results(
         return {}
     rows = database.execute("SELECT kind, first, last, json FROM results")
     results = (PackedResult(str(kind), int(a), int(b), packed) for kind, a, b, packed in rows)
-    if is_old(database):
-        results = (migrations.result(found, header.spec) for found in results)
+    if file_format.version_of(database) < 3:
+        results = (_migrated(found, header) for found in results)
     return {(found.kind, found.first): found for found in results if found.belongs_with(numbers)}
+
+
+def _migrated(old: PackedResult, header: Header) -> PackedResult:
+    with suppress(Exception):  # Damage is reported when the result is asked for.
+        if old.kind in ("audit", "blame"):
+            saved = migrations.result_json(codec.unpack(old.json), header.spec)
+            return replace(old, json=codec.pack(saved))
+    return old

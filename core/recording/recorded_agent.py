@@ -11,8 +11,10 @@ from butfor.core.errors import ButforError
 from butfor.core.present.privacy import HIDDEN, hidden, leaves
 from butfor.core.recording.header import Header
 from butfor.core.rollout.request import Request, load_for
+from butfor.core.rollout.rollout import Rollout
+from butfor.core.rollout.seeding import try_replay
 from butfor.core.rollout.setup import Setup
-from butfor.core.rollout.survey import MOST_STATES, opening
+from butfor.core.rollout.survey import MOST_STATES, SURVEY_SEED, opening
 
 REPLAY_ONLY = (
     "This recording can only be replayed: its environment was a live Python object, which no file "
@@ -117,8 +119,11 @@ def attach(
             f"{found.name} is not the agent that was recorded: its fingerprint starts "
             f"{found.fingerprint[:8]}, and that of {header.agent} {header.fingerprint[:8]}."
         )
+    replay = try_replay(Rollout(simulator, found, header.temperature), SURVEY_SEED)
+    request = replace(request, spec=replace(spec, afresh=replay.afresh))
     setup = Setup(request, found, header.domain, header.visited, names, header.temperature)
-    setup = replace(setup, warnings=(*simulator.warnings, *found.warnings))
+    warnings = *simulator.warnings, *found.warnings, *replay.warnings
+    setup = replace(setup, warnings=warnings, replay=replay)
     # Memories, masks and pictures are not stored, so visit the states again.
     if found.memory is not None or found.masked or simulator.world.byte_rows:
         count = min(int(header.domain.settings.get("visited", len(header.visited))), MOST_STATES)

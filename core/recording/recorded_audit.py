@@ -6,8 +6,6 @@ from butfor.core.environments.domain import Domain
 from butfor.core.recording.format import damage_named
 from butfor.core.recording.recording import Recording
 
-AUDIT = "audit"
-
 
 def stored_audit(recording: Recording) -> Audit | None:
     """If its `doing` is not empty, it was stopped before the end."""

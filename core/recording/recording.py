@@ -42,8 +42,7 @@ class Recording:
         """Keeps a second file up to date, from the step `mirror_first` on."""
         self.mirror_first = 0
         self._summary = np.zeros(0, reader.SUMMARY)
-        is_old = database is not None and reader.is_old(database)
-        self._reader = reader.Reader(path, self.domain, database, is_old)
+        self._reader = reader.Reader(path, self.domain, database)
         self._unwritten_steps: dict[int, Step] = {}
         self._unwritten_explanations: dict[tuple[int, Question], Explanation] = {}
         self._held: list[int] = []
@@ -56,7 +55,8 @@ class Recording:
             unless_sound.callback(database.close)
             with file_format.damage_named(path):
                 database.execute("BEGIN")  # one transaction, as another process may be writing
-                recording = cls(path, reader.read_header(database, path), database)
+                header = database.execute("SELECT json FROM header").fetchone()[0]
+                recording = cls(path, codec.read_header(codec.unpack(header), path), database)
                 numbers, recording._summary = reader.read_summary(database, recording.domain)
                 recording.first, recording.end = numbers.start, numbers.stop
                 recording.explained = reader.read_explained(database, numbers)
@@ -219,12 +219,14 @@ class Recording:
         self.notes.pop(note.id, None)
         self._write(note.last, partial(changes.remove_note, note), urgent=True)
 
-    def resend_note(self, key: str) -> None:
-        """Have the writers store a note as it now stands. Any thread may call this."""
+    def resend(self, key: str) -> None:
+        """Have the writers store a note, or the audit, as it now is. Any thread may call this."""
 
         def store(first: int, database: sqlite3.Connection) -> None:
             note = self.notes.get(key)
-            if note and note.last >= first:
+            if result := self.results.get((key, WHOLE_RUN)):
+                changes.put_result(result, database)
+            elif note and note.last >= first:
                 changes.put_note(note, database)
             else:
                 changes.remove_note(Note(0, 0, id=key), database)

@@ -85,7 +85,14 @@ class Depths:
             else:
                 yield from source.copy(path, range(source.first, source.end), overwrite=True)
 
+        def saved() -> None:
+            self._space.progress.tell(f"Saved {path}.")
+            if not is_page:
+                self._session.document.look_in(path)
+
         if auditing.in_hand:
-            auditing.run(from_agent, lambda: self._space.progress.tell(f"Saved {path}."))
-        else:
+            auditing.run(from_agent, saved)
+        elif is_page:
             self._saving.write(path, lambda: written(recording))
+        else:
+            self._saving.save(path, whole=True)

@@ -53,7 +53,7 @@ class Saving:
         self._pick("Save", dialogs.RECORDING_FILES, lambda path: self.save(path, whole))
 
     def save(self, path: Path, whole: bool) -> None:
-        if self._playback.step:
+        if self._playback.step or (whole and self._session.auditing.found):
             saving = self._document.save(path, self._numbers(whole))
             self.write(path, lambda: saving, lambda: self._remember(path), essential=True)
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from PySide6.QtCore import QObject, QTimer
 
-from butfor.core.recording.header import WHOLE_RUN
+from butfor.core.recording.header import AUDIT, WHOLE_RUN
 from butfor.core.recording.pacing import reading_seconds
-from butfor.core.recording.recorded_audit import AUDIT
 from butfor.core.recording.recorded_blame import stored_marks
 from butfor.core.recording.recording import Recording
 from butfor.gui.shell.banner import Banner

@@ -9,10 +9,13 @@ from PySide6.QtCore import QObject, Signal
 
 from butfor.core.analysis.audit.findings import Audit, Group
 from butfor.core.recording import codec
-from butfor.core.recording.recorded_audit import AUDIT, stored_audit
+from butfor.core.recording.header import AUDIT
+from butfor.core.recording.recorded_audit import stored_audit
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.processes import kill_workers
+from butfor.core.rollout.resolving import resolved
 from butfor.core.rollout.setup import Setup
+from butfor.gui.state.document import Document
 from butfor.gui.state.workers import Channel, Worker
 
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
@@ -29,8 +32,9 @@ class Auditing(QObject):
     """The recording that has been opened holds an audit."""
     failed = Signal(str)
 
-    def __init__(self, reader: Worker) -> None:
+    def __init__(self, document: Document, reader: Worker) -> None:
         super().__init__()
+        self._document = document
         self.worker = Worker("audit")
         self.found: Audit | None = None
         self.seeds = range(0)
@@ -59,7 +63,10 @@ class Auditing(QObject):
         same_recording = recording is self._recording
         self._recording, self._setup = recording, setup
         if same_agent and self._packed and not same_recording:
-            recording.put_packed(AUDIT, self._packed, None)
+            if self.in_hand:
+                self._document.keep_audit(self._packed)
+            else:
+                recording.put_packed(AUDIT, self._packed, None)
         elif not (same_agent or same_recording):
             self._work.cancel()
             self.found, self.seeds, self._auditor = None, range(0), []
@@ -78,9 +85,8 @@ class Auditing(QObject):
             from butfor.core.analysis.audit.api import auditor_for
 
             request = auditor.setup.request
-            auditor.rival = auditor_for(
-                request, seeds, None, request.agent.played_alike(other)
-            ).rival
+            theirs = replace(request, agent=request.agent.played_alike(other))
+            auditor.rival = auditor_for(resolved(theirs), seeds, None)
             auditor.found = replace(auditor.found, against=None)
             yield from auditor.run()
 
@@ -131,9 +137,9 @@ class Auditing(QObject):
     def _arrived(self, news: tuple[Audit, bytes]) -> None:
         self.found, packed = news
         # A part of an audit never takes the place of a whole one.
-        if self._recording is not None and not (self.found.doing and self._whole_is_stored):
+        if self.found.rows and not (self.found.doing and self._whole_is_stored):
             self._packed, self._whole_is_stored = packed, not self.found.doing
-            self._recording.put_packed(AUDIT, packed, None)
+            self._document.keep_audit(packed)
         self.changed.emit()
 
     def _read(self, news: tuple[Audit, bytes]) -> None:

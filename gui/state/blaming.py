@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -202,6 +203,10 @@ class Blaming(QObject):
         if not (found and episode and self._investigation) or recording is None:
             return
         first = not stored.stored_marks(recording, episode)
+        with suppress(ButforError):  # A damaged one may well be replaced.
+            old = stored.stored_blame(recording, episode)
+            if old and old.finished and old.failure != found.failure:
+                return  # It was found with another idea of failing.
         if found.finished or (first and _is_decided(found)):
             stored.store_blame(recording, episode, found)
 

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from butfor.core.errors import ButforError
 from butfor.core.recording.format import is_writable
-from butfor.core.recording.header import Header, Note
+from butfor.core.recording.header import AUDIT, WHOLE_RUN, Header, Note, PackedResult
 from butfor.core.recording.recording import Recording
 from butfor.core.recording.writer import Writer
 from butfor.gui.state.keeper import Keeper
@@ -34,7 +34,7 @@ class Document(QObject):
         super().__init__()
         self.trouble = ""
         """Why a file cannot be written, and where the notes are instead. Empty if all is well."""
-        self._disk, self._live = disk, False
+        self._disk, self._live, self._came_with_audit = disk, False, False
         self._keeper: Keeper | None = None
         self._checked.connect(self._take_status, Qt.ConnectionType.QueuedConnection)
 
@@ -82,8 +82,25 @@ class Document(QObject):
         if self._keeper and (note := new or old):
             recording = self._keeper.recording
             (recording.put_note if new else recording.remove_note)(note)
-            self._keeper.edited(note)
+            self._keeper.keep(note.id)
             self.changed.emit()
+
+    def keep_audit(self, packed: bytes) -> None:
+        """An audit that the file came with stays there, unless the user saves over it."""
+        if keeper := self._keeper:
+            if self._came_with_audit:
+                result = PackedResult(AUDIT, WHOLE_RUN, WHOLE_RUN, packed)
+                keeper.recording.results[AUDIT, WHOLE_RUN] = result
+            else:
+                keeper.recording.put_packed(AUDIT, packed, None)
+            keeper.keep(AUDIT)
+            self.status_changed.emit()
+
+    def look_in(self, path: Path) -> None:
+        """Count the work that is in this file as saved."""
+        if keeper := self._keeper:
+            keeper.named.setdefault(path, None)
+            keeper.wake.set()
 
     def record_to(self, path: Path) -> None:
         """Write the episode being played, and all that follow, to `path`."""
@@ -91,7 +108,7 @@ class Document(QObject):
             recording = self._keeper.recording
             first = recording.episode(recording.end - 1).start if len(recording) else recording.end
             recording.start_mirror(path, first, self._write_failed)
-            self._keeper.look_in(path)
+            self.look_in(path)
             self.changed.emit()
 
     def stop_recording(self) -> Callable[[], Path]:
@@ -105,9 +122,9 @@ class Document(QObject):
         def finish() -> Path:
             mirror.put(lambda database: None)  # even an empty change finds out if the file is gone
             mirror.join()
-            if mirror.error:
-                keeper.set_steps_unsaved(True)
+            keeper.steps_unsaved |= bool(mirror.error)
             keeper.check()
+            self._checked.emit()
             if mirror.error:
                 raise ButforError(f"{mirror.error} File > Save can still write every step.")
             return mirror.path
@@ -128,16 +145,18 @@ class Document(QObject):
             if writer := next((writer for writer in writers if not writer.ended), None):
                 if writer.has_lost_file():
                     yield from recording.restore(writer)
-                keeper.write_again()
+                for key in list(keeper.edited):  # in case the file has lost some
+                    recording.resend(key)
                 writer.put(lambda database: None)
                 writer.attempt(seconds=None)
                 writer.flush()
             else:
                 yield from recording.copy(path, numbers, overwrite=True)
             if not (keeper.scratch and writer is recording.writer):
-                keeper.look_in(path)
-                keeper.set_steps_unsaved(False)
+                keeper.named.setdefault(path, None)
+                keeper.steps_unsaved = False
             keeper.check()
+            self._checked.emit()
 
         return saving()
 
@@ -160,13 +179,18 @@ class Document(QObject):
 
     def _replace(self, recording: Recording, scratch: Scratch | None, live: bool) -> None:
         self.close()
-        self._live, recovered = live, bool(scratch) and not live
-        self._keeper = Keeper(recording, scratch, recovered, self._checked.emit)
+        self._live, self._came_with_audit = (
+            live,
+            not scratch and (AUDIT, WHOLE_RUN) in recording.results,
+        )
+        self._keeper = keeper = Keeper(recording, scratch, self._checked.emit)
+        keeper.steps_unsaved = recovered = bool(scratch) and not live
+        keeper.edited.update(dict.fromkeys(recording.notes if recovered else ()))
         self._take_status()
 
     def _write_failed(self, _: str) -> None:
         if keeper := self._keeper:
-            keeper.wake()
+            keeper.wake.set()
 
     def _take_status(self) -> None:
         self.trouble = self._keeper.trouble if self._keeper else ""

@@ -8,7 +8,9 @@ from pathlib import Path
 from PySide6.QtCore import QLockFile, QStandardPaths
 
 from butfor.core.errors import ButforError
+from butfor.core.present.sentences import counted
 from butfor.core.recording.format import journals
+from butfor.core.recording.recorded_audit import stored_audit
 from butfor.core.recording.recording import Recording
 
 _KEPT_WITHOUT_NOTES = 3
@@ -51,9 +53,9 @@ def discard(path: Path) -> None:
 
 
 def unsaved_work() -> list[tuple[Path, str]]:
-    """List and describe the files left behind: those with notes first, and then by age.
+    """List and describe the files left behind: those with notes or an audit first, then by age.
 
-    Files without notes are deleted, except for the newest few.
+    The others are deleted, except for the newest few.
     """
     with_notes: list[tuple[Path, str]] = []
     without: list[tuple[Path, str]] = []
@@ -64,10 +66,12 @@ def unsaved_work() -> list[tuple[Path, str]]:
         try:
             with closing(Recording.open(path)) as recording:
                 notes, steps = len(recording.notes), len(recording)
-                keep = bool(notes or (steps and len(without) < _KEPT_WITHOUT_NOTES))
-                held = f"{steps:,} step{'s' * (steps != 1)}, {notes} note{'s' * (notes != 1)}"
+                held = f"{counted(steps, 'step')}, {counted(notes, 'note')}"
+                if audit := stored_audit(recording):
+                    held += f", an audit of {audit.agent} in {counted(len(audit.rows), 'episode')}"
+                keep = bool(notes or audit or (steps and len(without) < _KEPT_WITHOUT_NOTES))
                 if keep:
-                    found = with_notes if notes else without
+                    found = with_notes if notes or audit else without
                     found.append((path, f"{recording.domain.title}, {held}"))
         except ButforError:
             pass  # a newer version of butfor may have written it, so it is left as it is

@@ -82,7 +82,7 @@ class Session(QObject):
         self.explaining = Explaining(self.explanation)
         self.blaming = Blaming(self.playback, self.hypothetical, self.background, self.simulation)
         self.blaming.chosen.connect(self._ask_why_not)
-        self.auditing = Auditing(self.background)
+        self.auditing = Auditing(self.document, self.background)
         self.auditing.failed.connect(self.failed)
         collect_regularly(self)
         self.opened.connect(self._tell_audit)
@@ -93,9 +93,8 @@ class Session(QObject):
         self.loading = self.highlight = ""
         self.show_example = self.overlay_in_play = self.touring = False
         self._loader = Channel(self.simulation, self._load_failed)
-        self.stalls = Stalls(
-            self.simulation, lambda: (self.explanation, self.background, *self.surveying.workers)
-        )
+        others = self.explanation, self.background, self.auditing.worker
+        self.stalls = Stalls(self.simulation, lambda: (*others, *self.surveying.workers))
         self.stalls.gave_up.connect(self.playback.end_live_play)
         self.playback.moved.connect(self._moved)
         # During a drag, explaining the old state would only delay the decision in the new one.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from butfor.core.rollout.parallel import playing
 from butfor.core.user_code.stalls import LOOK_SECONDS, Stall, Watch
 from butfor.gui.state.workers import Worker
 
@@ -61,7 +62,8 @@ class Stalls(QObject):
                 worker.replace_thread()
                 self._watches[worker] = _watch(worker)
             elif stall.hung:
-                self._hung[worker] = stall
+                seed = f" It is playing {name}." if (name := playing.get(worker.thread_now)) else ""
+                self._hung[worker] = stall._replace(text=stall.text + seed)
             else:
                 self._slow = self._slow or stall
         if (worst := next(iter(self._hung.values()), self._slow)) != self.stall:

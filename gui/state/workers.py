@@ -14,6 +14,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 
 from butfor.core.errors import in_plain_words
+from butfor.core.user_code.luck import abandon_turn
 
 JobFunction = Callable[[Callable[[], bool]], Iterable[Any]]
 """Makes a job's generator. Its argument is a function that says whether the job is cancelled."""
@@ -48,7 +49,7 @@ class Worker(QObject):
         self._name = name
         self.turn_began = 0.0
         """When the thread last took up a job."""
-        self.replace_thread()
+        self._start_thread()
 
     @property
     def keeps_a_job_waiting(self) -> bool:
@@ -57,6 +58,10 @@ class Worker(QObject):
 
     def replace_thread(self) -> None:
         """Go on in a new thread. The old one ends if its call ever returns."""
+        abandon_turn(self.thread_now)
+        self._start_thread()
+
+    def _start_thread(self) -> None:
         with self._changed:
             self.thread_now = threading.Thread(target=self._run, name=self._name, daemon=True)
             self.thread_now.start()
@@ -78,6 +83,8 @@ class Worker(QObject):
 
     def join(self, seconds: float | None = None) -> None:
         self.thread_now.join(seconds)
+        if self.thread_now.is_alive():
+            abandon_turn(self.thread_now)
 
     def _deliver(self, message: tuple[_Job, Callable[[Any], object], Any]) -> None:
         job, receiver, value = message

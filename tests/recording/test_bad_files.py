@@ -54,7 +54,7 @@ def test_a_foreign_file(path, content, cause):
     ("statement", "cause"),
     [
         ("PRAGMA application_id = 7", "another program's database"),
-        ("PRAGMA user_version = 3", "version 3, and this butfor reads up to 2. Upgrade"),
+        ("PRAGMA user_version = 4", "version 4, and this butfor reads up to 3. Upgrade"),
         ("DROP TABLE results", "tables"),
         ("DROP TABLE frames", "tables"),
         ("CREATE TRIGGER t AFTER INSERT ON notes BEGIN DELETE FROM steps; END", "tables"),

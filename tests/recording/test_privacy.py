@@ -26,7 +26,7 @@ class Gated(gymnasium.Wrapper):
         assert password == "hunter22", "wrong password"
 
     def reset(self, seed=None, options=None):
-        assert options is None or options["access_token"] == "t0ken-for-reset", "wrong token"
+        assert options["access_token"] == "t0ken-for-reset", "wrong token"
         return self.env.reset(seed=seed, options=options)
 
 

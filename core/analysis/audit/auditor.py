@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -20,6 +20,7 @@ from butfor.core.analysis.audit.rule_search import Fixer
 from butfor.core.analysis.audit.rules import Decisions
 from butfor.core.analysis.audit.state_map import state_map
 from butfor.core.analysis.blame.regret import ExactValues
+from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.arrays import Array
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
@@ -52,6 +53,7 @@ class Auditor:
         rival: "Auditor | None" = None,
         fix: bool = False,
     ) -> None:
+        setup.require_replay()
         self.setup, self.simulator, self.seeds, self.jobs = setup, simulator, seeds, jobs
         self.rival, self.wants_fix = rival, fix
         self.reports: dict[int, Report] = {}
@@ -73,6 +75,8 @@ class Auditor:
     @property
     def waiting(self) -> list[int]:
         """The seeds that are still to be played."""
+        if any(map(_is_endless, self.reports.values())):
+            return []
         return [seed for seed in self.seeds if seed not in self.reports and seed not in self._lost]
 
     @property
@@ -86,6 +90,7 @@ class Auditor:
             fresh = len(self.reports) >= _GROWTH * shown
             shown = len(self.reports) if fresh else shown
             yield self.so_far() if fresh else None
+        self.check_failure_key(self.reports.values())
         self._take_own_background()
         self.announce("Explaining decisions")
         yield self.so_far()
@@ -107,13 +112,20 @@ class Auditor:
         reports, domain = self._in_order, self.setup.domain
         actions = () if domain.action_range else range(len(domain.actions))
         taken, idle = _sum([r.counts for r in reports]), _sum([r.idle for r in reports])
+        knows_failure = False
+        with suppress(ButforError):  # Until its key shows, a rule may be mistyped.
+            self.check_failure_key(reports)
+            knows_failure = any(report.knows_failure for report in reports)
         return self._update(
             rows=tuple(report.row for report in reports),
-            knows_failure=any(report.knows_failure for report in reports),
+            knows_failure=knows_failure,
             action_counts={domain.action_name(n): taken[n] for n in actions},
             idle_counts={domain.action_name(n): count for n, count in idle.most_common()},
             groups=group_failures(reports, quantities_of(domain), self.measure),
         )
+
+    def check_failure_key(self, reports: Iterable[Report]) -> None:
+        self.simulator.world.check_failure_key({key for one in reports for key in one.info_keys})
 
     @contextmanager
     def surviving(self, consequence: str) -> Iterator[None]:
@@ -123,7 +135,7 @@ class Auditor:
         except ButforError as error:
             self._other_errors[consequence] = Error(None, f"{consequence} {error}")
 
-    def check_replay(self, rows: Iterable[Row]) -> Iterator[None]:
+    def check_replay(self, rows: Iterable[Row]) -> Iterator[Report]:
         """Play an earlier run's episodes and rescues again, and raise `OutOfDate` if one differs.
 
         All of them are played, because an edit may change only one episode in thousands.
@@ -142,7 +154,7 @@ class Auditor:
             for report in work:
                 if not report.row.replays(old[report.row.seed]):
                     raise OutOfDate(f"seed {report.row.seed} now plays differently")
-                yield None
+                yield report
 
     def try_fix(self, group: Group | None = None) -> Progress:
         """After `run`: choose a rule against this group, or any failure, and test it afresh."""
@@ -172,7 +184,8 @@ class Auditor:
 
     def inherit(self, stored: Audit, reports: Mapping[int, Report]) -> None:
         """Keep an earlier run's reports, and its fix and comparison unless asked for again."""
-        sound = {seed: one for seed, one in reports.items() if not one.error}  # it may be mended
+        # An error may have been mended, and an old report lacks what a gate needs.
+        sound = {seed: one for seed, one in reports.items() if one.row.trace and not one.error}
         found, self.reused = self.found, len(sound)
         self.reports.update(sound)
         fix = found.fix or (None if self.wants_fix else stored.fix)
@@ -187,6 +200,8 @@ class Auditor:
             for report in work:
                 self.reports[report.row.seed] = report
                 yield None
+                if _is_endless(report):
+                    break
         if not self.reports:
             raise ButforError(self._lost[self.seeds.start].text)
 
@@ -242,6 +257,11 @@ class Auditor:
         )
         self.found = replace(found, sections=words.sections(found, self.setup.domain))
         return self.found
+
+
+def _is_endless(report: Report) -> bool:
+    """Each further episode might then take as long."""
+    return report.row.cut_short and report.row.steps > LONG_EPISODE
 
 
 def _sum(counts: Sequence[Any]) -> Counter[int]:

@@ -1,7 +1,7 @@
 """What an audit finds, as plain data that a recording can store."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from operator import eq, gt, lt
 from typing import Any
@@ -33,11 +33,16 @@ class Row:
     instead: tuple[Action, ...] = ()
     mistake: Loss | None = None
     """In a game of luck with known odds, its worst decision. A rescue there may be hindsight."""
+    unfinished: bool = False
+    cut_short: bool = False
+    trace: int = 0
+    """As in `World`. A recording before version 3 has none."""
 
     def replays(self, old: "Row") -> bool:
         """Whether this is the same episode, and the same rescue still works in it."""
         same = "steps", "total", "outcome", "failure", "last_chance"
-        return all(getattr(self, name) == getattr(old, name) for name in same)
+        alike = all(getattr(self, name) == getattr(old, name) for name in same)
+        return alike and old.trace in (0, self.trace)
 
     @property
     def remedy(self) -> tuple[Action, Action] | None:
@@ -45,6 +50,11 @@ class Row:
         if self.mistake:
             return self.mistake.action, self.mistake.better[0]
         return None if self.action is None else (self.action, self.instead[0])
+
+
+def are_one_episode(rows: Sequence[Row]) -> bool:
+    """Whether several seeds gave one episode, which then says nothing about any other."""
+    return len(rows) > 1 and all(row.trace == rows[0].trace != 0 for row in rows)
 
 
 @dataclass(frozen=True)
@@ -240,6 +250,10 @@ class Audit:
         return [row for row in self.rows if row.failure]
 
     @property
+    def one_episode(self) -> bool:
+        return are_one_episode(self.rows)
+
+    @property
     def failure_rate(self) -> float:
         return len(self.failed) / max(1, len(self.rows))
 
@@ -260,15 +274,17 @@ class Audit:
 
     def to_dict(self) -> dict[str, Any]:
         (mean, margin), attention = self.mean_return, self.attention
-        report = {
+        report: dict[str, Any] = {
             "agent": self.agent,
             "environment": self.environment,
             "episodes": [_episode(row) for row in self.rows],
             "mean_return": mean,
-            "return_interval": (mean - margin, mean + margin),
+            "one_episode": (alike := self.one_episode),
+            "return_interval": None if alike else (mean - margin, mean + margin),
             "failure_rate": self.failure_rate,
-            "failure_interval": self.failure_interval,
+            "failure_interval": None if alike else self.failure_interval,
             "time_outs": sum(row.timed_out for row in self.rows),
+            "cut_short": [row.seed for row in self.rows if row.cut_short],
             "loops": sum(row.stuck for row in self.rows),
             "actions": dict(self.action_counts),
             "actions_without_effect": dict(self.idle_counts),
@@ -296,6 +312,8 @@ class Audit:
                 "partings": [asdict(parting) for parting in against.partings],
                 "importance": theirs.means(theirs.overall) if theirs else {},
             }
+            if alike and are_one_episode(against.rows):
+                report["against"] |= {"interval": None, "margin": None}
         return dict(with_lists(report))
 
     def text(self) -> str:

@@ -13,6 +13,7 @@ from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.analysis.blame.regret import ExactValues
 from butfor.core.analysis.evaluation import idle_actions
+from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.arrays import Array
 from butfor.core.environments.simulator import Simulator
 from butfor.core.rollout.setup import Setup
@@ -40,6 +41,7 @@ class Report:
     decisions: Array
     """A sample of its observations, each followed by its context."""
     at_last_chance: Array | None = None
+    info_keys: tuple[str, ...] = ()
     error: str = ""
     """Names an error that came up only in the search for its last chance."""
 
@@ -127,9 +129,12 @@ def _report(setup: Setup, episode: Episode, found: Blame, idle: list[Action]) ->
         chance.action if chance else None,
         chance.instead if chance else (),
         mistake,
+        episode.unfinished,
+        episode.cut_short,
+        episode.trace,
     )
     useful = loop.lap_end + 1 if loop else len(episode)
-    every = -(-useful // KEPT_PICTURES) if episode.rollout.world.byte_rows else 1
+    every = -(-useful // (KEPT_PICTURES if episode.rollout.world.byte_rows else LONG_EPISODE))
 
     def decision(step: int) -> Array:
         return episode.contexts[step].after(episode.observations[step])
@@ -145,4 +150,5 @@ def _report(setup: Setup, episode: Episode, found: Blame, idle: list[Action]) ->
         opening,
         decisions,
         episode.contexts[blamed.step].after(episode.observations[blamed.step]) if blamed else None,
+        tuple(map(str, episode.info_keys)),
     )

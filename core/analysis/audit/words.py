@@ -8,11 +8,12 @@ from itertools import pairwise
 import numpy as np
 
 from butfor.core.analysis.audit.findings import Against, Attention, Audit, Fix, Pooled, Row, Section
+from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.failures import RULES, UNFINISHED
+from butfor.core.environments.failures import RULES
 from butfor.core.present.scores import SLIGHT, amount, percent
-from butfor.core.present.sentences import MOST_LISTED, capital, counted, numbered, some_of
+from butfor.core.present.sentences import MOST_LISTED, capital, counted, lowered, numbered, some_of
 
 _NOTABLE_IDLE_SHARE = 0.02
 _ROUNDING = 1e-9
@@ -39,14 +40,22 @@ def sections(found: Audit, domain: Domain) -> tuple[Section, ...]:
 def _how_it_does(found: Audit) -> Iterator[str]:
     rows, failed, (low, high) = found.rows, found.failed, found.failure_interval
     count = counted(len(rows), "episode")
-    unfinished = [row for row in rows if row.outcome.startswith(UNFINISHED) and not row.failure]
-    if unfinished and not failed:
+    unfinished = [row for row in rows if row.unfinished]
+    cut = [row for row in rows if row.cut_short]
+    if found.one_episode:
+        went = f"fails: {lowered(failed[0].failure)}" if failed else "does not fail"
+        went = went if found.knows_failure else "has nothing that counts as a failure"
+        yield (
+            f"All {len(rows):,} seeds gave one and the same episode, which {went}. That says "
+            "nothing of any other, so there is no failure rate and no interval."
+        )
+    elif unfinished and not failed:
         how = unfinished[0].outcome.lower()
         yield f"It never failed, but in {len(unfinished):,} of {count} {how}."
     elif failed:
         share = f"{percent(found.failure_rate)}; 95% interval {percent(low)} to {percent(high)}"
         yield f"It failed in {len(failed):,} of {count} ({share})."
-    elif found.knows_failure and found.lost:
+    elif found.knows_failure and (found.lost or cut):
         yield f"It never failed in the {count} that could be played."
     elif found.knows_failure:
         yield f"It never failed in {count}, so it fails in under {percent(high)} of them (95%)."
@@ -56,11 +65,22 @@ def _how_it_does(found: Audit) -> Iterator[str]:
             f"{_lowest(rows)}. To say what does, use --fails-when with {RULES}."
         )
     yield from _errors(found)
+    if cut:
+        rest = ", and played no later seed" * (
+            cut[-1].steps > LONG_EPISODE and rows[-1].seed < found.seeds[-1]
+        )
+        yield (
+            f"butfor itself cut {numbered('seed', [row.seed for row in cut])} short after "
+            f"{cut[0].steps:,} steps{rest}. Give the environment a time limit."
+        )
     mean, margin = found.mean_return
     if margin > _ROUNDING * abs(mean):
         yield f"Its mean return is {amount(mean, margin)}."
     else:
-        yield f"Its return was {mean:.4g}{' every time' * (len(rows) > 1)}.".replace("-", "−")
+        digits = 4 if abs(mean) < 1000 else 7
+        yield f"Its return was {mean:.{digits}g}{' every time' * (len(rows) > 1)}.".replace(
+            "-", "−"
+        )
     limit_is_usual = any(row.timed_out and not row.failure for row in rows)
     if late := [row for row in failed if row.stuck or (row.timed_out and not limit_is_usual)]:
         stuck = sum(row.stuck for row in late)

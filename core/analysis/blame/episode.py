@@ -1,12 +1,15 @@
 """The episode under investigation, and the playing of its alternatives."""
 
 import zlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from butfor.core.analysis.what_if import future_steps
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.failures import Failure
@@ -17,6 +20,7 @@ from butfor.core.steps import Action, Context, in_brief
 
 _MOST_SNAPSHOTS = 200
 _MOST_COMBINATIONS = 12
+_SEEDS_FOR_A_KEY, _STEPS_FOR_A_KEY = 50, 20_000
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,22 @@ def _allows(context: Context, action: Action) -> bool:
     )
 
 
+def check_failure_key(rollout: Rollout, met: Collection[str] = ()) -> Iterator[None]:
+    """Refuse a rule about a key that `info` never has. Some keys come only with a failure, so
+    other episodes are played until it shows."""
+    keys, world, steps = set(met), rollout.world, 0
+    for seed in range(_SEEDS_FOR_A_KEY):
+        with suppress(ButforError):
+            world.check_failure_key(keys)
+            return
+        with suppress(ButforError):  # An error in another episode is not this one's concern.
+            for _ in islice(rollout.start(seed).run(), _STEPS_FOR_A_KEY - steps):
+                steps += 1
+                yield None
+        keys |= world.info_keys
+    world.check_failure_key(keys)
+
+
 class TrialError(NamedTuple):
     step: int
     cause: str
@@ -113,6 +133,12 @@ class Episode:
     ending: str = ""
     outcome: str = ""
     timed_out: bool = False
+    cut_short: bool = False
+    unfinished: bool = False
+    trace: int = 0
+    info_keys: frozenset[str] = frozenset()
+    horizon_met: bool = False
+    """Whether a tried future has been stopped at `horizon`."""
     may_be_stuck: bool = False
     has_luck: bool = False
     """Whether anything in the world was left to chance after its reset."""
@@ -125,6 +151,11 @@ class Episode:
 
     def __len__(self) -> int:
         return len(self.actions)
+
+    @property
+    def horizon(self) -> int:
+        """The most steps that a tried future is played for."""
+        return min(self.rollout.horizon, future_steps(len(self)))
 
     @property
     def agent_draws(self) -> bool:
@@ -147,7 +178,9 @@ class Episode:
                 self.failure, self.failure_step = failure, rollout.index - 1
             yield None
         self.states += [world.table_state()] if tabular else []
-        self.timed_out = world.truncated and not world.terminated
+        self.timed_out, self.cut_short = world.timed_out, world.cut_short
+        self.unfinished, self.trace = world.unfinished, world.trace
+        self.info_keys = frozenset(world.info_keys)
         self.may_be_stuck = world.may_be_stuck(self.failure)
         self.has_luck = world.random and world.luck_left() != luck_before
         self.ending = world.ending_text() if world.ended else "Not finished"
@@ -165,8 +198,8 @@ class Episode:
             if not (same and np.isclose(rollout.world.reward, self.rewards[step])):
                 raise ButforError(
                     f"This environment cannot be replayed: with seed {self.seed} and the same "
-                    f"actions, step {step} came out differently. Blame needs an environment that "
-                    "draws all its luck from the seed given to reset()."
+                    f"actions, step {step} came out differently. By then it reads something that "
+                    "no seed decides, such as the clock, a file or another process."
                 )
             yield None
 
@@ -213,6 +246,9 @@ class Episode:
             cause = in_plain_words(error.__cause__ or error)
             self.error = self.error or TrialError(step, cause, self._forced)
             return False
+        world = self.rollout.world
+        if step + 1 >= self.horizon and not world.ended:
+            world.truncated = world.cut_short = self.horizon_met = True
         return True
 
     def could_take(self, step: int, action: Action) -> bool:

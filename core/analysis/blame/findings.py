@@ -97,7 +97,7 @@ class Blame:
     """The return to be expected at the first step."""
     worst: Loss | None = None
     capped_at: int | None = None
-    """The step at which returns are cut off, if the environment has no time limit."""
+    """The step at which butfor cut returns off, if it did."""
     reason: str = ""
     """Why the agent did not take the rescue."""
     sentences: tuple[str, ...] = ()

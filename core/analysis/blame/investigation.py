@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from butfor.core.analysis.blame import words
-from butfor.core.analysis.blame.episode import Episode, alternatives_in
+from butfor.core.analysis.blame.episode import Episode, alternatives_in, check_failure_key
 from butfor.core.analysis.blame.findings import Blame, Estimate, LastChance, Loss, Trial, Verdict
 from butfor.core.analysis.blame.regret import (
     ExactValues,
@@ -21,6 +21,7 @@ from butfor.core.analysis.blame.regret import (
 )
 from butfor.core.analysis.blame.rescues import Rescues, best_of
 from butfor.core.analysis.loops import find_loop
+from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.spaces import row_bounds
@@ -36,6 +37,8 @@ MATTERS = 0.1
 # Budgets in nominal seconds. They are counted in steps, so results never depend on the clock.
 _SEARCH_SECONDS, _REGRET_SECONDS, _POOR_EPISODE_SECONDS = 20, 3, 15
 _FEWEST_RUNS, _MOST_RUNS, _RESCUE_RUNS = 16, 400, 24
+_MOST_WORK = 1_000_000
+"""Steps. In a very long episode, this limits even what is otherwise always done."""
 
 Progress = Iterator[Blame | None]
 """Yields the findings whenever they grow, and None between steps so that it can be cancelled."""
@@ -56,6 +59,7 @@ class Investigation:
         """`exact` saves solving the table again for each of many episodes. `complete` gives a thin
         set-up its background, and is called only if there is a last chance to explain.
         """
+        setup.require_replay()
         self._complete = complete
         self.setup, self.world, self._recorded = setup, simulator.world, recorded
         self.episode = Episode(setup.rollout(simulator), seed)
@@ -82,6 +86,8 @@ class Investigation:
         `thorough` lifts the limits on how far back to search and on how many regrets to measure.
         `grid` tries every alternative at each of the last ten steps.
         """
+        yield from self.play()
+        yield from check_failure_key(self.episode.rollout, self.episode.info_keys)
         yield from self.find_last_chance(thorough)
         assert self.found is not None
         if self._rescues and (chance := self.found.last_chance) and not chance.ending:
@@ -90,7 +96,7 @@ class Investigation:
             reason = yield from words.reason(self.setup, self.episode, chance)
             chance = yield from self._rescues.jostled(chance)
             yield self._update(last_chance=chance, reason=reason)
-        if grid:
+        if grid and (thorough or self._affordable(GRID_STEPS * len(self.episode))):
             yield from self.fill_grid(None if thorough else GRID_STEPS)
         yield from self._measure_regrets(thorough)
         yield from self.judge()
@@ -111,8 +117,8 @@ class Investigation:
             and np.allclose(recorded[-1].observation, episode.observations[-1], atol=1e-5)
         ):
             raise ButforError(
-                "The recorded episode does not replay from its seed and actions. The environment "
-                "may ignore its seed, or be another version than the one that was recorded."
+                "The recorded episode does not replay from its seed and actions. The environment, "
+                "or a library that it uses, has changed since."
             )
         failure = episode.failure
         stuck = failure and failure.shortfall and episode.may_be_stuck
@@ -141,7 +147,7 @@ class Investigation:
         yield from self.play()
         assert self.found is not None
         episode = self.episode
-        if not episode.work:
+        if not episode.work and (thorough or self._affordable(len(episode))):
             yield from episode.check_replay()
         if episode.states and not self.values:
             self._evaluate_exactly()
@@ -150,8 +156,11 @@ class Investigation:
         if self.found.loop and self.exact and (yield from self._blame_by_table()):
             return
         budget = episode.work + _SEARCH_SECONDS * self.world.steps_a_second
+        ceiling = episode.work + _MOST_WORK
         for searched, step in enumerate(self._steps_to_search()):
-            if episode.work > budget and searched >= GRID_STEPS and not thorough:
+            enough = episode.work > budget and searched >= GRID_STEPS
+            costly = episode.work > ceiling or not self._affordable(episode.cost_to_reach(step))
+            if (enough or costly) and not thorough:
                 break
             if rescue := (yield from self._try_step(step)):
                 yield self._rescued_by(rescue)
@@ -187,7 +196,7 @@ class Investigation:
     def _with_fresh_luck(self, chance: LastChance) -> Generator[None, None, LastChance]:
         """With the episode's own luck, a rescue may work by accident."""
         assert self.found is not None
-        lucks = range(_RESCUE_RUNS + 1)
+        lucks = range(int(np.clip(_MOST_WORK / 4 / len(self.episode), 4, _RESCUE_RUNS)) + 1)
         without = yield from returns_after(self.episode, chance.step, [chance.action], lucks)
         rescued = yield from returns_after(self.episode, chance.step, chance.instead, lucks)
         alike = bool((without == without[0]).all() and (rescued == rescued[0]).all())
@@ -203,6 +212,10 @@ class Investigation:
         return replace(
             chance, with_any_luck=alike, cost=_clear(cost, self.found) if safer else None
         )
+
+    def _affordable(self, steps: int) -> bool:
+        """Whether each alternative can be played for this many steps, short of `thorough`."""
+        return steps * len(self.alternatives) <= _MOST_WORK or len(self.episode) <= LONG_EPISODE
 
     def _steps_to_search(self) -> range:
         """Latest first. In a loop, only the steps up to the end of the first lap count."""
@@ -270,7 +283,7 @@ class Investigation:
         """Without a table: by playing on, at as many steps as the budget allows."""
         episode, found = self.episode, self.found
         assert found is not None
-        if self.exact:
+        if self.exact or not (thorough or self._affordable(len(episode))):
             return
         seconds = _REGRET_SECONDS if found.last_chance else _POOR_EPISODE_SECONDS
         budget, steps = seconds * self.world.steps_a_second, range(len(episode))
@@ -304,14 +317,13 @@ class Investigation:
         step = max(values, key=lambda step: (values[step].regret.value, -step))
         regret = values[step].regret
         worst = Loss(step, episode.actions[step], (values[step].better,), regret)
-        limited = self.world.time_limit is not None or not episode.rollout.horizon <= len(episode)
         return {
             "regret": tuple(values[n].regret if n in values else None for n in steps),
             "luck": tuple(luck_at(episode, values, n) for n in steps),
             "draws": tuple(draw_at(values[n]) if n in values else None for n in steps),
             "expected": values[0].own if 0 in values else None,
             "worst": worst if regret.value - regret.margin > 1e-9 else None,
-            "capped_at": None if limited else episode.rollout.horizon,
+            "capped_at": episode.horizon if episode.cut_short or episode.horizon_met else None,
         }
 
     def _mistakes(self) -> list[int]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from butfor.core.analysis.blame.episode import Alternative, Episode
 from butfor.core.analysis.blame.findings import LastChance, Trial
+from butfor.core.analysis.what_if import STILL_GOING
 from butfor.core.arrays import Array
 from butfor.core.steps import Action
 
@@ -166,7 +167,7 @@ class Rescues:
                 return Run(actions, "Raised an error", "", rollout.index, world.total)
             failure = found.text if (found := world.failure()) else ""
             yield None
-        ending = world.ending_text() if world.ended else ""
+        ending = STILL_GOING if world.cut_short else world.ending_text() if world.ended else ""
         return Run(tuple(rollout.actions[start:]), failure, ending, rollout.index - 1, world.total)
 
 

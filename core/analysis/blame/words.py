@@ -8,13 +8,14 @@ import numpy as np
 
 from butfor.core.analysis.blame.episode import Episode
 from butfor.core.analysis.blame.findings import Blame, Estimate, LastChance
+from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.failures import RULES
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import OFFLINE, Question
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.scores import amount
-from butfor.core.present.sentences import counted, deed, lowered, numbered
+from butfor.core.present.sentences import capital, counted, deed, lowered, numbered
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Scene, Step
 
@@ -33,7 +34,7 @@ def reason(setup: Setup, episode: Episode, chance: LastChance) -> Generator[None
 
 def sentences(found: Blame, domain: Domain, episode: Episode) -> tuple[str, ...]:
     if not found.failed:
-        said = [_no_failure(found), *_greatest_loss(found, domain, episode)]
+        said = [_no_failure(found, episode), *_greatest_loss(found, domain, episode)]
     elif found.verdict == "luck":
         said = [_failure(found), _bad_luck(found)]
     elif found.last_chance:
@@ -42,7 +43,9 @@ def sentences(found: Blame, domain: Domain, episode: Episode) -> tuple[str, ...]
     else:
         said = [_failure(found), *_no_rescue(found, domain, episode)]
     if found.capped_at:
-        said.append(f"There is no time limit, so returns are counted to step {found.capped_at:,}.")
+        counting = f"returns are counted to step {found.capped_at:,}."
+        limited = episode.rollout.world.time_limit
+        said.append(capital(counting) if limited else f"There is no time limit, so {counting}")
     return tuple(filter(None, said))
 
 
@@ -154,6 +157,8 @@ def _no_rescue(found: Blame, domain: Domain, episode: Episode) -> list[str]:
     said = [f"No rescue was found at {where}, trying {held}."] if steps else []
     if found.verdict == "decision":
         return [*said, *(_mistake(found, domain, episode) or ["Still, better play was possible."])]
+    if not steps and found.steps > LONG_EPISODE:
+        return ["The episode is too long for a quick search. Search thoroughly to go on."]
     if steps and steps.start:
         return [*said, "An earlier step may have one. Search thoroughly to go on."]
     return [*said, "So no one decision is to blame, and nothing shows that it was bad luck."]
@@ -172,9 +177,12 @@ def _bad_luck(found: Blame) -> str:
     )
 
 
-def _no_failure(found: Blame) -> str:
-    went = f"{lowered(found.ending)} after {counted(found.steps, 'step')}"
+def _no_failure(found: Blame, episode: Episode) -> str:
+    ending = "cut short by butfor" if episode.cut_short else lowered(found.ending)
+    went = f"{ending} after {counted(found.steps, 'step')}"
     went += f", with a return of {amount(found.total)}"
+    if found.knows_failure and episode.cut_short:
+        return f"It had not failed when butfor cut it short, after {found.steps:,} steps."
     if found.knows_failure:
         return f"It did not fail ({went})."
     return (
