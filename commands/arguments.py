@@ -12,11 +12,11 @@ from tqdm import tqdm
 from butfor.core.agents.spec import AgentSpec
 from butfor.core.environments.failures import RULES
 from butfor.core.environments.options import parse_options
-from butfor.core.environments.registry import ALIASES, DEFAULT
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.environments.wrapping import MOST_FRAMES, typed_wrappers
 from butfor.core.errors import ButforError
+from butfor.core.families.registry import ALIASES, DEFAULT
 from butfor.core.recording.recorded_agent import attach, what_would_run
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.background import completed

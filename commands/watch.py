@@ -3,8 +3,8 @@
 import argparse
 
 from butfor.commands import arguments as shared
-from butfor.core.environments.registry import ALIASES
 from butfor.core.environments.spec import EnvSpec
+from butfor.core.families.registry import ALIASES
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import request_for
 from butfor.resources import CAMERA, RECKLESS

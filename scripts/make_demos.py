@@ -21,11 +21,12 @@ from butfor.core.analysis.audit.api import auditor_for
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.attribution.wording import listed
-from butfor.core.environments import blackjack, taxi
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.highway.domain import LANE_WIDTH, HighwayDomain
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.explain.questions import Budget, Question
+from butfor.core.families import blackjack
+from butfor.core.families.highway.domain import LANE_WIDTH, HighwayDomain
+from butfor.core.families.taxi import rules as taxi
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.scores import percent, score_text
 from butfor.core.recording.audit_saving import save_audit

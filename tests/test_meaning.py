@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from toys import answer, built_in, shown, started
 
-from butfor.core.environments.classic_contrasts import compared
-from butfor.core.environments.classic_effects import EFFECTS
-from butfor.core.environments.highway.traffic import Car, setting
 from butfor.core.environments.outlines import centre
 from butfor.core.environments.rendering import CannotDraw
 from butfor.core.environments.spec import EnvSpec
-from butfor.core.environments.taxi_routes import Trip
 from butfor.core.explain.causes import cause_space
+from butfor.core.families.classic.contrasts import compared
+from butfor.core.families.classic.effects import EFFECTS
+from butfor.core.families.highway.traffic import Car, setting
+from butfor.core.families.taxi.routes import Trip
 from butfor.core.present import motors
 
 

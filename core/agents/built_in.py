@@ -12,14 +12,15 @@ from butfor.core.agents.agent import Agent
 from butfor.core.agents.loading import load_agent
 from butfor.core.agents.value_iteration import action_values, solve_model, table_agent
 from butfor.core.arrays import Array
-from butfor.core.environments import blackjack, taxi
-from butfor.core.environments.highway.domain import MOVABLE
-from butfor.core.environments.highway.observer import KinematicsObserver
-from butfor.core.environments.highway.world import HighwayWorld
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.table import Model, Table
 from butfor.core.environments.world import World
-from butfor.core.environments.wrapped_observer import WrappedObserver
+from butfor.core.environments.wrapped.observer import WrappedObserver
+from butfor.core.families import blackjack
+from butfor.core.families.highway.domain import MOVABLE
+from butfor.core.families.highway.observer import KinematicsObserver
+from butfor.core.families.highway.world import HighwayWorld
+from butfor.core.families.taxi import rules as taxi
 from butfor.resources import CAMERA, DRIVERS, FOLDER, RECKLESS, driver_files
 
 SOLVED = "optimal"

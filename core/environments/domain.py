@@ -13,8 +13,8 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.environments.action_parts import Part
-from butfor.core.environments.classic_effects import EFFECTS, MOMENTS
-from butfor.core.environments.classic_words import Verbs, Vocabulary, amount, vocabulary_for
+from butfor.core.families.classic.effects import EFFECTS, MOMENTS
+from butfor.core.families.classic.words import Verbs, Vocabulary, amount, vocabulary_for
 from butfor.core.steps import Action, Box, Region, Scene, Step
 
 _OFF_CIRCLE = 0.1  # about the gap between a cosine's listed values

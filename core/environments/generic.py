@@ -12,16 +12,16 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
-from butfor.core.environments import classic
 from butfor.core.environments.action_parts import combination_names, named_parts, part_sizes
 from butfor.core.environments.description import Description
 from butfor.core.environments.domain import ActionWords, Domain
-from butfor.core.environments.joints import Robot, is_mujoco
 from butfor.core.environments.observer import Observer
 from butfor.core.environments.ranges import action_range, feature_from_play
-from butfor.core.environments.skeletons import robot_regions, walker_regions, with_body
 from butfor.core.environments.world import World
 from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.families.classic import descriptions as classic
+from butfor.core.families.robots.joints import Robot, is_mujoco
+from butfor.core.families.robots.skeletons import robot_regions, walker_regions, with_body
 from butfor.core.steps import Region, Scene
 
 # Spaces write "no bound" as infinity or as the largest float.

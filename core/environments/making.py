@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from butfor.core.environments import ids
-from butfor.core.environments.highway.config import highway_config
-from butfor.core.environments.highway.world import is_highway_env
 from butfor.core.environments.live import LiveEnv
 from butfor.core.environments.options import check_switches, nested
 from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.families.highway.config import highway_config
+from butfor.core.families.highway.world import is_highway_env
 from butfor.core.user_code.importing import luck_for_making
 from butfor.core.user_code.old_gym import gym_importable
 

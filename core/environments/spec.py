@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from butfor.core.environments.action_parts import part_sizes
-from butfor.core.environments.atari import leave_skipping_to_the_wrapper
 from butfor.core.environments.byte_rows import MAX_FEATURES, MAX_PICTURE_BYTES, ByteRows
 from butfor.core.environments.copying import copy_of, settled
 from butfor.core.environments.description import Description, load_description
@@ -16,12 +15,13 @@ from butfor.core.environments.failures import FailureRule, method_rule, parse_ru
 from butfor.core.environments.live import LiveEnv
 from butfor.core.environments.making import make
 from butfor.core.environments.recipes import likely_recipe, same_world
-from butfor.core.environments.registry import simulator_for
 from butfor.core.environments.rendering import start_sdl
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.world import Splitting
 from butfor.core.environments.wrapping import ATARI, WrapperSpec, typed_wrappers
 from butfor.core.errors import ButforError
+from butfor.core.families.atari import leave_skipping_to_the_wrapper
+from butfor.core.families.registry import simulator_for
 from butfor.core.user_code.luck import Luck
 
 

@@ -24,7 +24,7 @@ from butfor.core.environments.copying import copy_of
 from butfor.core.environments.failures import Failure, FailureRule, check_key, info_rule
 from butfor.core.environments.rendering import render
 from butfor.core.environments.table import Model, Table
-from butfor.core.environments.wiring import trace
+from butfor.core.environments.wrapped.wiring import trace
 from butfor.core.environments.wrapping import every_layer, is_stock, layers
 from butfor.core.errors import ButforError
 from butfor.core.rewards.rewriting import NOTHING

@@ -9,19 +9,19 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from butfor.core.arrays import Array
 from butfor.core.environments.alternatives import Alternatives, Contrast, Edits
-from butfor.core.environments.classic_alternatives import BY_NAME
 from butfor.core.environments.domain import Domain, Ghost
-from butfor.core.environments.highway.alternatives import RoadAlternatives
-from butfor.core.environments.highway.sensor_domain import SensorAlternatives
-from butfor.core.environments.limbs import LIMBED
 from butfor.core.environments.pictures.domain import PictureDomain
-from butfor.core.environments.taxi_alternatives import TaxiAlternatives
-from butfor.core.environments.wrapped_alternatives import WrappedAlternatives
-from butfor.core.environments.wrapped_domain import WrappedDomain
+from butfor.core.environments.wrapped.alternatives import WrappedAlternatives
+from butfor.core.environments.wrapped.domain import WrappedDomain
 from butfor.core.errors import ButforError
 from butfor.core.explain.memory_cause import WithMemory
 from butfor.core.explain.space import CauseSpace as CauseSpace
 from butfor.core.explain.things import Things
+from butfor.core.families.classic.alternatives import BY_NAME
+from butfor.core.families.highway.alternatives import RoadAlternatives
+from butfor.core.families.highway.sensor_domain import SensorAlternatives
+from butfor.core.families.robots.limbs import LIMBED
+from butfor.core.families.taxi.alternatives import TaxiAlternatives
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Box, Context, Region, Step
 

@@ -92,4 +92,27 @@ class Differences:
     margin: float
 
 
-Chart = Bars | Cells | Differences | Steps
+@dataclass(frozen=True, eq=False)
+class Line:
+    name: str
+    across: Array
+    values: Array
+    margins: Array | None = None
+    """Half the width of each value's 95% interval, if it has one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Lines on shared axes: something over time, over a sweep, or a path of two features."""
+
+    title: str
+    across: str
+    measure: str
+    lines: tuple[Line, ...]
+    labels: tuple[str, ...] = ()
+    """Words for the places 0, 1, 2… across, where those are not amounts."""
+    path: bool = False
+    """Whether each line is a journey, so that its start and end are marked."""
+
+
+Chart = Bars | Cells | Differences | Lines | Steps

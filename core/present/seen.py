@@ -11,8 +11,8 @@ from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.pictures.editing import ERASED
-from butfor.core.environments.pictures.grid_cells import cell_words
 from butfor.core.environments.pictures.picture import Picture
+from butfor.core.families.minigrid.cells import cell_words
 from butfor.core.present.answers import Answer
 from butfor.core.steps import Box, Step, Thing
 

@@ -7,7 +7,7 @@ from PIL import Image
 
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.highway.domain import OWN_CAR
+from butfor.core.families.highway.domain import OWN_CAR
 from butfor.core.steps import Scene
 
 _CAR_COLOURS = {"green": (50, 200, 0), "yellow": (200, 200, 0)}

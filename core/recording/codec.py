@@ -21,9 +21,9 @@ from PIL import Image
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature, Result
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.registry import DOMAINS
 from butfor.core.errors import ButforError
 from butfor.core.explain.questions import Explanation, Question
+from butfor.core.families.registry import DOMAINS
 from butfor.core.present.privacy import each_text
 from butfor.core.recording import migrations, paths, validation
 from butfor.core.recording.format import MAX_VALUE_BYTES, damage_named

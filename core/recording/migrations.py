@@ -12,11 +12,11 @@ import numpy as np
 
 from butfor.core.attribution import Counterfactual, Feature
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.highway.domain import HighwayDomain
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.explain.causes import cause_space
 from butfor.core.explain.examples import NOTICEABLE
 from butfor.core.explain.questions import Explanation
+from butfor.core.families.highway.domain import HighwayDomain
 from butfor.core.present.privacy import base_name, public
 from butfor.core.recording.header import Header
 from butfor.core.steps import Step

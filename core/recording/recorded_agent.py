@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from butfor.core.environments.registry import ALIASES
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.environments.wrapping import WrapperSpec
 from butfor.core.errors import ButforError
+from butfor.core.families.registry import ALIASES
 from butfor.core.present.privacy import HIDDEN, hidden, leaves
 from butfor.core.recording.header import Header
 from butfor.core.rollout.request import Request, load_for

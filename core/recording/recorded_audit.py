@@ -4,6 +4,7 @@ from butfor.core.analysis.audit.findings import Attention, Audit
 from butfor.core.attribution.options import METHODS
 from butfor.core.environments.domain import Domain
 from butfor.core.recording.format import damage_named
+from butfor.core.recording.header import AUDIT
 from butfor.core.recording.recording import Recording
 
 

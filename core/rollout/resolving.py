@@ -14,7 +14,6 @@ from butfor.core.agents.spec import AgentSpec
 from butfor.core.agents.zoo import SavedRun, read_run
 from butfor.core.environments import ids
 from butfor.core.environments.options import merged, typed_value
-from butfor.core.environments.registry import ALIASES
 from butfor.core.environments.spec import EnvSpec, spec_for
 from butfor.core.environments.wrapping import (
     FRAME_STACK,
@@ -23,6 +22,7 @@ from butfor.core.environments.wrapping import (
     normalizing,
 )
 from butfor.core.errors import ButforError, as_typed
+from butfor.core.families.registry import ALIASES
 from butfor.core.rollout.request import Request
 
 _UNTRUSTED = "butfor uses code and paths only when you name them yourself. If you trust it,"

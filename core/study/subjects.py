@@ -10,14 +10,15 @@ import numpy as np
 from butfor.core.agents.built_in import blackjack_values
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature, Result, explain
-from butfor.core.environments import blackjack, taxi
-from butfor.core.environments.highway.domain import HighwayDomain
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.errors import ButforError
 from butfor.core.explain.causes import cause_space
 from butfor.core.explain.inquiry import engine_arguments, unplayed_step
 from butfor.core.explain.mending import Mending
 from butfor.core.explain.questions import Question
+from butfor.core.families import blackjack
+from butfor.core.families.highway.domain import HighwayDomain
+from butfor.core.families.taxi import rules as taxi
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.setup import Setup, prepare
 from butfor.core.study.jobs import Job, Part, Settings

@@ -10,7 +10,7 @@ from string import Template
 
 from PIL import Image
 
-from butfor.core.environments.highway.domain import OWN_CAR
+from butfor.core.families.highway.domain import OWN_CAR
 from butfor.core.steps import Scene
 from butfor.gui.drawing.painter import Shot, is_wide
 from butfor.resources import FOLDER

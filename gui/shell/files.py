@@ -9,9 +9,9 @@ from PySide6.QtCore import QObject, QSettings
 from PySide6.QtWidgets import QWidget
 
 from butfor.core.agents.zoo import environment_named_in
-from butfor.core.environments.registry import DEFAULT
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.errors import in_plain_words
+from butfor.core.families.registry import DEFAULT
 from butfor.core.recording.format import SUFFIX, is_recording
 from butfor.core.recording.recorded_agent import may_be_built_in, missing_secrets, what_would_run
 from butfor.core.recording.recording import Recording

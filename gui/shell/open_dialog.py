@@ -13,7 +13,6 @@ from butfor.core.agents.formats import ACTIVATIONS, STATE_DICTIONARIES
 from butfor.core.agents.zoo import environment_named_in
 from butfor.core.environments.failures import RULES
 from butfor.core.environments.options import parse_options, split_options, typed_value
-from butfor.core.environments.registry import ALIASES
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.environments.wrapping import (
     ATARI,
@@ -24,6 +23,7 @@ from butfor.core.environments.wrapping import (
     typed_wrappers,
 )
 from butfor.core.errors import ButforError
+from butfor.core.families.registry import ALIASES
 from butfor.core.present.privacy import HIDDEN, secrets_of, without_secrets
 from butfor.core.rollout.request import Request
 from butfor.gui.dialogs import SOLVED_ENVIRONMENTS, AgentForm, statistics_from

@@ -1,4 +1,4 @@
-"""Makes sure that every note and audit is in a file that opens, whatever becomes of the recording."""
+"""Keeps every note and audit in a file that opens, whatever becomes of the recording."""
 
 import os
 import shutil

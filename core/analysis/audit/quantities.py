@@ -9,11 +9,11 @@ from butfor.core.analysis.audit.things import place_words, places
 from butfor.core.arrays import Array
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.highway.domain import LANE_WIDTH, OWN_CAR, HighwayDomain
-from butfor.core.environments.highway.words import place_on_road
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.pictures.finding import lasting_names
-from butfor.core.environments.pictures.road import FARTHER, ROLES
+from butfor.core.families.highway.domain import LANE_WIDTH, OWN_CAR, HighwayDomain
+from butfor.core.families.highway.road_pictures import FARTHER, ROLES
+from butfor.core.families.highway.words import place_on_road
 from butfor.core.steps import Scene
 
 _SIGNED_FACTS = "CartPole", "LunarLander"

@@ -11,8 +11,8 @@ from butfor.core.analysis.audit.quantities import Quantities
 from butfor.core.analysis.blame.regret import ExactValues
 from butfor.core.arrays import Array
 from butfor.core.attribution.wording import listed
-from butfor.core.environments.taxi import COLOURS, DESTINATION, PASSENGER
-from butfor.core.environments.taxi_routes import ABOARD
+from butfor.core.families.taxi.routes import ABOARD
+from butfor.core.families.taxi.rules import COLOURS, DESTINATION, PASSENGER
 
 _FEWEST_STATES, _MOST_CONDITIONS = 10, 3
 

@@ -11,7 +11,6 @@ from typing import ClassVar
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.classic_words import Verbs
 from butfor.core.environments.domain import Domain, MapAxes
 from butfor.core.environments.pictures import words
 from butfor.core.environments.pictures.editing import (
@@ -24,6 +23,7 @@ from butfor.core.environments.pictures.editing import (
 )
 from butfor.core.environments.pictures.finding import find_things, sight_of
 from butfor.core.environments.pictures.picture import Picture
+from butfor.core.families.classic.words import Verbs
 from butfor.core.steps import Action, Box, Region, Scene, Sight, Step, Thing
 
 _NUMBER_BYTES = 8

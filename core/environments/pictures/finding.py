@@ -7,8 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.pictures import objects, road
-from butfor.core.environments.pictures.grid_cells import find_minigrid
+from butfor.core.environments.pictures import objects
 from butfor.core.environments.pictures.objects import Places
 from butfor.core.environments.pictures.picture import (
     MOST_THINGS,
@@ -17,6 +16,8 @@ from butfor.core.environments.pictures.picture import (
     box_of,
     commonest,
 )
+from butfor.core.families.highway import road_pictures as road
+from butfor.core.families.minigrid.cells import find_minigrid
 from butfor.core.steps import Sight, Thing
 
 _TILES_A_SIDE = 4

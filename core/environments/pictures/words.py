@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from butfor.core.environments.classic_words import Verbs
-from butfor.core.environments.highway.words import VERBS as ROAD_VERBS
+from butfor.core.families.classic.words import Verbs
+from butfor.core.families.highway.words import VERBS as ROAD_VERBS
 
 _GRID = ("Turn left", "Turn right", "Forward", "Pick up", "Drop", "Toggle", "Done")
 _RACING = ("Coast", "Steer right", "Steer left", "Gas", "Brake")

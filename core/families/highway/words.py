@@ -1,6 +1,6 @@
 """Words for a car's place and motion on a road."""
 
-from butfor.core.environments.classic_words import Verbs
+from butfor.core.families.classic.words import Verbs
 
 LANE_WIDTH, CAR_LENGTH, CAR_WIDTH = 4.0, 5.0, 2.0
 STEADY = 0.25

@@ -6,8 +6,8 @@ from butfor.core.arrays import Array
 from butfor.core.environments.alternatives import Alternatives, Contrast
 from butfor.core.environments.domain import Ghost
 from butfor.core.environments.outlines import block, centre, outlined, person
-from butfor.core.environments.taxi import COLUMN, PASSENGER, ROW
-from butfor.core.environments.taxi_routes import ABOARD, PADS, WAYS, Trip, neighbours, offset
+from butfor.core.families.taxi.routes import ABOARD, PADS, WAYS, Trip, neighbours, offset
+from butfor.core.families.taxi.rules import COLUMN, PASSENGER, ROW
 
 _HEIGHT = 456  # of the frame for which the shapes are measured
 

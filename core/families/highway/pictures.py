@@ -11,20 +11,20 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.environments.description import Description
-from butfor.core.environments.highway.actions import action_words
-from butfor.core.environments.highway.camera import Camera
-from butfor.core.environments.highway.domain import OWN_CAR
-from butfor.core.environments.highway.world import (
-    HighwayWorld,
-    Pose,
-    car_name,
-    give_letter,
-)
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.pictures.observer import PictureObserver
 from butfor.core.environments.pictures.picture import Found
 from butfor.core.environments.rendering import offscreen_viewer
 from butfor.core.environments.world import World
+from butfor.core.families.highway.actions import action_words
+from butfor.core.families.highway.camera import Camera
+from butfor.core.families.highway.domain import OWN_CAR
+from butfor.core.families.highway.world import (
+    HighwayWorld,
+    Pose,
+    car_name,
+    give_letter,
+)
 from butfor.core.steps import Box, Region, Scene, Step
 
 _MARGIN = 2  # pixels round a car's box, for its outline and for rounding

@@ -5,10 +5,10 @@ from typing import ClassVar
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.classic_alternatives import Classic, scaled
-from butfor.core.environments.classic_words import DEGREES
 from butfor.core.environments.domain import Ghost
 from butfor.core.environments.outlines import centre, motions, outlined, rod
+from butfor.core.families.classic.alternatives import Classic, scaled
+from butfor.core.families.classic.words import DEGREES
 
 
 class _Limbed(Classic):

@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.highway.domain import OWN_CAR
-from butfor.core.environments.highway.words import LANE_WIDTH
 from butfor.core.environments.pictures import objects
 from butfor.core.environments.pictures.picture import MOST_THINGS, Found, Picture
+from butfor.core.families.highway.domain import OWN_CAR
+from butfor.core.families.highway.words import LANE_WIDTH
 
 ROLES = OWN_CAR, "car ahead", "car to the left", "car to the right", "car behind"
 FARTHER = "farther cars"

@@ -9,13 +9,13 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
-from butfor.core.environments.art import TAXI
 from butfor.core.environments.domain import ActionWords, Domain, Ghost, MapAxes
 from butfor.core.environments.failures import TIME_OUT, Failure
 from butfor.core.environments.observer import Observer
 from butfor.core.environments.table import Table
-from butfor.core.environments.taxi_routes import ABOARD, PADS, WALLS, WAYS, Trip, offset
 from butfor.core.environments.world import World
+from butfor.core.families.taxi.routes import ABOARD, PADS, WALLS, WAYS, Trip, offset
+from butfor.core.families.toy_text_art import TAXI
 from butfor.core.steps import Action, Region, Scene, Step
 
 EAST, WEST, PICK_UP, DROP_OFF = range(2, 6)

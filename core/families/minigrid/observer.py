@@ -8,10 +8,10 @@ from butfor.core.arrays import Array
 from butfor.core.environments.description import Description
 from butfor.core.environments.pictures import words
 from butfor.core.environments.pictures.domain import PictureDomain
-from butfor.core.environments.pictures.grid_cells import AGENT, find_minigrid
 from butfor.core.environments.pictures.observer import PictureObserver
 from butfor.core.environments.pictures.picture import Found
 from butfor.core.environments.world import World
+from butfor.core.families.minigrid.cells import AGENT, find_minigrid
 from butfor.core.steps import Box, Step
 
 

@@ -8,15 +8,15 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.alternatives import Alternatives, Contrast, Edits
 from butfor.core.environments.domain import Ghost
-from butfor.core.environments.highway.domain import OWN_CAR, HighwayDomain
-from butfor.core.environments.highway.words import (
+from butfor.core.environments.outlines import arrow, centre, outlined
+from butfor.core.families.highway.domain import OWN_CAR, HighwayDomain
+from butfor.core.families.highway.words import (
     CAR_LENGTH,
     LANE_WIDTH,
     measure,
     place_on_road,
     side,
 )
-from butfor.core.environments.outlines import arrow, centre, outlined
 
 _USUAL_SPEEDS = (20.0, 25.0, 30.0)  # highway-env's default target speeds
 _DISTANCES = np.array([-20, -15, -10, -5, 0, *range(5, 50, 5), *range(50, 200, 10)], float)

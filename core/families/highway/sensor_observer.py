@@ -11,13 +11,13 @@ from butfor.core.arrays import Array
 from butfor.core.environments.description import Description
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.generic import GenericObserver, circles_in
-from butfor.core.environments.highway.actions import action_words
-from butfor.core.environments.highway.camera import Camera
-from butfor.core.environments.highway.readings import Reading, readings_of
-from butfor.core.environments.highway.sensor_domain import SensorDomain
-from butfor.core.environments.highway.words import CAR_LENGTH, LANE_WIDTH
-from butfor.core.environments.highway.world import HighwayWorld
 from butfor.core.environments.world import World
+from butfor.core.families.highway.actions import action_words
+from butfor.core.families.highway.camera import Camera
+from butfor.core.families.highway.readings import Reading, readings_of
+from butfor.core.families.highway.sensor_domain import SensorDomain
+from butfor.core.families.highway.words import CAR_LENGTH, LANE_WIDTH
+from butfor.core.families.highway.world import HighwayWorld
 from butfor.core.steps import Box, Region, Scene
 
 _STRAIGHT_ROADS = ("HighwayEnv", "MergeEnv", "TwoWayEnv")

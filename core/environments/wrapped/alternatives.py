@@ -8,7 +8,7 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.alternatives import Alternatives, Contrast, Edits
 from butfor.core.environments.domain import Domain, Ghost
-from butfor.core.environments.wrapped_domain import WrappedDomain, ago, earlier
+from butfor.core.environments.wrapped.domain import WrappedDomain, ago, earlier
 from butfor.core.steps import Step
 
 

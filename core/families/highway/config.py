@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from butfor.core.environments.highway.own_cars import subclass_path
-from butfor.core.environments.highway.world import is_highway_env
 from butfor.core.environments.options import check_switches, hint, merged, nested
 from butfor.core.errors import ButforError
+from butfor.core.families.highway.own_cars import subclass_path
+from butfor.core.families.highway.world import is_highway_env
 
 
 def highway_config(

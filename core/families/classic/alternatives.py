@@ -7,10 +7,10 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.environments.alternatives import Alternatives, Contrast
-from butfor.core.environments.classic_contrasts import compared
-from butfor.core.environments.classic_words import DEGREES
 from butfor.core.environments.domain import Ghost
 from butfor.core.environments.outlines import block, centre, disc, motions, outlined, person, rod
+from butfor.core.families.classic.contrasts import compared
+from butfor.core.families.classic.words import DEGREES
 
 Parts = dict[str, list[Array]]
 Motions = dict[int, tuple[complex, complex]]

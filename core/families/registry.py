@@ -3,22 +3,22 @@
 from collections.abc import Mapping
 from typing import Any
 
-from butfor.core.environments.atari import AtariWorld
-from butfor.core.environments.blackjack import BlackjackObserver, BlackjackWorld
 from butfor.core.environments.description import Description
 from butfor.core.environments.generic import GenericObserver
-from butfor.core.environments.highway.observer import KinematicsObserver
-from butfor.core.environments.highway.sensor_observer import SensorObserver
-from butfor.core.environments.highway.world import HighwayWorld
 from butfor.core.environments.observer import Observer
-from butfor.core.environments.pictures.highway import CameraObserver
-from butfor.core.environments.pictures.minigrid import MiniGridObserver
 from butfor.core.environments.pictures.observer import PictureObserver
 from butfor.core.environments.simulator import Simulator
-from butfor.core.environments.standard import StandardWorld
-from butfor.core.environments.taxi import TaxiObserver, TaxiWorld
 from butfor.core.environments.world import World
-from butfor.core.environments.wrapped_observer import WrappedObserver, bare, describes_wrapped
+from butfor.core.environments.wrapped.observer import WrappedObserver, bare, describes_wrapped
+from butfor.core.families.atari import AtariWorld
+from butfor.core.families.blackjack import BlackjackObserver, BlackjackWorld
+from butfor.core.families.classic.endings import StandardWorld
+from butfor.core.families.highway.observer import KinematicsObserver
+from butfor.core.families.highway.pictures import CameraObserver
+from butfor.core.families.highway.sensor_observer import SensorObserver
+from butfor.core.families.highway.world import HighwayWorld
+from butfor.core.families.minigrid.observer import MiniGridObserver
+from butfor.core.families.taxi.rules import TaxiObserver, TaxiWorld
 
 WORLDS = HighwayWorld, BlackjackWorld, TaxiWorld, AtariWorld, StandardWorld, World
 OBSERVERS = KinematicsObserver, SensorObserver, BlackjackObserver, TaxiObserver, GenericObserver

@@ -11,12 +11,12 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
-from butfor.core.environments.art import BLACKJACK, BlackjackArt
 from butfor.core.environments.domain import ActionWords, Domain, Ghost, MapAxes
 from butfor.core.environments.failures import Failure
 from butfor.core.environments.observer import Observer
 from butfor.core.environments.table import Model, Table
 from butfor.core.environments.world import World
+from butfor.core.families.toy_text_art import BLACKJACK, BlackjackArt
 from butfor.core.steps import Card, Region, Scene, Step
 
 SUM, DEALER, ACE = range(3)

@@ -3,7 +3,7 @@
 import re
 
 from butfor.core.environments.alternatives import Contrast
-from butfor.core.environments.classic_words import ALMOST_STILL
+from butfor.core.families.classic.words import ALMOST_STILL
 
 _AMOUNT = re.compile(r"(?P<verb>\D*)(?P<size>(?P<number>[\d.]+) ?(?:°|m)(?:/\w+)?)(?P<way>.*)")
 

@@ -11,14 +11,14 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.environments.domain import ActionWords, Domain
-from butfor.core.environments.highway.actions import action_words
-from butfor.core.environments.highway.camera import Camera
-from butfor.core.environments.highway.domain import MOVABLE, OWN_CAR, HighwayDomain
-from butfor.core.environments.highway.readings import UNITS
-from butfor.core.environments.highway.world import HighwayWorld, Pose, car_name, give_letter
 from butfor.core.environments.observer import Observer
 from butfor.core.environments.ranges import action_range, feature_from_play
 from butfor.core.environments.world import World
+from butfor.core.families.highway.actions import action_words
+from butfor.core.families.highway.camera import Camera
+from butfor.core.families.highway.domain import MOVABLE, OWN_CAR, HighwayDomain
+from butfor.core.families.highway.readings import UNITS
+from butfor.core.families.highway.world import HighwayWorld, Pose, car_name, give_letter
 from butfor.core.steps import Region, Scene
 from butfor.core.user_code.patching import replaced
 

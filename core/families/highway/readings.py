@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from butfor.core.environments.highway.words import side
+from butfor.core.families.highway.words import side
 
 UNITS = {"x": "m", "y": "m", "vx": "m/s", "vy": "m/s", "heading": "rad"}
 _COLUMN_NAMES = {"cos_h": "heading cosine", "sin_h": "heading sine", "on_road": "road"}

@@ -12,7 +12,7 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain, Ghost, MapAxes
-from butfor.core.environments.highway import traffic, words
+from butfor.core.families.highway import traffic, words
 from butfor.core.steps import Region, Scene, Step
 
 LANE_WIDTH, CAR_LENGTH, CAR_WIDTH = words.LANE_WIDTH, words.CAR_LENGTH, words.CAR_WIDTH

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.highway.domain import LANE_WIDTH
-from butfor.core.environments.highway.world import Pose
 from butfor.core.environments.rendering import offscreen_viewer
+from butfor.core.families.highway.domain import LANE_WIDTH
+from butfor.core.families.highway.world import Pose
 from butfor.core.steps import Box
 
 # From 13 m behind the agent to 158 m ahead, which holds practically every car that it observes.

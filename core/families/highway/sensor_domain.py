@@ -11,7 +11,7 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.alternatives import Alternatives, Edits
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.highway import words
+from butfor.core.families.highway import words
 from butfor.core.steps import Scene, Step
 
 # The unit, then the words for a negative amount, for none, and for a positive one.

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from butfor.core.environments.highway.words import CAR_LENGTH, measure
+from butfor.core.families.highway.words import CAR_LENGTH, measure
 
 _ROOM = 35.0
 """A car that is further ahead than this, in metres, leaves room."""

@@ -1,0 +1,1 @@
+"""Names the mistake behind a bad agent, and proves it by an experiment."""

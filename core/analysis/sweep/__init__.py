@@ -1,0 +1,1 @@
+"""Plays the same seeds while one thing is varied."""

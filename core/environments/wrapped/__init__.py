@@ -1,0 +1,1 @@
+"""Keeps an environment's names, units and edits behind its wrappers."""

@@ -1,0 +1,1 @@
+"""BipedalWalker and the MuJoCo robots."""
