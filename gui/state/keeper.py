@@ -130,7 +130,7 @@ class Keeper:
             for key, one in work.items()
             if (one or now) and not any(_holds(found, {key: one}) for found in now.values())
         }
-        gone = [{key: one} for key, one in unsaved.items() if one]
+        gone: list[Work] = [{key: one} for key, one in unsaved.items() if one]
         losers = (path for path in earlier if any(_holds(earlier[path], one) for one in gone))
         return unsaved, next(map(file_format.lost, losers), "")
 

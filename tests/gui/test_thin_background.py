@@ -10,22 +10,14 @@ from gymnasium.envs.classic_control import PendulumEnv
 from butfor.commands import main
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.recording.recording import Recording
+from butfor.core.rollout.background import growing
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.setup import prepare
 
 GO_ON = threading.Event()
 
 
-class HeldBack(PendulumEnv):
-    """Its survey waits for the test."""
-
-    def step(self, action):
-        if threading.current_thread().name == "survey":
-            assert GO_ON.wait(90)
-        return super().step(action)
-
-
-gym.register("HeldBack-v0", HeldBack, max_episode_steps=30)
+gym.register("HeldBack-v0", PendulumEnv, max_episode_steps=30)
 
 
 def damp(observations):
@@ -35,6 +27,12 @@ def damp(observations):
 @pytest.fixture
 def thin_start(launch, monkeypatch):
     monkeypatch.setattr("butfor.gui.state.surveying.HEAD_START_SECONDS", 0)
+
+    def held_back(setup, simulator):
+        assert GO_ON.wait(90)
+        yield from growing(setup, simulator)
+
+    monkeypatch.setattr("butfor.gui.state.surveying.growing", held_back)
     GO_ON.clear()
     yield
     GO_ON.set()

@@ -1,13 +1,18 @@
 """Compares two agents that played the same seeds."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from butfor.core.analysis.audit.findings import Paired, Parting, Row
-from butfor.core.analysis.audit.reports import Report
 from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.steps import Action
+
+if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
+    from butfor.core.analysis.audit.reports import Report
 
 
 def same_seeds(first: Sequence[Row], second: Sequence[Row]) -> list[tuple[Row, Row]]:
