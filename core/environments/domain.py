@@ -70,6 +70,10 @@ class Domain:
     parts: tuple[Part, ...] = field(default=(), kw_only=True)
     """If an action has several parts, they are here, and `actions` are their combinations."""
 
+    @property
+    def surveyed(self) -> int:
+        return int(self.settings.get("visited", 0))
+
     @cached_property
     def classic(self) -> Vocabulary | None:
         """The words of a classic environment, if this is one."""

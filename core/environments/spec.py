@@ -9,12 +9,12 @@ from typing import Any
 
 from butfor.core.environments.action_parts import part_sizes
 from butfor.core.environments.byte_rows import MAX_FEATURES, MAX_PICTURE_BYTES, ByteRows
-from butfor.core.environments.copying import copy_of, settled
 from butfor.core.environments.description import Description, load_description
 from butfor.core.environments.failures import FailureRule, method_rule, parse_rule
-from butfor.core.environments.live import LiveEnv
-from butfor.core.environments.making import make
-from butfor.core.environments.recipes import likely_recipe, same_world
+from butfor.core.environments.making.copying import copy_of, settled
+from butfor.core.environments.making.creating import make
+from butfor.core.environments.making.live import LiveEnv
+from butfor.core.environments.making.recipes import likely_recipe, same_world
 from butfor.core.environments.rendering import start_sdl
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.world import Splitting
@@ -76,7 +76,9 @@ class EnvSpec:
         return simulator
 
     def _made(self, said: list[str]) -> Any:
-        from butfor.core.environments.old_api import modernised  # replay must not load Gymnasium
+        from butfor.core.environments.making.old_api import (
+            modernised,  # replay must not load Gymnasium
+        )
 
         if self.live and not self.live.is_function:
             env = modernised(copy_of(self.live.env))

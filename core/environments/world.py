@@ -20,11 +20,11 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.action_parts import part_sizes, raw_actions
 from butfor.core.environments.byte_rows import ByteRows
-from butfor.core.environments.copying import copy_of
 from butfor.core.environments.failures import Failure, FailureRule, check_key, info_rule
+from butfor.core.environments.making.copying import copy_of
+from butfor.core.environments.making.wiring import trace
 from butfor.core.environments.rendering import render
 from butfor.core.environments.table import Model, Table
-from butfor.core.environments.wrapped.wiring import trace
 from butfor.core.environments.wrapping import every_layer, is_stock, layers
 from butfor.core.errors import ButforError
 from butfor.core.rewards.rewriting import NOTHING

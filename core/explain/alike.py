@@ -7,6 +7,11 @@ from butfor.core.environments.domain import Domain
 from butfor.core.steps import Step
 
 
+def alike_actions(domain: Domain, step: Step) -> list[list[int]]:
+    """The groups of actions that do the same at this step."""
+    return list(domain.settings.get("alike", ()))
+
+
 def standing_for(domain: Domain, step: Step, action: int) -> int:
     """The action that stands for this one's group: the one taken, or else the group's first."""
     group = next((group for group in domain.settings.get("alike", ()) if action in group), [action])

@@ -27,6 +27,7 @@ DOMAINS = {
     observer.domain_type.kind: observer.domain_type
     for observer in (*OBSERVERS, WrappedObserver, PictureObserver)
 }
+DOMAINS["classic"] = DOMAINS["generic"]
 ALIASES = {name: target for world in WORLDS for name, target in world.aliases.items()}
 DEFAULT = "highway"
 

@@ -47,6 +47,11 @@ def _top_actions(step: Step) -> Array:
     return np.flatnonzero(step.scores >= step.scores.max() - NEGLIGIBLE)
 
 
+def is_blocked(domain: Domain, step: Step) -> bool:
+    """Whether the step's action could not be carried out."""
+    return bool(domain.blocked(step))
+
+
 def deed(domain: Domain, step: Step, *, past: bool = False) -> str:
     """What the agent did at a step, or what it tried and why that failed. It can follow "it"."""
     if obstacle := domain.blocked(step):

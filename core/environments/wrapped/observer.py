@@ -12,10 +12,10 @@ from butfor.core.attribution import Feature
 from butfor.core.environments.description import Description
 from butfor.core.environments.domain import ActionWords, Domain
 from butfor.core.environments.generic import GenericObserver
+from butfor.core.environments.making.wiring import Wiring
 from butfor.core.environments.observer import Observer
 from butfor.core.environments.world import World
 from butfor.core.environments.wrapped.domain import HIDDEN, Frame, WrappedDomain, ago
-from butfor.core.environments.wrapped.wiring import Wiring
 from butfor.core.environments.wrapping import is_stock, layers
 from butfor.core.steps import Scene
 

@@ -44,6 +44,10 @@ class HighwayDomain(Domain):
         return [column for column in self.settings["columns"] if column != "presence"]
 
     @property
+    def relative(self) -> bool:
+        return bool(self.settings["relative"])
+
+    @property
     def straight(self) -> bool:
         """Whether x runs along the road, so that it means ahead and y means sideways."""
         return bool(self.settings["lanes"] or self.settings.get("merging"))

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.copying import copy_of
 from butfor.core.environments.failures import Failure
+from butfor.core.environments.making.copying import copy_of
 from butfor.core.environments.rendering import offscreen_viewer
 from butfor.core.environments.world import World
 from butfor.core.steps import Action

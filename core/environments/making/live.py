@@ -5,7 +5,7 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
-from butfor.core.environments.copying import copy_of, later_settings, restore_settings
+from butfor.core.environments.making.copying import copy_of, later_settings, restore_settings
 from butfor.core.environments.wrapping import (
     OURS,
     WrapperSpec,

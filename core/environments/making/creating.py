@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from butfor.core.environments import ids
-from butfor.core.environments.live import LiveEnv
+from butfor.core.environments.making.live import LiveEnv
 from butfor.core.environments.options import check_switches, nested
 from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.families.highway.config import highway_config
@@ -19,7 +19,7 @@ def make(name: str, options: Mapping[str, Any], said: list[str], function: Any =
     """Make the environment with this name, or from the `function`. Any doubt is added to `said`."""
     import gymnasium
 
-    from butfor.core.environments.old_api import modernised
+    from butfor.core.environments.making.old_api import modernised
 
     module = None if function else ids.module_of(name)
     found = function or ids.find(name, said, module)
@@ -88,7 +88,7 @@ def _from_function(name: str, function: Callable[..., Any], options: dict[str, A
         env = env()
     if not (hasattr(env, "step") and hasattr(env, "action_space")):
         raise ButforError(f"{name} must return a Gymnasium environment, not {env!r:.40}.")
-    from butfor.core.environments.old_api import modernised
+    from butfor.core.environments.making.old_api import modernised
 
     live = LiveEnv.of(env)
     env = modernised(live.env)

@@ -1,0 +1,1 @@
+"""Makes or copies an environment, and learns what its wrappers do."""
