@@ -15,6 +15,7 @@ from butfor.core.agents.history import Training
 from butfor.core.agents.memory import Memory
 from butfor.core.arrays import Array
 from butfor.core.environments.action_parts import best_combinations, part_sizes, raw_actions
+from butfor.core.environments.table import Problem
 from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.steps import NO_CONTEXT, NO_DRAW, Context, Draw
 
@@ -82,6 +83,8 @@ class Agent:
     """Whether its continuous actions can be sampled."""
     training: Training | None = None
     first_layer: FirstLayer | None = None
+    solved: Problem | None = None
+    """For an agent that butfor solved: the rules, so that it can be solved again with others."""
 
     def scores(self, rows: Array, context: Context = NO_CONTEXT, draw: Draw = NO_DRAW) -> Array:
         """Each row's score for every action. For continuous actions, the action itself.
@@ -177,6 +180,7 @@ class Agent:
         return replace(
             self,
             function=prepared(self.function),
+            solved=None,
             critic=prepared(self.critic),
             by_part=prepared(self.by_part),
             first_layer=first and FirstLayer(prepared(first), first.activation),

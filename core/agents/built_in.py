@@ -10,10 +10,10 @@ from safetensors.numpy import load_file
 from butfor.core.agents import camera
 from butfor.core.agents.agent import Agent
 from butfor.core.agents.loading import load_agent
-from butfor.core.agents.value_iteration import action_values, solve_model, table_agent
+from butfor.core.agents.value_iteration import DISCOUNT, action_values, solve, table_agent
 from butfor.core.arrays import Array
 from butfor.core.environments.simulator import Simulator
-from butfor.core.environments.table import Model, Table
+from butfor.core.environments.table import Problem, Table
 from butfor.core.environments.world import World
 from butfor.core.environments.wrapped.observer import WrappedObserver
 from butfor.core.families import blackjack
@@ -40,11 +40,18 @@ def built_in_agents(simulator: Simulator) -> dict[str, Callable[[], Agent]]:
         return {name: partial(_driver, name) for name in DRIVERS}
     if _camera_fits(simulator.world):
         return {CAMERA: partial(_driver, CAMERA)}
+    named = simulator.world.kind_of_reward
     if isinstance(observer, blackjack.BlackjackObserver):
-        return {SOLVED: lambda: table_agent(SOLVED, blackjack_values()), RECKLESS: _gambler}
-    if model and isinstance(observer, taxi.TaxiObserver):
-        return {SOLVED: partial(solve_model, SOLVED, model), RECKLESS: partial(_wall_blind, model)}
-    return {SOLVED: partial(solve_model, SOLVED, model)} if model else {}
+        table = Table(
+            blackjack.transition_table(), np.array([*np.ndindex(*blackjack.SPACE)], float)
+        )
+        return {SOLVED: partial(solve, SOLVED, Problem(table, 1, named)), RECKLESS: _gambler}
+    if not model:
+        return {}
+    problem = Problem(Table(model), DISCOUNT, named)
+    if isinstance(observer, taxi.TaxiObserver):
+        return {SOLVED: partial(solve, SOLVED, problem), RECKLESS: partial(_wall_blind, problem)}
+    return {SOLVED: partial(solve, SOLVED, problem)}
 
 
 def bundled_visits(simulator: Simulator, name: str) -> Array | None:
@@ -79,14 +86,15 @@ def _gambler() -> Agent:
     return replace(agent, kind="choice", notes=("Hits below 19, whatever it faces.",))
 
 
-def _wall_blind(model: Model) -> Agent:
+def _wall_blind(problem: Problem) -> Agent:
+    model = problem.table.model
     without_walls = {state: dict(moves) for state, moves in model.items()}
     for state, (row, column, *rest) in enumerate(np.ndindex(*taxi.GRID)):
         for action, beside in ((taxi.EAST, column + 1), (taxi.WEST, column - 1)):
             there = np.ravel_multi_index((row, beside, *rest), taxi.GRID, mode="clip")
             without_walls[state][action] = [(1.0, int(there), -1, False)]
     notes = ("Solved by value iteration, on a map that lacks the inner walls.",)
-    return replace(solve_model(RECKLESS, without_walls), notes=notes)
+    return replace(solve(RECKLESS, replace(problem, table=Table(without_walls))), notes=notes)
 
 
 def _driver(name: str) -> Agent:

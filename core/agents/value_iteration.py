@@ -1,12 +1,13 @@
 """Optimal agents for environments whose transition table is known."""
 
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 
 from butfor.core.agents.agent import Agent
 from butfor.core.arrays import Array
-from butfor.core.environments.table import Model, Table
+from butfor.core.environments.table import Problem, Table
 
 DISCOUNT = 0.99
 TIE = 1e-9
@@ -33,5 +34,7 @@ def table_agent(name: str, table: Array) -> Agent:
     )
 
 
-def solve_model(name: str, model: Model) -> Agent:
-    return table_agent(name, action_values(Table(model)))
+def solve(name: str, problem: Problem) -> Agent:
+    values, seen = action_values(problem.table, problem.discount), problem.table.observations
+    shape = (len(values),) if seen is None else seen.max(axis=0).astype(int) + 1
+    return replace(table_agent(name, values.reshape(*shape, -1)), solved=problem)

@@ -1,6 +1,6 @@
 """A world's rules as a transition table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -69,3 +69,12 @@ class Table:
             chance > 0 and np.isclose(paid, reward) and (ends or to == following)
             for chance, to, paid, ends in self.model[state][action]
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What a solved agent was solved for."""
+
+    table: Table
+    discount: float
+    reward_name: Callable[[float], str]
