@@ -5,6 +5,8 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
+from itertools import islice
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,8 @@ Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in the frame's pixels."""
 
 Action = int | tuple[float, ...]
+
+MOST_INFO, _LONGEST_LIST, _LARGEST = 100, 4, 1e38
 
 
 @dataclass(frozen=True)
@@ -185,6 +189,12 @@ class Step:
     """The failure that the action led to. The episode may go on after one."""
     sight: Sight | None = None
     """For an observation with pictures, which is a row of bytes."""
+    terms: Mapping[str, float] = field(default_factory=dict)
+    """The reward, term by term. A term that paid nothing may be left out."""
+    info: Mapping[str, float] = field(default_factory=dict)
+    """The numbers in the `info` that came with the reward."""
+    value: float | None = None
+    """The agent's estimate of the return from here, if it has one."""
 
     @property
     def draw(self) -> Draw:
@@ -196,6 +206,24 @@ class Step:
         """The actions that the mask ruled out."""
         mask = self.context.mask
         return () if mask is None else tuple(np.flatnonzero(~mask).tolist())
+
+
+def numbers_in(info: Mapping[Any, Any]) -> dict[str, float]:
+    """The first few numbers of an `info`, with those of its inner tables and short lists."""
+    found: dict[str, Any] = {}
+    for key, entry in info.items():
+        if isinstance(entry, Mapping):
+            found |= {f"{key}.{inner}": one for inner, one in entry.items()}
+        elif isinstance(entry, np.ndarray) and entry.size == 1:
+            found[str(key)] = entry.item()
+        elif isinstance(entry, list | tuple) or getattr(entry, "ndim", 0) == 1:
+            short = len(entry) <= _LONGEST_LIST and key != "action_mask"
+            found |= {f"{key}[{place}]": one for place, one in enumerate(entry if short else ())}
+        else:
+            found[str(key)] = entry
+    numbers = ((name, one) for name, one in found.items() if isinstance(one, Real | np.bool_))
+    fitting = ((name, float(one)) for name, one in numbers if -_LARGEST < one < _LARGEST)
+    return dict(islice(fitting, MOST_INFO))
 
 
 def in_brief(observation: Array) -> Array:

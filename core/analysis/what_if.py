@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,10 +20,12 @@ from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import OVERVIEW, Question
 from butfor.core.present.scores import percent
 from butfor.core.present.sentences import counted
+from butfor.core.present.signals import Signals, Tracer
 from butfor.core.rollout.checkpoints import RecentCheckpoints
 from butfor.core.rollout.choice import choose
+from butfor.core.rollout.estimate import value_estimate
 from butfor.core.rollout.setup import Setup
-from butfor.core.steps import Action, Scene, Step
+from butfor.core.steps import Action, Scene, Step, numbers_in
 
 BRANCH_STEPS = 8000
 """About how many steps all the runs of a branch may take together; fewer where steps are slow."""
@@ -31,6 +33,8 @@ MOST_RUNS = 1000
 LONG_EPISODE = 10_000
 STILL_GOING = "Still going"
 _SHOWN_SCENES, _SCENES_A_SECOND = 300, 10
+_MOST_TRACED = 500_000
+"""How many numbers a future's signals may hold, so that it can be stored."""
 
 
 def future_steps(real: int) -> int:
@@ -55,6 +59,8 @@ class Future:
     outcomes: Mapping[str, int]
     mishap: str = ""
     """A failure of the first run that did not end it, with its step."""
+    signals: Signals | None = field(default=None, compare=False)
+    """Those of the first run, or of its start if it is very long."""
 
     def kept_at(self, since: int) -> int:
         """The latest moment up to `since` that has a scene."""
@@ -160,7 +166,8 @@ class Sandbox:
         self.world, self.observer = simulator.world, simulator.observer
         self._checkpoints = checkpoints or RecentCheckpoints()
 
-    def visit(self, step: Step, earlier: Sequence[Action]) -> Iterator[None]:
+    def visit(self, step: Step, earlier: Sequence[Action], terms: bool = False) -> Iterator[None]:
+        self.rollout.splitting = self.setup.request.spec.splitting if terms else ""
         checkpoint = self._checkpoints.before(step, earlier)
         yield from self.rollout.restore(checkpoint)
         if checkpoint.snapshot is None:
@@ -233,6 +240,13 @@ class Sandbox:
             if run % 50 == 9 or run == runs - 1:
                 yield futures[0], futures[1]
 
+    def episode(self, seed: int, actions: Sequence[Action] = ()) -> Iterator[Future | None]:
+        """The last item is a whole episode. It begins with `actions`, and then the agent plays."""
+        self.rollout.splitting = self.setup.request.spec.splitting
+        self.rollout.start(seed)
+        stop = future_steps(len(actions))
+        yield (yield from self._play_on(actions, 0, _SHOWN_SCENES, stop))
+
     def policy_map(
         self, step: Step, earlier: Sequence[Action], axes: MapAxes, question: Question, method: str
     ) -> Iterator[PolicyMap | None]:
@@ -293,8 +307,8 @@ class Sandbox:
         most_scenes: int,
         stop: float,
     ) -> Generator[None, None, Future]:
-        yield from self.visit(step, earlier)
-        setup, rollout, world = self.setup, self.rollout, self.world
+        yield from self.visit(step, earlier, terms=not run)
+        setup = self.setup
         if state is not None and not self._put(step, state):
             reason = setup.domain.why_impossible(state) or "this environment's state cannot be set"
             raise ButforError(f"The edit cannot be played forward: {reason}.")
@@ -303,14 +317,25 @@ class Sandbox:
                 f"The mask rules out {setup.domain.action_name(first)} here. Choose another action."
             )
         if run:
-            rollout.reshuffle(run)
+            self.rollout.reshuffle(run)
+        return (yield from self._play_on(forced, run, most_scenes, stop))
+
+    def _play_on(
+        self, forced: Sequence[Action | None], run: int, most_scenes: int, stop: float
+    ) -> Generator[None, None, Future]:
+        domain, rollout, world = self.setup.domain, self.rollout, self.world
         scenes, steps, total, mishap = dict[int, Scene](), 0, 0.0, ""
-        stride = max(1, round(1 / (_SCENES_A_SECOND * setup.domain.step_seconds)))
+        stride = max(1, round(1 / (_SCENES_A_SECOND * domain.step_seconds)))
+        tracer = Tracer(domain, rollout.index)
         while not world.ended and rollout.index < stop:
             if steps % stride == 0 and len(scenes) < most_scenes:
                 scenes[steps] = rollout.scene()
             action = forced[steps] if steps < len(forced) else None
-            rollout.advance(action if action is None or self._allows(action) else None)
+            action = action if action is None or self._allows(action) else None
+            if run or tracer.size > _MOST_TRACED:
+                rollout.advance(action)
+            else:
+                tracer.add(self._traced(action, scenes.get(steps, Scene())))
             if not (run or mishap or world.ended) and (failure := world.failure()):
                 mishap = f"{failure.text} at step {rollout.index - 1}"
             steps, total = steps + 1, total + world.reward
@@ -320,9 +345,17 @@ class Sandbox:
         ending, outcome = (
             (world.ending_text(), world.outcome()) if world.ended else [STILL_GOING] * 2
         )
-        return Future(
-            rollout.actions[step.index], scenes, ending, steps, (total,), {outcome: 1}, mishap
-        )
+        first, signals = rollout.actions[tracer.first], None if run else tracer.signals
+        return Future(first, scenes, ending, steps, (total,), {outcome: 1}, mishap, signals)
+
+    def _traced(self, action: Action | None, scene: Scene) -> Step:
+        """Take a step, and keep only what its signals need."""
+        rollout, world, seen = self.rollout, self.world, self.world.observation
+        state, index = self.setup.domain.states(seen[None])[0], rollout.index
+        value = value_estimate(self.setup.agent, seen, rollout.context())
+        taken = rollout.advance(action)
+        step = Step(rollout.seed, index, seen, state, state[:0], taken, scene, value=value)
+        return replace(step, reward=world.reward, terms=world.terms, info=numbers_in(world.info))
 
     def _allows(self, action: Action) -> bool:
         mask = self.rollout.context().mask

@@ -8,9 +8,9 @@ import base64
 import io
 import json
 import zlib
-from collections.abc import Sequence
-from dataclasses import fields
-from functools import cache, cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, get_type_hints
 
@@ -24,11 +24,12 @@ from butfor.core.environments.domain import Domain
 from butfor.core.errors import ButforError
 from butfor.core.explain.questions import Explanation, Question
 from butfor.core.families.registry import DOMAINS
-from butfor.core.present.privacy import each_text
+from butfor.core.present.privacy import HIDDEN, each_text, hidden, public
 from butfor.core.recording import migrations, paths, validation
 from butfor.core.recording.format import MAX_VALUE_BYTES, damage_named
 from butfor.core.recording.header import Header
-from butfor.core.steps import Ending, Scene, Step
+from butfor.core.rewards.terms import Amounts, add_to
+from butfor.core.steps import Action, Ending, Scene, Step
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -87,7 +88,7 @@ def _fields(value: Any, *left_out: str) -> Json:
 
 @cache  # every region of every frame passes through here
 def _names(kind: Any, left_out: tuple[str, ...]) -> list[str]:
-    return [field.name for field in fields(kind) if field.name not in left_out]
+    return [one.name for one in fields(kind) if one.name not in left_out]
 
 
 def build(kind: type[T], saved: Json, /, **ready: Any) -> T:
@@ -159,11 +160,25 @@ def step_json(step: Step) -> Json:
     """The parts of a step that are not in the `steps` and `frames` tables."""
     return _fields(step, "seed", "index", "reward", "moments", "scene", "motion") | {
         "ending": step.ending and _fields(step.ending, "scene"),
+        "terms": _public_numbers(step.terms),
+        "info": {k: v for k, v in _public_numbers(step.info).items() if not _is_secret(k)},
         "scenes": [
             _fields(scene, "picture") | {"crc32": zlib.crc32(scene.picture)}
             for scene in scenes_of(step)
         ],
     }
+
+
+_public_name = lru_cache(4096)(public)
+_is_secret = lru_cache(4096)(lambda key: hidden(key, 1) == HIDDEN)
+
+
+def _public_numbers(numbers: Mapping[str, float]) -> Amounts:
+    """A term is named after its code, which may hold a path or a secret."""
+    kept = Amounts()
+    for name, number in numbers.items():
+        add_to(kept, {str(_public_name(name)): float(number)})
+    return kept
 
 
 def scenes_of(step: Step) -> list[Scene]:
@@ -183,6 +198,27 @@ def read_step(path: Path, saved: Json, pictures: list[bytes], domain: Domain) ->
     step = build(Step, migrations.step_json(saved), scene=scene, motion=motion, ending=ending)
     validation.check_step(domain, step)
     return step
+
+
+def read_numbers(saved: Json, domain: Domain) -> Step:
+    """A step with only what its signals need, which is many times quicker to read."""
+    step = build(_Numbers, saved)
+    scene = build(Scene, saved["scenes"][0]) if domain.rows_change_owner else Scene()
+    validation.check_numbers(domain, step.state, step.action)
+    return Step(**vars(step), scores=step.state[:0], scene=scene)
+
+
+@dataclass
+class _Numbers:
+    seed: int
+    index: int
+    observation: Array
+    state: Array
+    action: Action
+    reward: float
+    terms: dict[str, float] = field(default_factory=dict)
+    info: dict[str, float] = field(default_factory=dict)
+    value: float | None = None
 
 
 def _read_scene(saved: Json, picture: bytes, domain: Domain) -> Scene:

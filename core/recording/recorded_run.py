@@ -38,6 +38,10 @@ class RecordedStep:
     _picture: bytes = field(repr=False)
     failure: str | None = None
     """The failure that the action led to. A version 1 file knows only its crashes."""
+    reward_terms: dict[str, float] = field(default_factory=dict)
+    """They add up to `reward`. Files of versions 1 and 2 lack them, and `info` and `value`."""
+    info: dict[str, float] = field(default_factory=dict)
+    value: float | None = None
 
     @property
     def frame(self) -> Array | None:
@@ -81,6 +85,9 @@ class RecordedRun:
             tuple(note.caption for note in recording.notes_at(number) if note.caption),
             step.scene.picture,
             step.failure or None,
+            dict(step.terms),
+            dict(step.info),
+            step.value,
         )
 
     def __iter__(self) -> Iterator[RecordedStep]:

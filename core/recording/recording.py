@@ -18,12 +18,15 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.errors import ButforError
 from butfor.core.explain.questions import Explanation, Question
+from butfor.core.present.signals import Signals, signals_of
 from butfor.core.recording import changes, codec, reader
 from butfor.core.recording import format as file_format
 from butfor.core.recording.header import WHOLE_RUN, Header, Note, PackedResult
 from butfor.core.recording.writer import Callback, Change, Writer
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Step
+
+_STEPS_A_READ = 16
 
 
 class Recording:
@@ -110,6 +113,19 @@ class Recording:
         if not trimmed and any(found[key] != expected[key] for key in ("seed", "step", "action")):
             raise ButforError(f"{self.path} has changed since it was opened. Open it again.")
         return step
+
+    def numbers_of(self, numbers: range) -> Iterator[Step]:
+        """The steps with only what their signals need, which is many times quicker to read."""
+        for start in numbers[::_STEPS_A_READ]:
+            some = range(start, min(start + _STEPS_A_READ, numbers.stop))
+            # First, because a step leaves these once it has been written.
+            unwritten = [self._unwritten_steps.get(number) for number in some]
+            stored = {} if all(unwritten) else self._reader.numbers_of(some)
+            for number, step in zip(some, unwritten, strict=True):
+                yield step or stored.get(number) or self.step(number)
+
+    def signals(self, episode: range) -> Signals:
+        return signals_of(self.domain, self.numbers_of(episode))
 
     def episode(self, number: int) -> range:
         """The numbers of the steps in the same episode."""

@@ -1,6 +1,6 @@
 """Checks that what was read from a file makes sense, so that damage is reported at once.
 
-The codec has already checked the types. An environment's settings and facts have no fixed form,
+The codec has already checked the types. A scene's facts have no fixed form,
 so they are tested by writing the sentences that use them.
 """
 
@@ -15,6 +15,7 @@ from PIL import Image
 
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.futures import Futures
+from butfor.core.arrays import Array
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.pictures.domain import PictureDomain
@@ -24,6 +25,7 @@ from butfor.core.explain.one_part import narrowed
 from butfor.core.explain.questions import Explanation
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.sentences import action_title
+from butfor.core.present.signals import ACTION, Signals
 from butfor.core.recording.format import MAX_FRAME_SIDE, MAX_REGIONS
 from butfor.core.recording.header import Header
 from butfor.core.steps import Action, Box, Scene, Step
@@ -60,13 +62,18 @@ def check_scene(domain: Domain, scene: Scene) -> None:
     _boxes(scene.facts.get("keep_clear", ()))
 
 
-def check_step(domain: Domain, step: Step) -> None:
-    features, actions = len(domain.features), len(domain.actions)
-    if (step.observation.ndim, step.state.shape, step.scores.shape) != (1, (features,), (actions,)):
+def check_numbers(domain: Domain, state: Array, action: Action) -> None:
+    if state.shape != (len(domain.features),):
         raise ValueError("a step does not fit the environment")
-    if domain.action_range:
-        _numbers(step.action, actions)
-    _indices([*step.unavailable, *([] if domain.action_range else [step.action])], actions)
+    _actions(domain, [action])
+
+
+def check_step(domain: Domain, step: Step) -> None:
+    actions = len(domain.actions)
+    check_numbers(domain, step.state, step.action)
+    if (step.observation.ndim, step.scores.shape) != (1, (actions,)):
+        raise ValueError("a step does not fit the environment")
+    _indices(step.unavailable, actions)
     if step.probabilities is not None:
         _numbers(step.probabilities, actions)
     memory, mask = step.context.memory, step.context.mask
@@ -164,11 +171,22 @@ def check_futures(domain: Domain, futures: Futures) -> None:
             raise ValueError("a future lacks its start")
         _actions(domain, [future.first_action])
         _indices(future.scenes)
+        if future.signals:
+            _check_signals(domain, future.signals)
         for scene in future.scenes.values():
             check_scene(domain, scene)
             stored = scene.picture and Image.open(io.BytesIO(scene.picture), formats=["WEBP"])
             if stored and stored.size != scene.size:
                 raise ValueError("a frame does not have its stated size")
+
+
+def _check_signals(domain: Domain, signals: Signals) -> None:
+    if signals.table.ndim != 2 or signals.table.shape[1] != len(signals.columns):
+        raise ValueError("a future's signals do not fit their names")
+    _indices([signals.first], 2**31)
+    _indices((signal.place for signal in signals.of_kind("feature")), len(domain.features))
+    if not domain.action_range:
+        _indices(np.unique(signals.values(ACTION)), len(domain.actions))
 
 
 def _actions(domain: Domain, actions: Iterable[Action]) -> None:
