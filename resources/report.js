@@ -2,22 +2,25 @@
 
 for (const select of document.querySelectorAll("select")) {
   select.onchange = () => {
-    const sets = select.closest("section").querySelectorAll(".charts");
-    sets.forEach((charts, place) => (charts.hidden = place !== select.selectedIndex));
+    const options = select.closest(".choice").querySelectorAll(":scope > div");
+    options.forEach((option, place) => (option.hidden = place !== select.selectedIndex));
   };
 }
 
-const headings = document.querySelectorAll("th");
-const body = document.querySelector("tbody");
-for (const heading of headings) {
+function numberIn(text) {
+  const plain = text.replaceAll("−", "-").replaceAll(",", "").replace("inf", "Infinity");
+  return parseFloat(plain);
+}
+
+for (const heading of document.querySelectorAll("th")) {
   heading.onclick = () => {
     const way = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-    headings.forEach((other) => other.removeAttribute("aria-sort"));
+    const body = heading.closest("table").tBodies[0];
+    for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", way > 0 ? "ascending" : "descending");
     const rows = [...body.rows].map((row) => {
       const text = row.cells[heading.cellIndex].textContent;
-      const number = Number(text.replace("−", "-").replaceAll(",", ""));
-      return { row, empty: !text, key: heading.className === "number" ? number : text };
+      return { row, empty: !text, key: heading.className === "n" ? numberIn(text) : text };
     });
     // Empty cells come last either way.
     rows.sort((a, b) => a.empty - b.empty || way * ((a.key > b.key) - (a.key < b.key)));

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from butfor.core.arrays import Array
+from butfor.core.present.colours import CAUSE_COLOURS, Theme
 
 
 class Ink(NamedTuple):
@@ -14,6 +15,11 @@ class Ink(NamedTuple):
     accent: str
     danger: str
     causes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, theme: Theme) -> "Ink":
+        colours = theme.surface, theme.text, theme.faint, theme.line, theme.accent, theme.danger
+        return cls(*colours, CAUSE_COLOURS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +119,8 @@ class Lines:
     """Words for the places 0, 1, 2… across, where those are not amounts."""
     path: bool = False
     """Whether each line is a journey, so that its start and end are marked."""
+    marks: tuple[tuple[float, str], ...] = ()
+    """Places across to point out, each with its label."""
 
 
 Chart = Bars | Cells | Differences | Lines | Steps

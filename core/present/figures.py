@@ -18,13 +18,25 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedLocator, MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
-from butfor.core.present.charts import Axis, Bars, Cells, Chart, Differences, Ink, Series, Steps
+from butfor.core.arrays import Array
+from butfor.core.present.charts import (
+    Axis,
+    Bars,
+    Cells,
+    Chart,
+    Differences,
+    Ink,
+    Lines,
+    Series,
+    Steps,
+)
 
 DPI = 96
 _LETTER, _LINE = 6.9, 15
 """In pixels, at the size of the labels."""
 _LONGEST_NAME = 28
 _MOST_LETTERED_CELLS = 900
+_MOST_DOTS, _MOST_NAMED_LINES = 30, 12
 _NARROWEST, _LANE = 300, 44
 _drawing = threading.Lock()
 """matplotlib's settings and fonts are shared by the whole process."""
@@ -82,6 +94,8 @@ def _draw(chart: Chart, part: SubFigure, ink: Ink, width: int) -> float:
         height = _cells(part, chart, ink, width)
     elif isinstance(chart, Steps):
         height = _steps(part, chart, ink, width)
+    elif isinstance(chart, Lines):
+        height = _lines(part.add_subplot(), chart, ink, width)
     else:
         height = _differences(part.add_subplot(), chart, ink, width)
     return height + 17 * title.count("\n")
@@ -267,6 +281,64 @@ def _label(axes: Axes, which: str, side: Axis, room: float, ink: Ink) -> float:
         for edge in range(inner, len(side), inner):
             (axes.axvline if across else axes.axhline)(edge, color=ink.paper, linewidth=3.5)
     return 0.65 * longest * slanted + _LINE * (bool(side.name) + 2 * bool(side.blocks))
+
+
+def _lines(axes: Axes, chart: Lines, ink: Ink, width: int) -> float:
+    colours = (ink.accent, *ink.causes[1::-1], *ink.causes[3:])
+    named: dict[str, Any] = {}
+    for number, line in enumerate(chart.lines):
+        colour, values = colours[number % len(colours)], _finite(line.values)
+        across, few = _finite(line.across), len(values) <= _MOST_DOTS and not chart.path
+        dashes = ("-", "--", ":")[number // len(colours) % 3]
+        drawn = axes.plot(across, values, dashes, color=colour, lw=1.4, marker="o" * few, ms=3)
+        named.setdefault(line.name, drawn[0])
+        if line.margins is not None:
+            low, high = values - _finite(line.margins), values + _finite(line.margins)
+            axes.fill_between(across, low, high, color=colour, alpha=0.16, linewidth=0)
+            if few:  # A point with no neighbour has no band.
+                axes.vlines(across, low, high, colour, linewidth=0.7)
+        if chart.path:
+            axes.plot(across[:1], values[:1], "o", color=colour, mfc=ink.paper, ms=6, zorder=3)
+            axes.plot(across[-1:], values[-1:], "s", color=colour, ms=5, zorder=3)
+    for place, label in chart.marks:
+        mark = axes.axvline(place, color=ink.danger, linewidth=0.9, linestyle="--")
+        named.setdefault(label, mark)
+    axes.set_xlabel(_short(chart.across, int(width / _LETTER) - 8))
+    axes.set_ylabel("\n".join(textwrap.wrap(_short(chart.measure, 56), 30)))
+    axes.grid(axis="y", color=ink.line, linewidth=0.4)
+    axes.yaxis.set_major_locator(MaxNLocator(5))
+    height = 215 + 60 * chart.path + _places(axes, chart, width)
+    if chart.path:
+        height += _caption(axes, "It starts at ○ and ends at ■.", ink, width)
+    named.pop("", None)
+    if len(named) > 1 or chart.marks:
+        names = [_short(name) for name in named][:_MOST_NAMED_LINES]
+        columns = max(1, int((width - 60) / (_LETTER * max(map(len, names), default=0) + 30)))
+        above: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+        above |= dict.fromkeys(["handlelength", "columnspacing"], 1.2) | {"labelspacing": 0.3}
+        axes.legend([*named.values()][: len(names)], names, ncols=columns, fontsize=8, **above)
+        height += 6 + _LINE * -(-len(names) // columns)
+    return height
+
+
+def _finite(values: Array) -> Array:
+    """An infinite value leaves a gap, as NaN does."""
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _places(axes: Axes, chart: Lines, width: int) -> float:
+    """Label the places across. Returns any further height used."""
+    if not chart.labels:
+        whole = all((np.nan_to_num(line.across) % 1 == 0).all() for line in chart.lines)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]))
+        return 0
+    labels, room = [_short(label, 20) for label in chart.labels], (width - 70) / len(chart.labels)
+    longest, every = _LETTER * max(map(len, labels)), int(np.ceil(18 / room))
+    slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    slant = slant if longest > room * every else {}
+    axes.set_xticks(range(0, len(labels), every), labels[::every], **slant)
+    axes.set_xlim(-0.4, len(labels) - 0.6)
+    return 0.6 * longest * bool(slant)
 
 
 def _differences(axes: Axes, chart: Differences, ink: Ink, width: int) -> float:

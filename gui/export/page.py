@@ -16,6 +16,7 @@ from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.privacy import base_name
 from butfor.core.present.ranking import chart_bars, chart_title, scale_in_words
+from butfor.core.present.report_html import filled
 from butfor.core.present.seen import split_after
 from butfor.core.present.sentences import action_title, lowered
 from butfor.core.present.terms import METHOD_LINES, agent_line, terms, without_advice
@@ -31,7 +32,7 @@ from butfor.gui.export.film import check_length, cues
 from butfor.gui.export.futures import outcome_moment, timed_stops
 from butfor.gui.export.page_drawings import STAND_INS, Size
 from butfor.gui.export.plot import has_plot
-from butfor.gui.export.web import definitions, filled, paragraphs
+from butfor.gui.export.web import definitions, paragraphs
 from butfor.resources import FOLDER
 
 MAX_FRAMES = 10_000

@@ -1,29 +1,18 @@
 """What the page and the report share: their template, their terms, and frames for a phone."""
 
-import base64
-import hashlib
 import io
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from html import escape
-from string import Template
 
 from PIL import Image
 
 from butfor.core.families.highway.domain import OWN_CAR
 from butfor.core.steps import Scene
 from butfor.gui.drawing.painter import Shot, is_wide
-from butfor.resources import FOLDER
 
 PHONE_WIDTH = 360
 _NEAR_ROAD = 0.45
-
-
-def filled(name: str, **parts: str) -> str:
-    """The template with its script, which is the only one that the browser may run."""
-    page, script = ((FOLDER / f"{name}.{kind}").read_text("utf-8") for kind in ("html", "js"))
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return Template(page).substitute(parts, script=script, digest=digest)
 
 
 def paragraphs(texts: Iterable[str], style: str = "") -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QProgressBar, QSpinBox, QSplitter, QTabWidget
+from PySide6.QtWidgets import QProgressBar, QSpinBox, QSplitter, QTabWidget, QWidget
 
 from butfor.core.analysis.audit import charts
 from butfor.core.analysis.audit.findings import MAX_EPISODES
@@ -72,6 +72,12 @@ class RunView(Panel):
             box.lineEdit().returnPressed.connect(self._entered)
         self.summary.listed.connect(self._list)
         session.auditing.changed.connect(self.refresh_if_shown)
+
+    def add(self, view: QWidget) -> None:
+        """List another analysis's view, by its accessible name, and bring it to the front."""
+        if self.tabs.indexOf(view) < 0:
+            self.tabs.addTab(view, view.accessibleName())
+        self.tabs.setCurrentWidget(view)
 
     @property
     def seeds(self) -> range:

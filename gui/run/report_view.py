@@ -1,0 +1,369 @@
+"""Shows any report in the window. A fuller one changes only the widgets that differ."""
+
+import pickle
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from PySide6.QtCore import QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPalette, QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QSizePolicy, QToolButton, QWidget
+
+from butfor.core.present.charts import Chart, Ink
+from butfor.core.present.reports import (
+    Button,
+    Choice,
+    Link,
+    Part,
+    Picture,
+    Report,
+    Section,
+    Table,
+    Text,
+    number_in,
+)
+from butfor.gui.drawing import theme
+from butfor.gui.run.table import Field, TableView
+from butfor.gui.state.session import Session
+from butfor.gui.state.workers import Channel
+from butfor.gui.widgets import FAINT, WARNING, Label, button, choice, column, fill, row, scrolling
+
+_NARROWEST_FIGURE, _WIDEST_FIGURE, _MOST_ROWS = 340, 560, 12
+_WIDEST_IN_LINES = 72
+"""The report's width, in lines' heights. Longer lines are hard to read."""
+_STYLES: dict[str, dict[str, Any]] = {
+    "lead": {"bold": True, "scale": 1.25},
+    "faint": {"role": FAINT},
+    "caution": {"role": WARNING},
+}
+
+
+class ReportView(QWidget):
+    followed = Signal(object)
+    """A `Link`."""
+    pressed = Signal(object)
+    """A `Button`."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(accessibleName="Report")
+        self.report: Report | None = None
+        self._parts, page = _Parts(self, 0), QWidget()
+        page.setLayout(row(None, (self._parts, 1000), None, margin=6))
+        self.area = scrolling(page)
+        self.setLayout(column(self.area))
+        self._drawing = Channel(session.background, session.failed.emit)
+        self._soon = QTimer(self, singleShot=True, interval=120)
+        self._soon.timeout.connect(self._draw)
+        session.changed.connect(self.draw_soon)  # the theme may have changed
+
+    @property
+    def drawn(self) -> bool:
+        """Whether every chart in sight is up to date."""
+        return not (self._drawing.busy or self._stale())
+
+    def show_report(self, report: Report | None) -> None:
+        self._parts.setMaximumWidth(_WIDEST_IN_LINES * self.fontMetrics().height())
+        if report is not self.report:
+            self.report = report
+            self._parts.show_parts(report.sections if report else ())
+
+    def draw_soon(self) -> None:
+        if self.isVisible() and not self._soon.isActive():
+            self._soon.start()
+
+    def _stale(self) -> list["Figure"]:
+        return [one for one in self.findChildren(Figure) if one.isVisible() and one.is_stale]
+
+    def _draw(self) -> None:
+        """A worker draws one chart at a time, so that a fuller report never makes it start over."""
+        if self._drawing.busy or not (stale := self._stale()):
+            return
+        figure = stale[0]
+        chart, look = figure.chart, figure.look
+        figure.drawn_as = look
+
+        def drawn() -> QImage:
+            from butfor.core.present.figures import render  # matplotlib takes a second to load
+
+            assert chart is not None
+            return QImage.fromData(render(chart, look[1], look[2], "png", look[3]))
+
+        def arrived(image: QImage) -> None:
+            if figure in self.findChildren(Figure):
+                figure.show_image(image)
+
+        self._drawing.start(lambda _: (drawn(),), arrived, self._draw)
+
+
+class _Parts(QWidget):
+    def __init__(self, view: ReportView, depth: int) -> None:
+        super().__init__()
+        self._view, self._depth = view, depth
+        self._shown: list[tuple[object, Any]] = []
+        self._column = column(None)
+        self._column.setSpacing(8)
+        self.setLayout(self._column)
+
+    def show_parts(self, parts: Sequence[Part]) -> None:
+        runs = list(_runs(parts))
+        for place, (kind, run) in enumerate(runs):
+            if place < len(self._shown) and self._shown[place][0] != kind:
+                _remove(self._shown.pop(place)[1])
+                self._add(place, kind, run)
+            elif place == len(self._shown):
+                self._add(place, kind, run)
+            self._shown[place][1].show_parts(run)
+        while len(self._shown) > len(runs):
+            _remove(self._shown.pop()[1])
+
+    def _add(self, place: int, kind: tuple[Any, ...], run: Sequence[Part]) -> None:
+        widget = kind[0](self._view, self._depth, run[0])
+        self._shown.insert(place, (kind, widget))
+        self._column.insertWidget(place, widget)
+        widget.show()
+
+
+def _runs(parts: Sequence[Part]) -> Iterator[tuple[tuple[Any, ...], list[Part]]]:
+    """The parts that share a widget, each with the kind of widget and whatever it cannot change."""
+
+    def kind(part: Part) -> tuple[Any, ...]:
+        match part:
+            case Text(_, role):
+                return _Words, role
+            case Section(_, _, folded):
+                return _Section, folded
+            case Link() | Button():
+                return (_Buttons,)
+        return ({Table: _Table, Choice: _Choice}.get(type(part), _Gallery),)
+
+    for key, run in groupby(parts, kind):
+        alike, shared = list(run), key[0] in (_Buttons, _Gallery)
+        yield from [(key, alike)] if shared else ((key, [part]) for part in alike)
+
+
+def _remove(widget: QWidget) -> None:
+    widget.hide()
+    widget.setParent(None)
+    widget.deleteLater()
+
+
+class _Words(Label):
+    def __init__(self, view: ReportView, depth: int, text: Text) -> None:
+        super().__init__(**_STYLES.get(text.role, {}))
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setMinimumWidth(1)  # or a long word would widen the window
+
+    def show_parts(self, texts: Sequence[Text]) -> None:
+        self.setText(texts[0].words)
+
+
+class _Section(QFrame):
+    def __init__(self, view: ReportView, depth: int, section: Section) -> None:
+        super().__init__()
+        self._parts, self._depth = _Parts(view, depth + 1), depth
+        self._title = Label(role=None if depth else FAINT, bold=True, scale=1.1 if depth else 1.0)
+        self._title.setMinimumWidth(1)
+        self._opener = QToolButton(checkable=True, autoRaise=True)
+        self._opener.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self._opener.toggled.connect(self._unfold)
+        self._folds = section.folded
+        layout = column(
+            self._title, row(self._opener, None), self._parts, margin=0 if depth else 12
+        )
+        if depth:
+            layout.setContentsMargins(0, 8, 0, 0)
+        self.setLayout(layout)
+        self._opener.setVisible(self._folds)
+        self._unfold(not self._folds)
+
+    def show_parts(self, sections: Sequence[Section]) -> None:
+        title = sections[0].title
+        self.setAccessibleName(title)
+        self._title.say("" if self._folds else title)
+        self._opener.setText(title.replace("&", "&&"))
+        self._parts.show_parts(sections[0].parts)
+
+    def _unfold(self, shown: bool) -> None:
+        self._opener.setArrowType(Qt.ArrowType.DownArrow if shown else Qt.ArrowType.RightArrow)
+        self._parts.setVisible(shown)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self._depth:
+            with QPainter(self) as painter:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(self.palette().brush(QPalette.ColorRole.Base))
+                painter.drawRoundedRect(self.rect(), 8, 8)
+
+
+class _Choice(QWidget):
+    def __init__(self, view: ReportView, depth: int, offered: Choice) -> None:
+        super().__init__()
+        self._options: Sequence[Section] = ()
+        self._label, self._parts = Label(role=FAINT, wrap=False), _Parts(view, depth)
+        self._which = choice(offered.label, "", self._chosen)
+        self.setLayout(column(row(self._label, self._which, None), self._parts))
+
+    def show_parts(self, choices: Sequence[Choice]) -> None:
+        self._options = choices[0].options
+        self._label.setText(choices[0].label)
+        fill(self._which, [option.title for option in self._options])
+        self._chosen()
+
+    def _chosen(self) -> None:
+        self._parts.show_parts(
+            self._options[self._which.currentIndex()].parts if self._options else ()
+        )
+
+
+class _Buttons(QWidget):
+    def __init__(self, view: ReportView, depth: int, first: Part) -> None:
+        super().__init__()
+        self._view, self._grid = view, QGridLayout()
+        self._parts: Sequence[Link | Button] = ()
+        self._buttons: list[QPushButton] = []
+        self.setLayout(row(self._grid, None))
+
+    def show_parts(self, parts: Sequence[Link | Button]) -> None:
+        self._parts = parts
+        while len(self._buttons) > len(parts):
+            _remove(self._buttons.pop())
+        across = max(1, min(6, 90 // max(len(part.label) + 4 for part in parts)))
+        for place, part in enumerate(parts):
+            if place == len(self._buttons):
+                self._buttons.append(button("", "", lambda place=place: self._press(place)))  # type: ignore[misc]
+            made = self._buttons[place]
+            self._grid.addWidget(made, *divmod(place, across))
+            made.setText(part.label.replace("&", "&&"))
+            made.setToolTip(part.tip if isinstance(part, Button) else "Open it in the window")
+            made.setEnabled(isinstance(part, Link) or part.enabled)
+
+    def _press(self, place: int) -> None:
+        part = self._parts[place]
+        (self._view.followed if isinstance(part, Link) else self._view.pressed).emit(part)
+
+
+class _Table(TableView):
+    def __init__(self, view: ReportView, depth: int, table: Table) -> None:
+        super().__init__()
+        self._view, self._table = view, Table((), ())
+        self.setAccessibleName(", ".join(table.headings))
+        self.chosen.connect(self._open)
+
+    def show_parts(self, tables: Sequence[Table]) -> None:
+        if (table := tables[0]) == self._table:
+            return
+        self._table, failed = table, set(table.failed)
+
+        def field(at: int, numeric: bool) -> Field:
+            def text(place: int) -> str:
+                return table.rows[place][at]
+
+            def value(place: int) -> Any:
+                return number_in(text(place)) if numeric else text(place) or None
+
+            meaning = "".join(table.meanings[at : at + 1])
+            return Field(table.headings[at], meaning, text, value, numeric, failed.__contains__)
+
+        self.show_rows(range(len(table.rows)), [field(*one) for one in enumerate(table.numeric())])
+        opens = Qt.CursorShape.PointingHandCursor if table.links else Qt.CursorShape.ArrowCursor
+        self.viewport().setCursor(opens)
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        header = self.horizontalHeader()
+        rows = min(len(self._table.rows), _MOST_ROWS) * self.verticalHeader().defaultSectionSize()
+        bar = self.horizontalScrollBar().sizeHint().height() * (header.length() > self.width())
+        self.setFixedHeight(header.sizeHint().height() + rows + bar + 2 * self.frameWidth())
+
+    def _open(self, place: int) -> None:
+        if place < len(self._table.links) and (link := self._table.links[place]):
+            self._view.followed.emit(link)
+
+
+class _Gallery(QWidget):
+    """Charts and pictures, side by side as far as they fit."""
+
+    def __init__(self, view: ReportView, depth: int, first: Part) -> None:
+        super().__init__()
+        self._view, self._grid = view, QGridLayout(self)
+        self._figures: list[Figure] = []
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(12)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def show_parts(self, parts: Sequence[Chart | Picture]) -> None:
+        while len(self._figures) > len(parts):
+            _remove(self._figures.pop())
+        self._figures += [Figure(self._view, self) for _ in parts[len(self._figures) :]]
+        for figure, part in zip(self._figures, parts, strict=True):
+            figure.show_part(part)
+        self._arrange()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if event.size().width() != event.oldSize().width():
+            self._arrange()
+
+    def _arrange(self) -> None:
+        across = max(1, min(len(self._figures), self.width() // _NARROWEST_FIGURE))
+        width = min(_WIDEST_FIGURE, (self.width() + 12) // across - 12)
+        for place, figure in enumerate(self._figures):
+            figure.fit(max(width, _NARROWEST_FIGURE // 2))
+            self._grid.addWidget(figure, *divmod(place, across), Qt.AlignmentFlag.AlignTop)
+            figure.show()
+        for place in range(max(self._grid.columnCount(), across + 1)):
+            self._grid.setColumnStretch(place, int(place == across))
+
+
+class Figure(QWidget):
+    """A chart or a picture. The old image stays until a worker has drawn the new one."""
+
+    def __init__(self, view: ReportView, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.chart: Chart | None = None
+        self.image, self._view, self._content = QImage(), view, b""
+        self.drawn_as: object = None
+        """The `look` that was last asked of the worker."""
+        self._space, self._caption = QWidget(), Label(role=FAINT)
+        self.setLayout(column(self._space, self._caption))
+
+    @property
+    def look(self) -> tuple[bytes, Ink, int, float]:
+        return self._content, Ink.of(theme.current()), self.width(), self.devicePixelRatioF()
+
+    @property
+    def is_stale(self) -> bool:
+        return self.chart is not None and self.look != self.drawn_as
+
+    def show_part(self, part: Chart | Picture) -> None:
+        self.chart = None if isinstance(part, Picture) else part
+        self.setAccessibleName(part.caption if isinstance(part, Picture) else part.title)
+        self._caption.say(part.caption if isinstance(part, Picture) else "")
+        # An analysis makes its charts anew each time, so they are compared by what they hold.
+        content = part.webp if isinstance(part, Picture) else pickle.dumps(part)
+        if content != self._content and isinstance(part, Picture):
+            self.show_image(QImage.fromData(content))
+        self._content = content
+
+    def show_image(self, image: QImage) -> None:
+        self.image = image
+        self.fit(self.width())
+        self.update()
+
+    def fit(self, width: int) -> None:
+        self.setFixedWidth(width)
+        shape = self.image.height() / self.image.width() if self.image.width() else 0.55
+        self._space.setFixedHeight(round(width * shape))
+        self._view.draw_soon()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._view.draw_soon()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(QRectF(self._space.geometry()), self.image)
