@@ -1,6 +1,7 @@
 """Any report, in the terminal, in Jupyter and as a page."""
 
 import base64
+import json
 import re
 
 import numpy as np
@@ -13,6 +14,7 @@ from butfor.core.errors import ButforError
 from butfor.core.present.charts import Ink, Line, Lines
 from butfor.core.present.colours import LIGHT
 from butfor.core.present.figures import render
+from butfor.core.present.report_data import as_data, from_data
 from butfor.core.present.report_html import as_html, write_report
 from butfor.core.present.report_text import as_text
 from butfor.core.present.reports import Report, Section, Text, number_in
@@ -48,6 +50,15 @@ def test_wrapping_fits_and_keeps_every_word_whole(words):
 )
 def test_a_cell_is_a_number_only_if_it_reads_as_one(cell, number):
     assert number_in(cell) == number
+
+
+def test_a_report_comes_back_from_json_as_it_was_and_damage_is_refused():
+    text = json.dumps(as_data(sample()))
+    assert json.dumps(as_data(back := from_data(json.loads(text)))) == text
+    assert back.sections[1].parts[0] == sample().sections[1].parts[0]
+    for old, new in ('"Small print."', "5"), ('"seed": 3', '"seed": "3"'), ('"Fell"', '"a", "b"'):
+        with pytest.raises(ValueError, match="damaged"):
+            from_data(json.loads(text.replace(old, new)))
 
 
 def test_nothing_private_is_in_a_page_or_its_charts(page):
