@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from butfor.core.agents.agent import Agent
+from butfor.core.agents.agent import Agent, Kind
 from butfor.core.analysis.loops import Loop, find_loop
 from butfor.core.arrays import Array
 from butfor.core.attribution.statistics import mean_and_margin
@@ -15,6 +15,8 @@ from butfor.core.environments.masks import forbids, has_mask
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.world import World
 from butfor.core.rewards.terms import Amounts
+from butfor.core.rollout.in_step import InStep
+from butfor.core.rollout.rollout import Rollout
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, in_brief
 
@@ -47,13 +49,13 @@ class Episode:
     terms: Amounts = field(default_factory=dict)
 
 
-def measured(setup: Setup, simulator: Simulator, seed: int) -> Iterator[Episode]:
-    """Plays one episode without drawing it. This is a job for `each_episode`."""
+def _measured(setup: Setup, simulator: Simulator, seed: int) -> Iterator[Episode | Rollout]:
     rollout, world = setup.rollout(simulator, terms=True).start(seed), simulator.world
     seen, rewards, steps, unavailable, failure = [], [], [], [], None
     forbidden, unheeded = 0, not setup.agent.masked and has_mask(world)
     while not world.ended:
-        observation, action = world.observation, rollout.choose().action
+        yield rollout
+        observation, action = world.observation, rollout.act()
         forbidden += unheeded and forbids(world, action)
         unavailable.append(world.unavailable())
         rollout.advance(action)
@@ -82,6 +84,10 @@ def measured(setup: Setup, simulator: Simulator, seed: int) -> Iterator[Episode]
         frozenset(world.info_keys),
         rollout.term_totals,
     )
+
+
+measured = InStep[Episode](_measured)
+"""Plays one episode without drawing it. This is a job for `each_episode`."""
 
 
 def idle_actions(
@@ -139,7 +145,6 @@ def acting_at_random(setup: Setup) -> Setup:
         low, high = limits or ((0,), (1,))
         return random.uniform(low, high, (len(rows), len(setup.domain.actions)))
 
-    agent = Agent(
-        "random", "continuous" if limits else "values", scores, "", masked=setup.agent.masked
-    )
+    kind: Kind = "continuous" if limits else "values"
+    agent = Agent("random", kind, scores, "", masked=setup.agent.masked, draws=True)
     return replace(setup, agent=agent, temperature=0)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from pickle import PicklingError
 from typing import Any, TypeVar
@@ -20,6 +21,7 @@ from butfor.core.arrays import Array
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.rollout import processes
+from butfor.core.rollout.in_step import InStep, lanes_for, side_by_side
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.setup import Setup, prepare
 from butfor.core.user_code.luck import borrowing_generators
@@ -139,18 +141,25 @@ def _here(
 ) -> Generator[Item | _Raised, None, None]:
     thread, done = threading.current_thread(), threading.Event()
     threading.Thread(target=_name_hangs, args=(thread, done), name="stalls", daemon=True).start()
+
+    def attempt(script: EpisodeJob[Any], lane: Simulator, seed: int) -> Iterator[Any]:
+        playing[thread] = name = _name(job, seed)
+        try:
+            yield from script(setup, lane, seed)
+        except ButforError as error:
+            yield _Raised(seed, error)
+        except SystemExit:  # Left alone, exit(0) would make the command pass.
+            exited = f"The agent or the environment called exit() with {name}."
+            yield _Raised(seed, ButforError(exited))
+
     try:
         # One thread, in every process, because the last bits of a sum depend on how it is split.
         with threadpool_limits(1), borrowing_generators():
-            for seed in seeds:
-                playing[thread] = name = _name(job, seed)
-                try:
-                    yield from job(setup, simulator, seed)
-                except ButforError as error:
-                    yield _Raised(seed, error)
-                except SystemExit:  # Left alone, exit(0) would make the command pass.
-                    exited = f"The agent or the environment called exit() with {name}."
-                    yield _Raised(seed, ButforError(exited))
+            if isinstance(job, InStep) and lanes_for(setup, simulator.world) > 1:
+                yield from side_by_side(partial(attempt, job.script), setup, simulator, seeds)
+            else:
+                for seed in seeds:
+                    yield from attempt(job, simulator, seed)
     finally:
         done.set()
         playing.pop(thread, None)

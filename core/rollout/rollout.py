@@ -1,6 +1,6 @@
 """An agent playing in a world. Every feature that plays an episode does so through `Rollout`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from typing import TYPE_CHECKING, Self
@@ -16,7 +16,7 @@ from butfor.core.environments.wrapping import every_layer
 from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.rewards.terms import Amounts, add_to
 from butfor.core.rollout.checkpoints import Checkpoint
-from butfor.core.rollout.choice import Choice, choose
+from butfor.core.rollout.choice import Choice, best_action, choose, is_plain
 from butfor.core.steps import NO_CONTEXT, Action, Context, Scene, Step
 
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
@@ -55,6 +55,11 @@ class Rollout:
         self._observed: Array | None = None
         self._recalled: tuple[Array, Array | None, Array | None] | None = None
         """The last decision's observation and memory, and the memory that followed from them."""
+        self.senses: Callable[[Array], Array] | None = None
+        """What the agent is shown for each observation. It is called once a step, in order."""
+        self._sensed: tuple[Array, Array] | None = None
+        self.told: Action | None = None
+        """Its next action, if that has been worked out in a batch. See `in_step.py`."""
 
     @property
     def index(self) -> int:
@@ -67,7 +72,7 @@ class Rollout:
         return self.world.most_steps
 
     def start(self, seed: int) -> Self:
-        self.seed, self.actions, self._luck = seed, [], ()
+        self.seed, self.actions, self._luck, self.told = seed, [], (), None
         self.memory = self.agent.memory.initial if self.agent.memory else None
         self.world.splitting, self.term_totals = self.splitting, {}
         with self.naming_failures():
@@ -84,26 +89,44 @@ class Rollout:
         with self.naming_failures():
             # The environment's own mask may still be that of the state before an edit.
             mask = known if known is not None and self._is_edited() else read_mask(world)
-        return Context(self.memory, mask, known is not None and np.array_equal(known, mask))
+        follows = known is not None and not self.senses and np.array_equal(known, mask)
+        return Context(self.memory, mask, follows)
 
     def _is_edited(self) -> bool:
         return self.world.observation is not self._observed
 
+    def seen(self) -> Array:
+        """The observation as the agent gets it."""
+        observation = self.world.observation
+        if self.senses is None:
+            return observation
+        if self._sensed is None or self._sensed[0] is not observation:
+            self._sensed = observation, self.senses(observation)
+        return self._sensed[1]
+
     def choose(self) -> Choice:
-        observation, draw = self.world.observation, (self.seed, self.index, *self._luck)
+        observation, draw = self.seen(), (self.seed, self.index, *self._luck)
         choice = choose(self.agent, observation, self.temperature, draw, self.context())
         self._recalled = observation, self.memory, choice.memory
         return choice
 
+    def act(self) -> Action:
+        """The action that `choose` gives. This is quicker, where the scores are not needed."""
+        action = self.told
+        if action is None and is_plain(self.agent, self.temperature):
+            action = best_action(self.agent, self.seen())
+        return self.choose().action if action is None else action
+
     def advance(self, action: Action | None = None) -> Action:
         """Take `action`, or else the agent's own choice. Returns the action taken."""
-        taken = self.choose().action if action is None else action
+        taken, world = self.act() if action is None else action, self.world
+        self.told = None
         if self.memory is not None:  # The agent sees the step even if another action is forced.
             seen, before, later = self._recalled or (None, None, None)
-            if seen is not self.world.observation or before is not self.memory:
-                later = self.agent.recall(self.world.observation, self.memory)[1]
+            if seen is not self.seen() or before is not self.memory:
+                later = self.agent.recall(self.seen(), self.memory)[1]
             self.memory = later
-        self.world.splitting = self.splitting
+        world.splitting = self.splitting
         try:  # as `naming_failures`, which is too slow for every step
             self.simulator.step(taken + self._shift if isinstance(taken, int) else taken)
         except ButforError:
@@ -112,10 +135,10 @@ class Rollout:
             raise self._failure(error, self.index) from error
         self.actions.append(taken)
         if self.splitting:
-            add_to(self.term_totals, self.world.terms)
-        self._observed = self.world.observation
-        if len(self.actions) >= self.world.most_steps and not self.world.ended:
-            self.world.truncated = self.world.cut_short = True
+            add_to(self.term_totals, world.terms)
+        self._observed = world.observation
+        if len(self.actions) >= world.most_steps and not world.ended:
+            world.truncated = world.cut_short = True
         return taken
 
     def run(self) -> Iterator[tuple[Array, Action]]:

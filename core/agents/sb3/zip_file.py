@@ -1,6 +1,5 @@
 """Stable-Baselines3 and sb3-contrib zips: reads the settings and weights, and runs nothing."""
 
-import io
 import json
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,10 @@ from gymnasium import Space, spaces
 from butfor.core.agents import pickles
 from butfor.core.agents.agent import Agent
 from butfor.core.agents.expected import Expected
-from butfor.core.agents.files import as_weights, open_archive, torch_data
+from butfor.core.agents.files import open_archive
 from butfor.core.agents.history import decoded
 from butfor.core.agents.sb3.policies import SavedPolicy, rebuild, refusal
+from butfor.core.agents.sb3.weights import read_weights
 from butfor.core.errors import ButforError
 
 
@@ -27,7 +27,7 @@ def read(path: Path, expected: Expected) -> Agent:
             settings=data,
             observation_space=_space(decoded(data["observation_space"])),
             action_space=_space(decoded(data["action_space"]), may_start_anywhere=True),
-            weights=as_weights(torch_data(io.BytesIO(archive.read("policy.pth")))),
+            weights=read_weights(archive.read("policy.pth")),
         )
     return rebuild(saved, path.name)
 
