@@ -11,20 +11,24 @@ import numpy as np
 from butfor.commands import arguments as shared
 from butfor.commands import questions
 from butfor.commands.output import say
+from butfor.core.analysis.rewards.action_report import action_report, as_dict
+from butfor.core.analysis.rewards.action_terms import ActionTerms, compare_actions, usual_rival
 from butfor.core.analysis.what_if import Sandbox
 from butfor.core.attribution import METHODS
-from butfor.core.environments.parsing import find_action, parse_state
+from butfor.core.environments.parsing import find_action, parse_action, parse_state
 from butfor.core.environments.rendering import skip_opengl
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.spaces import row_bounds
 from butfor.core.errors import ButforError
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.one_part import narrowed
+from butfor.core.explain.world_causes import rules_of
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.privacy import public
 from butfor.core.present.ranking import text_table
+from butfor.core.present.report_text import as_text
 from butfor.core.rollout.setup import Setup, prepare
-from butfor.core.steps import Scene, Step
+from butfor.core.steps import Action, Scene, Step
 from butfor.gui.export.figure import USUAL_WIDTH
 
 
@@ -35,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--step", type=shared.whole(0), metavar="K", help="the step in it, counted from 0")
     add("--state", help="or type the state: feature values, such as 16,10,0, or an observation")
     add("--why-not", metavar="ACTION", help="ask why it did not take this action instead")
+    text = "also say what the action gains and loses in each term of the reward"
+    add("--terms", action="store_true", help=text)
     add("--by", type=str.lower, choices=METHODS, metavar="METHOD", help=questions.RANK_BY)
     shared.add_json(parser)
     add("--png", type=Path, metavar="FILE", help="also save a figure of it: .png, .svg or .pdf")
@@ -59,19 +65,20 @@ def run(arguments: argparse.Namespace) -> None:
     setup = prepare(request, simulator, survey_steps=1)
     shared.warn(setup.warnings)
     remembers = setup.agent.memory is not None
+    rules = rules_of(setup).features if arguments.causes == "world" else ()
     if not simulator.world.byte_rows:  # Name any mistake before the long wait.
-        questions.question_from(arguments, setup.domain, remembers)
+        questions.question_from(arguments, setup.domain, remembers, rules=rules)
     setup = shared.with_background(setup, simulator)
     domain = setup.domain
     if arguments.state is None:
-        step = _played(setup, simulator, arguments.seed or 0, arguments.step or 0)
+        step, earlier = _played(setup, simulator, arguments.seed or 0, arguments.step or 0)
     else:
         typed = parse_state(arguments.state, domain, setup.visited.shape[1])
-        step = Sandbox(setup, simulator).show(*typed)
+        step, earlier = Sandbox(setup, simulator).show(*typed), []
         _check_bounds(setup, simulator, step)
     things = [thing.name for thing in step.sight.things] if step.sight else []
     question, budget = (
-        questions.question_from(arguments, domain, remembers, things),
+        questions.question_from(arguments, domain, remembers, things, rules),
         questions.budget_from(arguments),
     )
     question = replace(question, apart=arguments.json and not arguments.grouped)
@@ -79,7 +86,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.by:
         explanation.result.ranking(arguments.by)  # refuses a method that was not computed
     rival = None
-    if arguments.why_not:
+    if arguments.why_not and not (arguments.terms and domain.action_range):
         asked, taken = narrowed(domain, step, question.dimension)
         rival = find_action(arguments.why_not, asked)
         explanation.result.why_not(rival)  # refuses where there are no transitions
@@ -87,12 +94,35 @@ def run(arguments: argparse.Namespace) -> None:
             raise ButforError(f"The agent did choose {asked.action_name(rival)}. Name another.")
     view = View(arguments.by or METHODS[0], arguments.top, rival)
     answer = Answer(domain, step, explanation, view)
+    terms = _by_terms(arguments, setup, simulator, step, earlier) if arguments.terms else None
     if arguments.png:
         from butfor.gui.export.stills import save_answer
 
         width, by_hand = arguments.width or USUAL_WIDTH, arguments.state is not None
         save_answer(answer, setup.agent.name, arguments.png, width, arguments.force, by_hand)
-    say(_as_json(answer, setup) if arguments.json else _as_text(answer))
+    if arguments.json:
+        by_terms = {"by_terms": as_dict(terms, domain)} if terms else {}
+        say(json.dumps(_as_dict(answer, setup) | by_terms))
+    else:
+        say(_as_text(answer))
+        if terms:
+            say(f"\n{as_text(action_report(terms, domain))}")
+
+
+def _by_terms(
+    arguments: argparse.Namespace,
+    setup: Setup,
+    simulator: Simulator,
+    step: Step,
+    earlier: list[Action],
+) -> ActionTerms:
+    domain, typed = setup.domain, arguments.why_not
+    if typed and domain.parts and arguments.dimension is not None:
+        raise ButforError("--terms sets whole actions against each other. Leave out --dimension.")
+    rival = parse_action(typed, domain) if typed else usual_rival(domain, step)
+    state = None if arguments.state is None else step.state
+    *_, found = filter(None, compare_actions(setup, simulator, step, earlier, rival, state))
+    return found
 
 
 def _check_bounds(setup: Setup, simulator: Simulator, step: Step) -> None:
@@ -109,7 +139,10 @@ def _check_bounds(setup: Setup, simulator: Simulator, step: Step) -> None:
         )
 
 
-def _played(setup: Setup, simulator: Simulator, seed: int, wanted: int) -> Step:
+def _played(
+    setup: Setup, simulator: Simulator, seed: int, wanted: int
+) -> tuple[Step, list[Action]]:
+    """The step, and the actions that led to it."""
     rollout = setup.rollout(simulator).start(seed)
     for index in range(wanted):
         # Things are followed from step to step, so that they have the names of a recording.
@@ -120,22 +153,22 @@ def _played(setup: Setup, simulator: Simulator, seed: int, wanted: int) -> Step:
                 f"With seed {seed} the episode ends after step {index}, so there is no step "
                 f"{wanted}. Steps count from 0."
             )
-    return rollout.decide(setup.domain, rollout.scene())
+    return rollout.decide(setup.domain, rollout.scene()), rollout.actions
 
 
-def _as_json(answer: Answer, setup: Setup) -> str:
+def _as_dict(answer: Answer, setup: Setup) -> dict[str, Any]:
     step = answer.step
     report = answer.result.to_dict() | {
         "environment": answer.domain.title,
         "taken": step.action,
         "taken_name": answer.domain.action_name(step.action),
-        "observation": None if step.sight else step.observation.tolist(),
+        "observation": None if answer.space.is_picture else step.observation.tolist(),
         "example": _example(answer, setup),
         "labels": [cause.name for cause in answer.causes],
         "sentences": [sentence for sentence in (answer.headline, answer.but_for) if sentence],
         "warnings": public([*setup.warnings, *answer.warnings], setup.request.spec),
     }
-    if step.sight:
+    if answer.space.is_picture:
         things = (answer.space.thing(feature) for feature, *_ in answer.result.members)
         report["boxes"] = [thing and thing.box for thing in things]
     if step.context.mask is not None:
@@ -149,7 +182,7 @@ def _as_json(answer: Answer, setup: Setup) -> str:
             "stderr": standing.stderr.tolist(),
             "ranks": [standing.places[cause.player] for cause in answer.causes],
         }
-    return json.dumps(report)
+    return report
 
 
 def _example(answer: Answer, setup: Setup) -> dict[str, Any] | None:
@@ -158,7 +191,10 @@ def _example(answer: Answer, setup: Setup) -> dict[str, Any] | None:
         return None
     observation = answer.space.shown(answer.space.in_order(example.state[None]))[0]
     found = {"observation": observation.tolist(), "action": np.asarray(example.action).tolist()}
-    if answer.step.sight:
+    if answer.explanation.question.causes == "world":
+        features = answer.result.features
+        found["rules"] = {features[f].name: float(example.state[f]) for f in example.changed}
+    if answer.space.is_picture:
         names = [answer.result.features[feature].name for feature in example.changed]
         found |= {"observation": None, "changed": names}
     memories = answer.space.context(example.state[None], setup).memory

@@ -2,9 +2,10 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 
 from butfor.commands.arguments import not_negative, whole
-from butfor.core.attribution import METHODS
+from butfor.core.attribution import METHODS, Feature
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.parsing import (
     find_action,
@@ -16,6 +17,7 @@ from butfor.core.environments.parsing import (
 from butfor.core.errors import ButforError
 from butfor.core.explain.questions import (
     BACKGROUNDS,
+    CAUSES,
     OFFLINE,
     TARGETS,
     Budget,
@@ -31,6 +33,8 @@ RANK_BY = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the question").add_argument
+    text = "replace the state's features (default), or the rules of a solved agent's world"
+    add("--causes", type=str.lower, choices=CAUSES, default="state", help=text)
     text = "explain the action (default), the agent's value estimate, or the best action's lead"
     add("--target", type=str.lower, choices=TARGETS, default="action", help=text)
     add("--margin", metavar="A,B", help="explain the score of action A less that of B")
@@ -86,7 +90,9 @@ def question_from(
     domain: Domain,
     remembers: bool = False,
     things: Sequence[str] = (),
+    rules: Sequence[Feature] = (),
 ) -> Question:
+    """`things` and `rules` are causes that the flags may name, besides the domain's features."""
     pair: tuple[int, ...] = ()
     if arguments.margin and arguments.target == "value":
         raise ButforError("--margin is a target itself. Leave out --target value.")
@@ -108,6 +114,12 @@ def question_from(
         )
     if arguments.dimension is not None and (pair or arguments.target != "action"):
         raise ButforError("--dimension picks an action to explain. Leave out the other target.")
+    if arguments.causes == "world":
+        if arguments.baseline or arguments.background not in (None, "uniform"):
+            raise ButforError("The world's rules have no visited states. Leave out the background.")
+        if arguments.box or arguments.grouped:
+            raise ButforError("--box and --grouped are about the state. Leave out --causes world.")
+        domain = replace(domain, features=(*domain.features, *rules))
     counting = "--pooled" if arguments.pooled else "--sum-over-values" * arguments.sum_over_values
     background = arguments.baseline or arguments.background or "uniform"
     if counting and background != "uniform":
@@ -133,6 +145,7 @@ def question_from(
         exact=arguments.exact,
         seed=arguments.sampler_seed,
         boxes=tuple(arguments.box),
+        causes=arguments.causes,
         dimension=find_dimension(arguments.dimension, domain),
     )
 

@@ -21,17 +21,18 @@ from butfor.core.environments.spaces import counted, flatten, row_bounds, width
 from butfor.core.environments.spec import spec_for
 from butfor.core.errors import ButforError
 from butfor.core.explain.background_noise import with_background_noise
-from butfor.core.explain.causes import cause_space
 from butfor.core.explain.given_context import context_for
 from butfor.core.explain.inquiry import engine_arguments, unplayed_step
 from butfor.core.explain.mending import Mending
 from butfor.core.explain.questions import (
     BACKGROUNDS,
+    CAUSES,
     Budget,
     Question,
     background_for,
     find_dimension,
 )
+from butfor.core.explain.world_causes import asked_space
 from butfor.core.rollout.background import completed
 from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.setup import Setup, prepare
@@ -78,6 +79,7 @@ def explain_agent(
     earlier: Sequence[Any] = (),
     boxes: Sequence[Sequence[float]] = (),
     reset_options: Mapping[str, Any] | None = None,
+    causes: str = "state",
     **keywords: Any,
 ) -> Result:
     """Call `explain` with the features, names and background of an environment.
@@ -88,13 +90,18 @@ def explain_agent(
     continuous actions, or parts of an action, to explain. `mask` is the observation's action mask,
     or True for the environment's. An agent that remembers is first shown the episode's `earlier`
     observations. In a picture the features are things, and `boxes` adds some of your own, each
-    as left, top, right and bottom. Other keywords go to `explain`.
+    as left, top, right and bottom. For an agent that butfor solves, `causes="world"` makes the
+    rewards, discount and transitions the causes. Other keywords go to `explain`.
     """
     named = background.lower() if isinstance(background, str) else ""
     if named and named not in BACKGROUNDS:
         raise ButforError(
             f"There is no background {named!r}. Use {', '.join(BACKGROUNDS)} or rows."
         )
+    if causes not in CAUSES:
+        raise ButforError(f"causes must be {' or '.join(CAUSES)}, not {causes!r}.")
+    if causes == "world" and background is not None and named != "uniform":
+        raise ButforError("The world's rules have no visited states. Leave out the background.")
     spec = spec_for(env, env_options, description, "", wrappers, frame_stack, reset_options)
     states = None if visited is None else whole_number(visited, "visited", 1, MOST_STATES)
     masked = mask is not False and mask is not None
@@ -132,7 +139,7 @@ def explain_agent(
     context = context_for(setup.agent, row, before, allowed, "Pass it as mask=[...].")
     step = unplayed_step(setup, row, context, len(before))
     drawn = as_boxes(boxes)
-    features = cause_space(setup.domain, step, drawn).features
+    features = asked_space(setup, step, Question(boxes=drawn, causes=causes)).features
     if "fixed" in keywords:
         keywords["fixed"] = with_present_names(keywords["fixed"], setup.domain)
     if isinstance(groups := keywords.get("groups"), Mapping):
@@ -146,6 +153,7 @@ def explain_agent(
         dimension=find_dimension(dimension, setup.domain),
         apart=True,
         boxes=drawn,
+        causes=causes,
     )
     setup = completed(setup, simulator)
     step = unplayed_step(setup, row, context, len(before))
@@ -157,7 +165,9 @@ def explain_agent(
         )
     if own_rows:
         arguments |= {"background": background, "background_name": None}
-    mending = Mending(cause_space(setup.domain, step, drawn), question)
+    mending = Mending(asked_space(setup, step, question), question)
+    if causes == "world":
+        keywords.pop("fixed", None)  # the question has those, and the state's features as well
     result = mending.as_asked(explain(**arguments | keywords))
     if own_rows or background_for(setup.domain, question) != "visited":
         return result

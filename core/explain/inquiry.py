@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,13 @@ from butfor.core.attribution.explainer import FIRST_RESULT
 from butfor.core.attribution.policy import Pausable, Policy
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.errors import ButforError
-from butfor.core.explain.alike import merged
+from butfor.core.explain.alike import alike_actions, merged
 from butfor.core.explain.background_noise import with_background_noise
-from butfor.core.explain.causes import CauseSpace, cause_space
 from butfor.core.explain.examples import Goal, find_examples
 from butfor.core.explain.memory_cause import LISTED_MEMORIES, WithMemory
 from butfor.core.explain.mending import Mending
 from butfor.core.explain.one_part import narrowed, part_scores
+from butfor.core.explain.policy_cache import cached
 from butfor.core.explain.questions import (
     QUICK,
     Budget,
@@ -31,9 +32,10 @@ from butfor.core.explain.questions import (
     background_for,
     margin_pair,
 )
-from butfor.core.explain.remembering import remembering
 from butfor.core.explain.sharpness import sharpness_for
+from butfor.core.explain.space import CauseSpace
 from butfor.core.explain.things import OTHER_MEMORIES
+from butfor.core.explain.world_causes import asked_space
 from butfor.core.rollout.choice import choose
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import NO_CONTEXT, UNPLAYED, Context, Scene, Step
@@ -41,6 +43,7 @@ from butfor.core.steps import NO_CONTEXT, UNPLAYED, Context, Scene, Step
 CHECKING_SAMPLES = 4096
 """How many samples are drawn after an exact answer, to show the sampler converging on it."""
 _MOST_POINTS = 120
+_PICTURES_AT_ONCE = 32
 _FEW_PICTURES, _MANY_PICTURES = 128, 512
 """A few are always listed, and many never. In between, the agent's speed decides."""
 
@@ -116,7 +119,7 @@ class Inquiry:
         ranges_matter = any(feature.continuous for feature in setup.domain.features)
         uniform = background_for(setup.domain, question) == "uniform"
         unaffected = question.baseline or (uniform and not ranges_matter and not setup.agent.memory)
-        if self.step.sight and not (setup.agent.memory or setup.domain.action_range):
+        if self._space().is_picture and not (setup.agent.memory or setup.domain.action_range):
             unaffected = True  # a step holds what is behind its things
         return len(setup.visited) if setup.thin and not unaffected else 0
 
@@ -134,7 +137,7 @@ class Inquiry:
     ) -> Iterator[Explanation]:
         """A first answer about a picture. The whole one reuses all that the agent is asked."""
         rows = np.atleast_2d(arguments.get("background", ()))
-        if self.step.sight and arguments["exact"] and len(rows) == OTHER_MEMORIES:
+        if self._space().is_picture and arguments["exact"] and len(rows) == OTHER_MEMORIES:
             name = arguments["background_name"].replace(f"{len(rows)} other steps", "1 other step")
             changes = {"background": rows[:1], "background_name": name, "counterfactuals": False}
             for result in Explainer(**arguments | changes).run(cancelled=cancelled):
@@ -173,7 +176,7 @@ class Inquiry:
             self._history = (*history, Point(result.samples, result.scores, result.stderr))
 
     def _space(self) -> CauseSpace:
-        return cause_space(self.setup.domain, self.step, self.question.boxes)
+        return asked_space(self.setup, self.step, self.question)
 
     def _build(self, **changes: Any) -> Explainer:
         return Explainer(**engine_arguments(self.setup, self.step, self.question) | changes)
@@ -204,14 +207,14 @@ def unplayed_step(
 
 def engine_arguments(setup: Setup, step: Step, question: Question) -> dict[str, Any]:
     """The keywords with which `explain` or `Explainer` answers this question."""
-    space, exact = cause_space(setup.domain, step, question.boxes), question.exact
+    space, exact = asked_space(setup, step, question), question.exact
     if exact is None and any(feature.continuous for feature in space.features):
         exact = False  # listing even a small grid of values would delay the first answer
     fixed = {*question.fixed, *(space.features[f].name for f in space.absent)}
     mending, groups = Mending(space, question), _groups(space, question, fixed)
     target = _target(setup, step, space, question)
     background = _background(setup, space, question)
-    if exact is None and space.costly:
+    if exact is None and space.is_picture:
         rows = background.get("background", np.arange(LISTED_MEMORIES)[:, None])
         pictures = len(np.unique(np.atleast_2d(rows), axis=0)) * 2 ** len(space.features)
         exact = True if pictures <= _FEW_PICTURES else None if pictures <= _MANY_PICTURES else False
@@ -250,7 +253,7 @@ def _background(setup: Setup, space: CauseSpace, question: Question) -> dict[str
         return space.background(_background(setup, space.seen, question), setup)
     kind = background_for(setup.domain, question)
     if kind == "uniform":
-        return {"background_name": "values spread evenly over each feature's range"}
+        return {"background_name": space.listed_values_in_words()}
     rows = space.replacements(setup)
     if kind == "visited":
         name = space.replacements_in_words(len(rows))
@@ -276,21 +279,25 @@ def _scores(
 
     temperature = setup.temperature if question.temperature is None else question.temperature
     draw = step.draw._replace(temperature=setup.temperature)
-
-    def asked(states: Array) -> Array:
-        return agent.scores(space.shown(states), space.context(states, setup), draw)
-
-    ask = remembering(asked, (setup, step, question.boxes)) if space.costly else asked
+    ask = _kept_if_slow(partial(space.scores, setup=setup, draw=draw), space, setup, step, question)
 
     def scores(states: Array) -> Array:
         found = ask(states)
-        if as_one and domain.settings.get("alike"):
+        if as_one and alike_actions(domain, step):
             found = merged(domain, step, found, agent.kind == "probabilities", temperature)
         if part is None or not domain.parts:
             return found
         return part_scores(domain, part, found, shares=agent.kind == "probabilities")
 
     return scores
+
+
+def _kept_if_slow(
+    policy: Policy, space: CauseSpace, setup: Setup, step: Step, question: Question, of: str = ""
+) -> Policy:
+    at_once = _PICTURES_AT_ONCE if space.is_picture else space.slow_rows
+    subject = setup, step, question.boxes, question.causes, of
+    return cached(policy, subject, at_once) if at_once else policy
 
 
 def _target(setup: Setup, step: Step, space: CauseSpace, question: Question) -> dict[str, Any]:
@@ -301,9 +308,6 @@ def _target(setup: Setup, step: Step, space: CauseSpace, question: Question) -> 
     unmasked = replace(agent, masked=False, mask_table=None)
     own_scores = _scores(replace(setup, agent=unmasked), whole, space, question, as_one=False)
 
-    def value(states: Array) -> Array:
-        return agent.value(space.shown(states), space.context(states, setup))
-
     def margin(states: Array) -> Array:
         both = own_scores(states)[:, pair]
         lead: Array = both[:, 0] - both[:, 1]
@@ -311,8 +315,9 @@ def _target(setup: Setup, step: Step, space: CauseSpace, question: Question) -> 
 
     if question.target == "value":
         agent.value(step.observation[None])  # raises the agent's own error if it has no values
-        subject = setup, whole, question.boxes, "value"
-        return {"policy": remembering(value, subject) if space.costly else value, "output": "real"}
+        value = partial(space.value, setup=setup)
+        policy = _kept_if_slow(value, space, setup, whole, question, "value")
+        return {"policy": policy, "output": "real"}
     if question.target == "margin":
         if domain.action_range or len(step.scores) < 2:
             raise ButforError("A margin needs two discrete actions. Explain the action instead.")

@@ -14,6 +14,7 @@ from butfor.core.errors import ButforError
 from butfor.core.steps import Box, Step
 
 BACKGROUNDS = ("visited", "uniform", "baseline")
+CAUSES = ("state", "world")
 TARGETS = ("action", "value", "margin")
 
 
@@ -44,6 +45,8 @@ class Question:
     """Whether even an angle's cosine and sine get a score each."""
     boxes: tuple[Box, ...] = ()
     """The user's own things, in the columns and rows of the observation's first picture."""
+    causes: str = "state"
+    """What is replaced: the features of the state, or the rules of a solved agent's world."""
 
 
 LIVE = Budget(samples=50_000, seconds=2.5, settle=3)  # the paused step
@@ -79,6 +82,8 @@ class Explanation:
 
 def background_for(domain: Domain, question: Question) -> str:
     """Which of `BACKGROUNDS` answers this question."""
+    if question.causes == "world":
+        return "uniform"
     if question.baseline:
         return "baseline"
     if question.background:

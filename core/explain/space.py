@@ -10,7 +10,7 @@ from butfor.core.attribution import Feature
 from butfor.core.environments.alternatives import Contrast, Edits, round_edits
 from butfor.core.environments.domain import Ghost
 from butfor.core.rollout.setup import Setup
-from butfor.core.steps import Context, Region, Thing
+from butfor.core.steps import Context, Draw, Region, Thing
 
 
 class CauseSpace(ABC):
@@ -24,7 +24,13 @@ class CauseSpace(ABC):
     absent: tuple[int, ...] = ()
     """Features of things that are not there, and so cannot be causes."""
     costly = False
-    """Whether what is `shown` is a picture, so that the agent should be asked sparingly."""
+    slow_rows = 0
+    """If each row is slow to answer, how many to ask about at once. The answers are then kept."""
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether the agent is shown a picture, whose things are the causes."""
+        return self.costly
 
     @abstractmethod
     def replacements(self, setup: Setup) -> Array:
@@ -56,6 +62,17 @@ class CauseSpace(ABC):
     @abstractmethod
     def fact(self, feature: int, values: Array) -> tuple[str, str]:
         """A subject and what is true of it: ("car B", "18 m ahead")."""
+
+    def scores(self, rows: Array, setup: Setup, draw: Draw) -> Array:
+        """The agent's score for every action, for each row of values."""
+        return setup.agent.scores(self.shown(rows), self.context(rows, setup), draw)
+
+    def value(self, rows: Array, setup: Setup) -> Array:
+        """The agent's value estimate for each row of values."""
+        return setup.agent.value(self.shown(rows), self.context(rows, setup))
+
+    def listed_values_in_words(self) -> str:
+        return "values spread evenly over each feature's range"
 
     def replacements_in_words(self, count: int) -> str:
         return f"{count:,} state{'s' * (count > 1)} that this agent visited"

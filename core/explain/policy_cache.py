@@ -1,4 +1,4 @@
-"""Asks an agent about each picture once. A few things make few pictures, and each is slow."""
+"""Keeps the answers of a slow policy, such as one that is shown pictures or is solved again."""
 
 from collections.abc import Hashable
 from functools import lru_cache
@@ -8,7 +8,6 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.attribution.policy import Policy
 
-_PICTURES_AT_ONCE = 32
 _MOST_KEPT = 200_000
 
 
@@ -17,16 +16,16 @@ def _answers(subject: Hashable) -> dict[bytes, Array]:
     return {}
 
 
-def remembering(policy: Policy, subject: Hashable) -> Policy:
-    """The same policy. Those with an equal `subject` share their answers."""
+def cached(policy: Policy, subject: Hashable, at_once: int) -> Policy:
+    """The same policy, asked about each row only once. Equal `subject`s share their answers."""
 
     def ask(rows: Array) -> Array:
         known, rows = _answers(subject), np.asarray(rows, float)
         keys = [row.tobytes() for row in rows]
         found = {key: known[key] for key in keys if key in known}
         new = list({key: place for place, key in enumerate(keys) if key not in found}.values())
-        for start in range(0, len(new), _PICTURES_AT_ONCE):
-            some = new[start : start + _PICTURES_AT_ONCE]
+        for start in range(0, len(new), at_once):
+            some = new[start : start + at_once]
             found.update(zip((keys[place] for place in some), policy(rows[some]), strict=True))
         if len(known) < _MOST_KEPT:
             known.update(found)

@@ -1,0 +1,139 @@
+"""Solves an agent's world again with other rewards, another discount or other transitions."""
+
+from collections import Counter
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from butfor.core.agents.value_iteration import TIE
+from butfor.core.arrays import Array
+from butfor.core.attribution import Feature
+from butfor.core.environments.table import Model, Problem
+from butfor.core.explain.rule_names import DISCOUNT, LUCK, OTHERS, RANDOM, SLIPPING, WEIGHTS
+from butfor.core.explain.table_matrices import Matrices
+
+MOST_KINDS = 4
+"""Further kinds of reward count as one cause, so that every combination can still be listed."""
+_DISCOUNTS = 0.5, 0.9
+_NUMBERS_AT_ONCE = 2**16  # what stays in the processor's cache
+
+
+class OtherRules:
+    """A row of rules has the amount of each reward, the discount, and then the transitions.
+
+    The last says how far the table is blended with a second one. Where the table has luck, that
+    one has none. Where it has none, that one takes a random action.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._table, model = problem.table, problem.table.model
+        self._real = real = Matrices.of(model, problem.reward_name)
+        names, own = list(real.rewards), _own_kinds(real)
+        rules = [(names[kind], real.amounts[kind]) for kind in own]
+        rules += [(OTHERS, 1.0)] * (len(own) < len(names))
+        self._rule_of_kind = [own.index(k) if k in own else len(own) for k in range(len(names))]
+        features = [Feature(name, [value * w + 0 for w in WEIGHTS]) for name, value in rules]
+
+        if _has_luck(model):
+            slips = _slips(model)
+            transitions, level = Feature(SLIPPING if slips else LUCK, [0, 0.5]), 1.0
+            certain = Matrices.of(_without_luck(model, slips), problem.reward_name)
+            to_real = np.equal.outer(list(certain.rewards), names) if certain.rewards else ()
+            to_real = sparse.csr_array(np.reshape(to_real, (len(certain.rewards), len(names))))
+            self._second = certain.moves, certain.paid @ to_real
+        else:
+            transitions, level = Feature(RANDOM, [0.1, 0.3]), 0.0
+            any_action = np.full((real.actions, real.actions), 1 / real.actions)
+            mixed = sparse.kron(sparse.identity(len(model)), any_action, format="csr")
+            self._second = mixed @ real.moves, mixed @ real.paid
+        self.features = (*features, Feature(DISCOUNT, _DISCOUNTS), transitions)
+        self.values = np.array([*(value for _, value in rules), problem.discount, level])
+
+    def action_values(self, observation: Array, rules: Array) -> Array:
+        """For each row of `rules`: the optimal value of each action in the observed state."""
+        real, seen = self._real, self._table.observations
+        state = int(observation[0] if seen is None else (seen == observation).all(axis=1).argmax())
+        states = self._reachable(state)
+        pairs, here = real.rows_of(states), int(np.searchsorted(states, state))
+        amounts = (rules[:, :-2] / self.values[:-2])[:, self._rule_of_kind] * real.amounts
+        shares, found = abs(rules[:, -1] - self.values[-1]), np.empty((len(rules), real.actions))
+        for share in np.unique(shares):
+            moves, paid = (
+                ((1 - share) * one[pairs] + share * other[pairs])
+                for one, other in zip((real.moves, real.paid), self._second, strict=True)
+            )
+            moves, alike = moves[:, states], np.flatnonzero(shares == share)
+            for some in np.array_split(alike, 1 + len(alike) * len(pairs) // _NUMBERS_AT_ONCE):
+                found[some] = _optimal(moves, paid @ amounts[some].T, rules[some, -2])[here].T
+        best = found.max(axis=1, keepdims=True)
+        return np.where(found >= best - TIE, best, found)
+
+    def _reachable(self, state: int) -> Array:
+        """Only these states bear on the decision. They are often a small part of the table."""
+        reached, fresh = np.zeros(self._real.moves.shape[1], bool), np.array([state])
+        while len(fresh):
+            reached[fresh] = True
+            following = np.unique(self._real.moves[self._real.rows_of(fresh)].indices)
+            fresh = following[~reached[following]]
+        return np.flatnonzero(reached)
+
+
+other_rules = lru_cache(4)(OtherRules)
+
+
+def _optimal(moves: Any, rewards: Array, discounts: Array) -> Array:
+    """[state, action, world]: value iteration in many worlds at once, until each has converged."""
+    states, worlds = moves.shape[1], len(discounts)
+    found = np.empty((states, moves.shape[0] // states, worlds))
+    values, unsolved = np.zeros((states, worlds)), np.arange(worlds)
+    while len(unsolved):
+        for _ in range(8):  # testing for convergence costs as much as a sweep
+            table = (moves @ (values * discounts) + rewards).reshape(states, -1, len(unsolved))
+            previous, values = values, table.max(axis=1)
+        going = abs(values - previous).max(axis=0) > 1e-13 * abs(values).max(axis=0).clip(1)
+        if not going.all():
+            found[..., unsolved[~going]] = table[..., ~going]
+            unsolved, discounts = unsolved[going], discounts[going]
+            values, rewards = values.compress(going, axis=1), rewards.compress(going, axis=1)
+    return found
+
+
+def _own_kinds(table: Matrices) -> list[int]:
+    """The kinds of reward that are causes by themselves: the extremes, then the commonest."""
+    count = len(table.rewards)
+    if count <= MOST_KINDS:
+        return list(range(count))
+    commonest = np.argsort(-table.paid.sum(axis=0), kind="stable").tolist()
+    return sorted(list(dict.fromkeys([0, count - 1, *commonest]))[: MOST_KINDS - 1])
+
+
+def _has_luck(model: Model) -> bool:
+    each = (outcomes for moves in model.values() for outcomes in moves.values())
+    return any(len({tuple(one[1:]) for one in outcomes if one[0]}) > 1 for outcomes in each)
+
+
+def _slips(model: Model) -> bool:
+    """Whether each action lists its own result between those of the two actions beside it."""
+
+    def slips(moves: Any, action: int) -> bool:
+        before, own, after = (moves[(action + turn) % len(moves)] for turn in (-1, 0, 1))
+        if not len(before) == len(own) == len(after) == 3:
+            return len(before) == len(own) == 1
+        return bool(own[0][1:] == before[1][1:] and own[2][1:] == after[1][1:])
+
+    return all(slips(moves, action) for moves in model.values() for action in moves)
+
+
+def _without_luck(model: Model, slips: bool) -> Model:
+    """Each action always has its own result or, if the table does not show that, its likeliest."""
+
+    def certain(outcomes: Any) -> Any:
+        chances: Counter[Any] = Counter()
+        for chance, *result in outcomes:
+            chances[tuple(result)] += chance
+        own = outcomes[len(outcomes) // 2][1:]
+        return [(1.0, *(own if slips else max(chances, key=lambda one: round(chances[one], 9))))]
+
+    return {s: {a: certain(one) for a, one in moves.items()} for s, moves in model.items()}
