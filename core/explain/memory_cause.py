@@ -34,7 +34,7 @@ class WithMemory(CauseSpace):
         others = range(1, LISTED_MEMORIES + 1)
         memory = Feature("agent's memory" if taken else "memory", others, words=words)
         self.features, self.values = (*seen.features, memory), np.append(seen.values, OWN)
-        self.groups, self.absent, self.costly = seen.groups, seen.absent, seen.costly
+        self.groups, self.absent, self.costly = seen.groups, seen.absent, seen.is_picture
 
     def context(self, rows: Array, setup: Setup) -> Context:
         own, others, codes = self._step.context, setup.contexts.memory, rows[:, -1].astype(int)
@@ -76,7 +76,7 @@ class WithMemory(CauseSpace):
     def label(self, name: str, first: int, *, keep_name: bool) -> tuple[str, int, Region | None]:
         if first == self._own:
             # The things in a picture come and go, so its place among them would not last.
-            return name, _COLOUR_AMONG_THINGS if self.costly else first, None
+            return name, _COLOUR_AMONG_THINGS if self.is_picture else first, None
         return self.seen.label(name, first, keep_name=keep_name)
 
     def fact(self, feature: int, values: Array) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from butfor.core.agents.value_iteration import TIE
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.environments.table import Model, Problem
-from butfor.core.explain.rule_names import DISCOUNT, LUCK, OTHERS, RANDOM, SLIPPING, WEIGHTS
+from butfor.core.explain.rule_names import CERTAINTY, DISCOUNT, LUCK, OTHERS, SLIPPING, WEIGHTS
 from butfor.core.explain.table_matrices import Matrices
 
 MOST_KINDS = 4
@@ -23,8 +23,8 @@ _NUMBERS_AT_ONCE = 2**16  # what stays in the processor's cache
 class OtherRules:
     """A row of rules has the amount of each reward, the discount, and then the transitions.
 
-    The last says how far the table is blended with a second one. Where the table has luck, that
-    one has none. Where it has none, that one takes a random action.
+    The last is the share of steps that follow the real table. The rest follow a second one, which
+    has no luck if the real one has, and otherwise takes a random action.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -38,18 +38,18 @@ class OtherRules:
 
         if _has_luck(model):
             slips = _slips(model)
-            transitions, level = Feature(SLIPPING if slips else LUCK, [0, 0.5]), 1.0
+            transitions = Feature(SLIPPING if slips else LUCK, [0, 0.5])
             certain = Matrices.of(_without_luck(model, slips), problem.reward_name)
             to_real = np.equal.outer(list(certain.rewards), names) if certain.rewards else ()
             to_real = sparse.csr_array(np.reshape(to_real, (len(certain.rewards), len(names))))
             self._second = certain.moves, certain.paid @ to_real
         else:
-            transitions, level = Feature(RANDOM, [0.1, 0.3]), 0.0
+            transitions = Feature(CERTAINTY, [0.7, 0.9])
             any_action = np.full((real.actions, real.actions), 1 / real.actions)
             mixed = sparse.kron(sparse.identity(len(model)), any_action, format="csr")
             self._second = mixed @ real.moves, mixed @ real.paid
         self.features = (*features, Feature(DISCOUNT, _DISCOUNTS), transitions)
-        self.values = np.array([*(value for _, value in rules), problem.discount, level])
+        self.values = np.array([*(value for _, value in rules), problem.discount, 1.0])
 
     def action_values(self, observation: Array, rules: Array) -> Array:
         """For each row of `rules`: the optimal value of each action in the observed state."""
@@ -58,10 +58,10 @@ class OtherRules:
         states = self._reachable(state)
         pairs, here = real.rows_of(states), int(np.searchsorted(states, state))
         amounts = (rules[:, :-2] / self.values[:-2])[:, self._rule_of_kind] * real.amounts
-        shares, found = abs(rules[:, -1] - self.values[-1]), np.empty((len(rules), real.actions))
+        shares, found = rules[:, -1], np.empty((len(rules), real.actions))
         for share in np.unique(shares):
             moves, paid = (
-                ((1 - share) * one[pairs] + share * other[pairs])
+                share * one[pairs] + (1 - share) * other[pairs]
                 for one, other in zip((real.moves, real.paid), self._second, strict=True)
             )
             moves, alike = moves[:, states], np.flatnonzero(shares == share)

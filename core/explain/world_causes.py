@@ -17,7 +17,7 @@ from butfor.core.environments.domain import Domain
 from butfor.core.errors import ButforError
 from butfor.core.explain.causes import cause_space
 from butfor.core.explain.questions import Explanation, Question
-from butfor.core.explain.rule_names import DISCOUNT, LUCK, OTHERS, RANDOM, SLIPPING
+from butfor.core.explain.rule_names import CERTAINTY, DISCOUNT, LUCK, OTHERS, SLIPPING
 from butfor.core.explain.space import CauseSpace
 from butfor.core.explain.things import GONE
 from butfor.core.rollout.setup import Setup
@@ -28,17 +28,17 @@ if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
 
 # The changes that a but-for example tries, with the smallest first.
 _WEIGHTS = 0.5, 2, 0.25, 4, 0.1, 10, 0
-_EDITS = {DISCOUNT: (0.9, 0.8, 0.5), SLIPPING: (0, 0.5), LUCK: (0, 0.5), RANDOM: (0.1, 0.3)}
+_EDITS = {DISCOUNT: (0.9, 0.8, 0.5), SLIPPING: (0, 0.5), LUCK: (0, 0.5), CERTAINTY: (0.9, 0.7)}
 _SUBJECTS = {
     SLIPPING: "the slipping",
     LUCK: "the luck in its outcomes",
-    RANDOM: "the certainty of its actions",
+    CERTAINTY: "the certainty of its actions",
     OTHERS: "the other rewards",
 }
 _TRIED = {
     SLIPPING: "half the slipping or none",
     LUCK: "half or all of the outcomes made the likeliest",
-    RANDOM: "10% or 30% of the actions made random",
+    CERTAINTY: "10% or 30% of the actions made random",
 }
 
 
@@ -110,8 +110,8 @@ class WorldCauses(CauseSpace):
         subject = self.fact(features[0], self.values)[0]
         if name == DISCOUNT:
             return Contrast("the discount", f"{then:g}", f"{self.values[features[0]]:g}")
-        if name == RANDOM:
-            return Contrast(f"{then:.0%} of its actions", "swapped for random ones")
+        if name == CERTAINTY:
+            return Contrast(f"{1 - then:.0%} of its actions", "swapped for random ones")
         if name == LUCK:
             return Contrast("half of the outcomes" if then else "every outcome", "the likeliest")
         if not values[values != self.values].any():

@@ -32,9 +32,9 @@ def action_report(found: ActionTerms, domain: Domain) -> Report:
 def sentences(found: ActionTerms, domain: Domain) -> list[str]:
     taken, rival = map(domain.action_name, found.actions)
     clear = {s: [p for p, one in found.by_term.items() if one.sign == s] for s in (1, -1)}
-    sides = ("gains", clear[1]), ("loses", clear[-1][::-1])
-    trade = [f"{verb} {_amounts(found, places)}" for verb, places in sides if places]
-    opening = [f"Against {rival}, {taken} {', and '.join(trade)}."] * bool(trade)
+    gains = _sides(found, clear[1], "gains", "saves")
+    trade = list(filter(None, [gains, _sides(found, clear[-1][::-1], "gives up", "loses")]))
+    opening = [f"Against {rival}, {taken} {', but '.join(trade)}."] * bool(trade)
     total = found.total
     gap = amount(abs(total.mean), total.margin)
     if total.sign < 0:
@@ -51,13 +51,16 @@ def sentences(found: ActionTerms, domain: Domain) -> list[str]:
     return [f"{capital(taken)} and {rival} {earn} the same in every term{seen}."]
 
 
-def _amounts(found: ActionTerms, places: Sequence[int]) -> str:
-    said = [
-        f"{amount(abs(found.by_term[p].mean), found.by_term[p].margin)} in {_named(found, p)}"
-        for p in places[:_MOST_SAID]
-    ]
+def _sides(found: ActionTerms, places: Sequence[int], of_pay: str, of_cost: str) -> str:
+    """Such as "gains 2 in speed and saves 1 in fuel". A verb is not said twice in a row."""
+    said, last = [], ""
+    for place in places[:_MOST_SAID]:
+        gap, verb = found.by_term[place], of_cost if found.sums[..., place].sum() < 0 else of_pay
+        size = f"{amount(abs(gap.mean), gap.margin)} in {_named(found, place)}"
+        said.append(size if verb == last else f"{verb} {size}")
+        last = verb
     rest = len(places) - len(said)
-    return listed(said + [f"less in {counted(rest, 'more term')}"] * bool(rest))
+    return listed(said + [f"less in {counted(rest, 'more term')}"] * bool(rest)) if said else ""
 
 
 def _named(found: ActionTerms, place: int) -> str:
