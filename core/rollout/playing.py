@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from butfor.core.environments.simulator import Simulator
 from butfor.core.rollout.checkpoints import RecentCheckpoints
+from butfor.core.rollout.estimate import value_estimate
 from butfor.core.rollout.setup import Setup
-from butfor.core.steps import Ending, Step
+from butfor.core.steps import Ending, Step, numbers_in
 
 FRAMES_A_SECOND = 25
 
@@ -22,14 +23,16 @@ def play(
 
     Above normal `speed`, fewer frames are drawn between decisions.
     """
-    rollout, world = setup.rollout(simulator).start(seed), simulator.world
+    rollout, world = setup.rollout(simulator, terms=True).start(seed), simulator.world
     while not world.ended:
         step = rollout.decide(setup.domain, rollout.scene())
+        value = value_estimate(setup.agent, step.observation, step.context)
         if checkpoints:
             checkpoints.keep(rollout.checkpoint())
         yield None
         rollout.advance(step.action)
         yield None
+        step = replace(step, terms=world.terms, info=numbers_in(world.info), value=value)
         motion, ending, failure = [], None, world.failure()
         frames = round(FRAMES_A_SECOND * setup.domain.step_seconds / max(1, speed()))
         with rollout.naming_failures(step.index):
