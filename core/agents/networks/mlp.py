@@ -11,6 +11,8 @@ from butfor.core.errors import ButforError
 
 # Rows are evaluated in blocks, so that each layer's output of this many numbers fits the cache.
 BLOCK_NUMBERS = 1 << 17
+ROW_BY_ROW = 32
+"""Up to this many rows are multiplied one by one, so each sum has the same last bits as alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +114,9 @@ class Network:
 
     @staticmethod
     def _through(steps: list[tuple[Array, Array | None, Function | None]], values: Array) -> Array:
+        apart = 1 < len(values) <= ROW_BY_ROW
         for weight, bias, activation in steps:
-            values = values @ weight
+            values = (values[:, None] @ weight)[:, 0] if apart else values @ weight
             if bias is not None:
                 values += bias
             if activation:
