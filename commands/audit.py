@@ -98,7 +98,7 @@ def _played(arguments: argparse.Namespace, path: Path | None) -> Audit:
     except KeyboardInterrupt:
         where = f"at seed {waiting[0]}" if (waiting := auditor.waiting) else "before its end"
         print(f"butfor: The audit was stopped {where}.", file=sys.stderr)
-        if not auditor.reports:
+        if not auditor.summaries:
             raise
         return auditor.so_far()
     finally:
@@ -139,7 +139,7 @@ def _show(auditor: Auditor, work: Progress) -> None:
             if found and found.doing:
                 bar.set_description_str(found.doing, refresh=False)
                 bar.set_postfix_str(f"{len(found.failed):,} failed", refresh=False)
-            bar.update(len(auditor.reports) - bar.n)
+            bar.update(len(auditor.summaries) - bar.n)
 
 
 def _reopened(path: Path, arguments: argparse.Namespace) -> Audit:
@@ -172,11 +172,11 @@ def _replayed(path: Path, found: Audit, arguments: argparse.Namespace) -> Audit:
             raise ButforError(f"A saved audit passes only if it replays. {error}") from error
     auditor = Auditor(setup, setup.request.spec.start(), found.seeds, arguments.jobs)
     try:
-        reports = list(auditor.check_replay(found.rows))
+        summaries = list(auditor.check_replay(found.rows))
     except OutOfDate as error:
         raise ButforError(f"{path} is out of date: {error}. Audit the agent again.") from error
-    auditor.check_failure_key(reports)
-    return replace(found, rows=tuple(report.row for report in reports))
+    auditor.check_failure_key(summaries)
+    return replace(found, rows=tuple(summary.row for summary in summaries))
 
 
 def _write(found: Audit, source: Path | None, output: Path, overwrite: bool) -> None:

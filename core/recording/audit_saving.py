@@ -1,4 +1,4 @@
-"""Runs an audit into a recording: its reports as they come, and then its typical episodes."""
+"""Runs an audit into a recording: its summaries as they come, and then its typical episodes."""
 
 import time
 from collections.abc import Generator, Iterator
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from butfor.core.analysis.audit.auditor import Auditor, OutOfDate, Progress
 from butfor.core.analysis.audit.findings import Audit
-from butfor.core.analysis.audit.reports import Report
+from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.environments.simulator import Simulator
@@ -24,12 +24,12 @@ from butfor.core.recording.writer import Writer
 from butfor.core.rollout.playing import play
 from butfor.core.rollout.setup import Setup
 
-_BATCH_SECONDS, _BATCH_REPORTS = 1.0, 500
+_BATCH_SECONDS, _BATCH_SUMMARIES = 1.0, 500
 
 
 @dataclass(frozen=True, eq=False)
 class _Batch:
-    reports: tuple[Report, ...]
+    summaries: tuple[Summary, ...]
 
 
 def save_audit(auditor: Auditor, path: Path, overwrite: bool = False) -> Progress:
@@ -72,7 +72,7 @@ def save_audit(auditor: Auditor, path: Path, overwrite: bool = False) -> Progres
         yield auditor.announce("Recording typical episodes")
         recording.put_background(auditor.setup)
         for seed in auditor.found.worth_opening:
-            if auditor.reports[seed].row.steps > LONG_EPISODE:
+            if auditor.summaries[seed].row.steps > LONG_EPISODE:
                 continue  # Its frames would take long to draw, and make the file huge.
             with auditor.surviving(f"Seed {seed} could not be recorded."):
                 yield from add_episode(recording, auditor.setup, auditor.simulator, seed)
@@ -82,25 +82,25 @@ def save_audit(auditor: Auditor, path: Path, overwrite: bool = False) -> Progres
 
 
 class _Shelf:
-    """The reports in a recording. They are in batches, each named after the place of its first."""
+    """The summaries in a recording. They are in batches, each named after the place of its first."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording, self._due = recording, 0.0
-        self.stored: dict[int, Report] = {}
-        while (batch := recording.result(self._kind, _Batch, None)) and batch.reports:
-            self.stored |= {report.row.seed: report for report in batch.reports}
+        self.stored: dict[int, Summary] = {}
+        while (batch := recording.result(self._kind, _Batch, None)) and batch.summaries:
+            self.stored |= {summary.row.seed: summary for summary in batch.summaries}
 
     @property
     def _kind(self) -> str:
-        return f"audit reports from {len(self.stored)}"
+        return f"audit summaries from {len(self.stored)}"
 
     def store(self, auditor: Auditor, at_once: bool) -> None:
         if not at_once and time.monotonic() < self._due:
             return
-        new = (report for seed, report in auditor.reports.items() if seed not in self.stored)
-        while reports := tuple(islice(new, _BATCH_REPORTS)):
-            self._recording.put_result(self._kind, _Batch(reports), None)
-            self.stored |= {report.row.seed: report for report in reports}
+        new = (summary for seed, summary in auditor.summaries.items() if seed not in self.stored)
+        while summaries := tuple(islice(new, _BATCH_SUMMARIES)):
+            self._recording.put_result(self._kind, _Batch(summaries), None)
+            self.stored |= {summary.row.seed: summary for summary in summaries}
         self._due = time.monotonic() + _BATCH_SECONDS
 
 
@@ -110,7 +110,7 @@ def _difference(
     """What the recording holds, if that is not the beginning of this audit."""
     if stored is None:
         return "no audit"
-    rows = [*stored.rows, *(report.row for report in shelf.stored.values())]
+    rows = [*stored.rows, *(summary.row for summary in shelf.stored.values())]
     both = [
         codec.unpack(codec.pack_header(one, recording.path)) for one in (recording.header, header)
     ]

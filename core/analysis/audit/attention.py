@@ -9,7 +9,7 @@ import numpy as np
 
 from butfor.core.analysis.audit.findings import Attention, Pooled, Saturation
 from butfor.core.analysis.audit.quantities import Quantities, quantities_of
-from butfor.core.analysis.audit.reports import Report
+from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.things import ignored_things
 from butfor.core.arrays import Array
 from butfor.core.attribution import Explainer
@@ -68,12 +68,12 @@ def _at(contexts: Context, places: int | Array) -> Context:
 
 
 def attend(
-    setup: Setup, simulator: Simulator, reports: Sequence[Report], jobs: int | None
+    setup: Setup, simulator: Simulator, summaries: Sequence[Summary], jobs: int | None
 ) -> Generator[None, None, Attention]:
     """Explain a sample of the decisions. The set-up's background is the episodes' own states."""
-    kept = [(row, not report.row.failure) for report in reports for row in report.decisions]
+    kept = [(row, not summary.row.failure) for summary in summaries for row in summary.decisions]
     chosen = np.random.default_rng(0).permutation(len(kept))[:DECISIONS]
-    chances = [r.at_last_chance for r in reports if r.at_last_chance is not None][:LAST_CHANCES]
+    chances = [r.at_last_chance for r in summaries if r.at_last_chance is not None][:LAST_CHANCES]
     decisions = np.array([*(kept[place][0] for place in chosen), *chances])
     work = each_episode_soonest(
         _Explaining(decisions), setup, simulator, range(len(decisions)), jobs

@@ -15,7 +15,7 @@ from butfor.core.analysis.audit.findings import Against, Attention, Audit, Error
 from butfor.core.analysis.audit.groups import group_failures
 from butfor.core.analysis.audit.paired_comparison import paired, parting
 from butfor.core.analysis.audit.quantities import quantities_of
-from butfor.core.analysis.audit.reports import Report, Reporter
+from butfor.core.analysis.audit.episode_summaries import Summary, Summariser
 from butfor.core.analysis.audit.rule_search import Fixer
 from butfor.core.analysis.audit.rules import Decisions
 from butfor.core.analysis.audit.state_map import state_map
@@ -56,7 +56,7 @@ class Auditor:
         setup.require_replay()
         self.setup, self.simulator, self.seeds, self.jobs = setup, simulator, seeds, jobs
         self.rival, self.wants_fix = rival, fix
-        self.reports: dict[int, Report] = {}
+        self.summaries: dict[int, Summary] = {}
         """By seed, in the order in which they came."""
         self.reused = 0
         """How many of them an earlier run had made."""
@@ -75,22 +75,22 @@ class Auditor:
     @property
     def waiting(self) -> list[int]:
         """The seeds that are still to be played."""
-        if any(map(_is_endless, self.reports.values())):
+        if any(map(_is_endless, self.summaries.values())):
             return []
-        return [seed for seed in self.seeds if seed not in self.reports and seed not in self._lost]
+        return [seed for seed in self.seeds if seed not in self.summaries and seed not in self._lost]
 
     @property
-    def _in_order(self) -> list[Report]:
-        return [self.reports[seed] for seed in sorted(self.reports)]
+    def _in_order(self) -> list[Summary]:
+        return [self.summaries[seed] for seed in sorted(self.summaries)]
 
     def run(self) -> Progress:
         """The last item is finished: its `doing` is empty."""
         shown = 0
         for _ in self.play():
-            fresh = len(self.reports) >= _GROWTH * shown
-            shown = len(self.reports) if fresh else shown
+            fresh = len(self.summaries) >= _GROWTH * shown
+            shown = len(self.summaries) if fresh else shown
             yield self.so_far() if fresh else None
-        self.check_failure_key(self.reports.values())
+        self.check_failure_key(self.summaries.values())
         self._take_own_background()
         self.announce("Explaining decisions")
         yield self.so_far()
@@ -109,23 +109,23 @@ class Auditor:
 
     def so_far(self) -> Audit:
         """The findings, with every episode that has been played."""
-        reports, domain = self._in_order, self.setup.domain
+        summaries, domain = self._in_order, self.setup.domain
         actions = () if domain.action_range else range(len(domain.actions))
-        taken, idle = _sum([r.counts for r in reports]), _sum([r.idle for r in reports])
+        taken, idle = _sum([r.counts for r in summaries]), _sum([r.idle for r in summaries])
         knows_failure = False
         with suppress(ButforError):  # Until its key shows, a rule may be mistyped.
-            self.check_failure_key(reports)
-            knows_failure = any(report.knows_failure for report in reports)
+            self.check_failure_key(summaries)
+            knows_failure = any(summary.knows_failure for summary in summaries)
         return self._update(
-            rows=tuple(report.row for report in reports),
+            rows=tuple(summary.row for summary in summaries),
             knows_failure=knows_failure,
             action_counts={domain.action_name(n): taken[n] for n in actions},
             idle_counts={domain.action_name(n): count for n, count in idle.most_common()},
-            groups=group_failures(reports, quantities_of(domain), self.measure),
+            groups=group_failures(summaries, quantities_of(domain), self.measure),
         )
 
-    def check_failure_key(self, reports: Iterable[Report]) -> None:
-        self.simulator.world.check_failure_key({key for one in reports for key in one.info_keys})
+    def check_failure_key(self, summaries: Iterable[Summary]) -> None:
+        self.simulator.world.check_failure_key({key for one in summaries for key in one.info_keys})
 
     @contextmanager
     def surviving(self, consequence: str) -> Iterator[None]:
@@ -135,7 +135,7 @@ class Auditor:
         except ButforError as error:
             self._other_errors[consequence] = Error(None, f"{consequence} {error}")
 
-    def check_replay(self, rows: Iterable[Row]) -> Iterator[Report]:
+    def check_replay(self, rows: Iterable[Row]) -> Iterator[Summary]:
         """Play an earlier run's episodes and rescues again, and raise `OutOfDate` if one differs.
 
         All of them are played, because an edit may change only one episode in thousands.
@@ -148,13 +148,13 @@ class Auditor:
         rescues = {
             s: (r.last_chance, r.instead) for s, r in old.items() if r.last_chance is not None
         }
-        job = Reporter(self.seeds, False, rescues)
+        job = Summariser(self.seeds, False, rescues)
         given = self.setup, self.simulator, list(old), self.jobs, broke
         with closing(each_episode_soonest(job, *given)) as work:
-            for report in work:
-                if not report.row.replays(old[report.row.seed]):
-                    raise OutOfDate(f"seed {report.row.seed} now plays differently")
-                yield report
+            for summary in work:
+                if not summary.row.replays(old[summary.row.seed]):
+                    raise OutOfDate(f"seed {summary.row.seed} now plays differently")
+                yield summary
 
     def try_fix(self, group: Group | None = None) -> Progress:
         """After `run`: choose a rule against this group, or any failure, and test it afresh."""
@@ -182,34 +182,34 @@ class Auditor:
         """The findings, with other work in hand."""
         return self._update(doing=doing)
 
-    def inherit(self, stored: Audit, reports: Mapping[int, Report]) -> None:
-        """Keep an earlier run's reports, and its fix and comparison unless asked for again."""
-        # An error may have been mended, and an old report lacks what a gate needs.
-        sound = {seed: one for seed, one in reports.items() if one.row.trace and not one.error}
+    def inherit(self, stored: Audit, summaries: Mapping[int, Summary]) -> None:
+        """Keep an earlier run's summaries, and its fix and comparison unless asked for again."""
+        # An error may have been mended, and an old summary lacks what a gate needs.
+        sound = {seed: one for seed, one in summaries.items() if one.row.trace and not one.error}
         found, self.reused = self.found, len(sound)
-        self.reports.update(sound)
+        self.summaries.update(sound)
         fix = found.fix or (None if self.wants_fix else stored.fix)
         against = found.against or (None if self.rival else stored.against)
         self.found = replace(found, fix=fix, against=against)
 
     def play(self, blames: bool = True) -> Iterator[None]:
-        """Play the episodes that have no report yet."""
-        job = Reporter(self.seeds, blames)
+        """Play the episodes that have no summary yet."""
+        job = Summariser(self.seeds, blames)
         given = self.setup, self.simulator, self.waiting, self.jobs, self._lose
         with closing(each_episode_soonest(job, *given)) as work:
-            for report in work:
-                self.reports[report.row.seed] = report
+            for summary in work:
+                self.summaries[summary.row.seed] = summary
                 yield None
-                if _is_endless(report):
+                if _is_endless(summary):
                     break
-        if not self.reports:
+        if not self.summaries:
             raise ButforError(self._lost[self.seeds.start].text)
 
     def _lose(self, error: Breakdown) -> None:
         self._lost[error.seed] = error
 
     def measure(self, decisions: Array) -> Decisions:
-        """The quantities at some of the reports' decisions."""
+        """The quantities at some of the summaries' decisions."""
         seen, context = self.setup.agent.unpack(decisions)
         chosen = self.setup.agent.scores(seen, context).argmax(axis=1)
         return Decisions(quantities_of(self.setup.domain).of(seen), chosen)
@@ -217,7 +217,7 @@ class Auditor:
     def _take_own_background(self) -> None:
         if self.simulator.observer.needs_whole_survey:
             return  # another backdrop would give the things other names
-        decisions = np.concatenate([report.decisions for report in self._in_order])
+        decisions = np.concatenate([summary.decisions for summary in self._in_order])
         self.setup = self.setup.having_visited(decisions, self.simulator)
 
     def _attend(self) -> Generator[None, None, Attention]:
@@ -225,15 +225,15 @@ class Auditor:
 
     def _compare(self, rival: "Auditor") -> Generator[None, None, Against]:
         yield from rival.play(blames=False)
-        if not (both := sorted(self.reports.keys() & rival.reports.keys())):
+        if not (both := sorted(self.summaries.keys() & rival.summaries.keys())):
             raise ButforError("No seed could be played by both.")
         for error in islice(rival._lost.values(), 1):
             count = counted(len(rival._lost), "episode")
             text = f"With {rival.found.agent}, {count} broke down. {error.text}"
             self._other_errors["against"] = Breakdown(error.seed, text)
         rival._take_own_background()
-        rows = tuple(report.row for report in rival._in_order)
-        partings = (parting(self.reports[seed], rival.reports[seed]) for seed in both)
+        rows = tuple(summary.row for summary in rival._in_order)
+        partings = (parting(self.summaries[seed], rival.summaries[seed]) for seed in both)
         return Against(
             rival.found.agent,
             paired(self.found.rows, rows),
@@ -245,7 +245,7 @@ class Auditor:
 
     def _update(self, **changes: Any) -> Audit:
         lost = list(self._lost.values())
-        in_trials = [Breakdown(seed, one.error) for seed, one in self.reports.items() if one.error]
+        in_trials = [Breakdown(seed, one.error) for seed, one in self.summaries.items() if one.error]
         errors: list[Error | Breakdown] = [*lost[:_MOST_ERRORS], *in_trials[:_MOST_ERRORS]]
         errors += self._other_errors.values()
         texts = public([error.text for error in errors], self.setup.request.spec)
@@ -259,9 +259,9 @@ class Auditor:
         return self.found
 
 
-def _is_endless(report: Report) -> bool:
+def _is_endless(summary: Summary) -> bool:
     """Each further episode might then take as long."""
-    return report.row.cut_short and report.row.steps > LONG_EPISODE
+    return summary.row.cut_short and summary.row.steps > LONG_EPISODE
 
 
 def _sum(counts: Sequence[Any]) -> Counter[int]:

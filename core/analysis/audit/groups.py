@@ -8,7 +8,7 @@ import numpy as np
 from butfor.core.analysis.audit.conditions import fit, meets
 from butfor.core.analysis.audit.findings import MOST_GROUPS, Condition, Group, Row
 from butfor.core.analysis.audit.quantities import Quantities
-from butfor.core.analysis.audit.reports import Report
+from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.rules import Decisions
 from butfor.core.arrays import Array
 from butfor.core.attribution.wording import listed
@@ -18,16 +18,16 @@ from butfor.core.present.sentences import lowered
 _UNLUCKY, _UNEXPLAINED = "luck", "no rescue"
 
 Measure = Callable[[Array], Decisions]
-"""Turns a report's decisions into rows of quantities, and the agent's first choice at each."""
+"""Turns a summary's decisions into rows of quantities, and the agent's first choice at each."""
 
 
 def group_failures(
-    reports: Sequence[Report], quantities: Quantities, measure: Measure
+    summaries: Sequence[Summary], quantities: Quantities, measure: Measure
 ) -> tuple[Group, ...]:
-    kinds = defaultdict[tuple[str, str], list[Report]](list)
-    for report in reports:
-        if report.row.failure:
-            kinds[report.row.failure, _remedy(report.row, quantities)].append(report)
+    kinds = defaultdict[tuple[str, str], list[Summary]](list)
+    for summary in summaries:
+        if summary.row.failure:
+            kinds[summary.row.failure, _remedy(summary.row, quantities)].append(summary)
     largest = sorted(kinds.items(), key=lambda kind: (-len(kind[1]), kind[0]))
     # What happened comes first: a failure is split by its remedies only while there is room.
     fitting = (
@@ -37,9 +37,9 @@ def group_failures(
     )
     count = next(fitting, None)
     named = largest[: MOST_GROUPS - 1 if count is None else count]
-    total, safe = sum(map(len, kinds.values())), safe_steps(reports, measure)
+    total, safe = sum(map(len, kinds.values())), safe_steps(summaries, measure)
     groups = [_group(*kind, members, total, quantities, measure, safe) for kind, members in named]
-    rest = [report.row for _, members in largest[len(named) :] for report in members]
+    rest = [summary.row for _, members in largest[len(named) :] for summary in members]
     if count is not None:
         for way in dict.fromkeys(row.failure for row in rest):
             (kind, members), *more = (one for one in largest[count:] if one[0][0] == way)
@@ -74,9 +74,9 @@ def _mixed(rows: Sequence[Row], total: int, quantities: Quantities, again: bool)
     return Group(title, text, tuple(sorted(row.seed for row in rows)), typical.seed)
 
 
-def safe_steps(reports: Sequence[Report], measure: Measure) -> Decisions | None:
+def safe_steps(summaries: Sequence[Summary], measure: Measure) -> Decisions | None:
     """The quantities at the kept decisions of episodes that did not fail."""
-    rows = [report.decisions for report in reports if not report.row.failure]
+    rows = [summary.decisions for summary in summaries if not summary.row.failure]
     return measure(np.concatenate(rows)) if rows and sum(map(len, rows)) else None
 
 
@@ -95,13 +95,13 @@ def _remedy(row: Row, quantities: Quantities) -> str:
 def _group(
     failure: str,
     remedy: str,
-    members: Sequence[Report],
+    members: Sequence[Summary],
     total: int,
     quantities: Quantities,
     measure: Measure,
     safe: Decisions | None,
 ) -> Group:
-    rows = [report.row for report in members]
+    rows = [summary.row for summary in members]
     seeds, opening = tuple(row.seed for row in rows), f"{len(rows):,} of {total:,}: "
     opening += lowered(failure)
     if remedy == _UNLUCKY:
@@ -110,7 +110,7 @@ def _group(
     if remedy == _UNEXPLAINED:
         text = f"{opening}. A short search found no rescue; blaming one episode searches further."
         return Group(f"{failure}, with no rescue found", text, seeds, seeds[0])
-    values = measure(np.array([report.at_last_chance for report in members])).values
+    values = measure(np.array([summary.at_last_chance for summary in members])).values
     remedies = [row.remedy for row in rows if row.remedy]
     did = Counter(action for action, _ in remedies if isinstance(action, int))
     should = Counter(action for _, action in remedies if isinstance(action, int))

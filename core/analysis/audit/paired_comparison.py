@@ -12,7 +12,7 @@ from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.steps import Action
 
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
-    from butfor.core.analysis.audit.reports import Report
+    from butfor.core.analysis.audit.episode_summaries import Summary
 
 
 def same_seeds(first: Sequence[Row], second: Sequence[Row]) -> list[tuple[Row, Row]]:
@@ -33,8 +33,8 @@ def paired(first: Sequence[Row], second: Sequence[Row]) -> Paired:
     )
 
 
-def parting(ours: Report, theirs: Report) -> Parting | None:
-    """None if they act alike for as long as their reports say."""
+def parting(ours: Summary, theirs: Summary) -> Parting | None:
+    """None if they act alike for as long as their summaries say."""
     for step, pair in enumerate(zip(ours.opening, theirs.opening, strict=False)):
         if not np.array_equal(*pair):
             return Parting(ours.row.seed, step, (_action(pair[0]), _action(pair[1])))

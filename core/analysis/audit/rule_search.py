@@ -13,7 +13,7 @@ from butfor.core.agents.training.traffic import EPISODE_STEPS, Traffic
 from butfor.core.analysis.audit.findings import Fix, Row
 from butfor.core.analysis.audit.paired_comparison import paired
 from butfor.core.analysis.audit.quantities import quantities_of
-from butfor.core.analysis.audit.reports import Report
+from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.rules import MOST_OVERRIDDEN, Decisions, Rule, suggested
 from butfor.core.environments.simulator import Simulator
 from butfor.core.rollout.parallel import Breakdown, each_episode_soonest
@@ -63,13 +63,13 @@ class Fixer:
         self.error: Breakdown | None = None
         """The first that came up in a trial."""
 
-    def rules_for(self, failures: Sequence[Report]) -> list[Rule]:
+    def rules_for(self, failures: Sequence[Summary]) -> list[Rule]:
         """Empty unless the actions are discrete, and some of the failures have a remedy."""
-        setup, blamed = self.setup, [report for report in failures if report.row.remedy]
+        setup, blamed = self.setup, [summary for summary in failures if summary.row.remedy]
         if setup.domain.action_range or not blamed:
             return []
-        seen = setup.agent.unpack(np.array([report.at_last_chance for report in blamed]))[0]
-        did, should = np.array([report.row.remedy for report in blamed]).T
+        seen = setup.agent.unpack(np.array([summary.at_last_chance for summary in blamed]))[0]
+        did, should = np.array([summary.row.remedy for summary in blamed]).T
         usual = Decisions(self.quantities.of(setup.visited), setup.visited_scores.argmax(axis=1))
         mistakes = Decisions(self.quantities.of(seen), did)
         return suggested(self.quantities, mistakes, should.tolist(), usual)

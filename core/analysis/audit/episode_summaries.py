@@ -30,7 +30,7 @@ LOOP = "Went round in a loop until time ran out"
 
 
 @dataclass(frozen=True, eq=False)
-class Report:
+class Summary:
     row: Row
     knows_failure: bool
     counts: Mapping[int, int]
@@ -47,7 +47,7 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Reporter:
+class Summariser:
     """A job for `each_episode`. The decisions that it keeps depend only on the seeds."""
 
     seeds: range
@@ -55,7 +55,7 @@ class Reporter:
     rescues: Mapping[int, tuple[int, tuple[Action, ...]]] = field(default_factory=dict)
     """By seed: the steps and actions of last chances to confirm, in place of a search."""
 
-    def __call__(self, setup: Setup, simulator: Simulator, seed: int) -> Iterator[Report]:
+    def __call__(self, setup: Setup, simulator: Simulator, seed: int) -> Iterator[Summary]:
         memo = _memos.get(setup) or _memos.setdefault(setup, _Memo(setup, simulator))
         start = memo.start_state(setup, simulator, seed)
         key = start, self.blames, self.rescues.get(seed)
@@ -66,7 +66,7 @@ class Reporter:
         sample = whole.decisions[self._sample(seed, len(whole.decisions), most)]
         yield replace(whole, row=replace(whole.row, seed=seed), decisions=sample)
 
-    def _play(self, setup: Setup, simulator: Simulator, seed: int, memo: "_Memo") -> Report:
+    def _play(self, setup: Setup, simulator: Simulator, seed: int, memo: "_Memo") -> Summary:
         investigation = Investigation(setup, simulator, seed, exact=memo.exact)
         failed = deque(filter(None, investigation.play()), 1)[0].failed
         episode, world = investigation.episode, simulator.world
@@ -84,7 +84,7 @@ class Reporter:
             deque(investigation.judge() if investigation.exact else (), 0)
         assert investigation.found is not None
         return replace(
-            _report(setup, episode, investigation.found, idle), error=investigation.error
+            _summary(setup, episode, investigation.found, idle), error=investigation.error
         )
 
     def _sample(self, seed: int, steps: int, most: int) -> Array:
@@ -98,7 +98,7 @@ class _Memo:
 
     def __init__(self, setup: Setup, simulator: Simulator) -> None:
         self.exact = ExactValues.of(setup.rollout(simulator))
-        self.played: dict[object, Report] = {}
+        self.played: dict[object, Summary] = {}
         self._certain = bool(self.exact) and not (simulator.world.random or setup.temperature)
 
     def start_state(self, setup: Setup, simulator: Simulator, seed: int) -> int | None:
@@ -109,7 +109,7 @@ class _Memo:
 _memos: WeakKeyDictionary[Setup, _Memo] = WeakKeyDictionary()
 
 
-def _report(setup: Setup, episode: Episode, found: Blame, idle: list[Action]) -> Report:
+def _summary(setup: Setup, episode: Episode, found: Blame, idle: list[Action]) -> Summary:
     chance, loop = found.last_chance, found.loop
     kind = episode.failure.kind or episode.failure.text if episode.failure else ""
     poor_odds = found.verdict == "decision" and found.has_luck and found.exact
@@ -142,7 +142,7 @@ def _report(setup: Setup, episode: Episode, found: Blame, idle: list[Action]) ->
     decisions = np.array([decision(step) for step in range(0, useful, every)])
     actions = [action for action in episode.actions if isinstance(action, int)]
     opening = np.array(episode.actions[:OPENING_STEPS], "f4" if setup.domain.action_range else "i2")
-    return Report(
+    return Summary(
         row,
         found.knows_failure,
         dict(Counter(actions)),
