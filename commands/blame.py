@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise ButforError("Use --episode with a recording, and --seed with an environment.")
     found = _of_recording(arguments) if is_file else _of_seed(arguments)
     shared.warn(found.warnings)
-    say(json.dumps(found.to_dict()) if arguments.json else "\n".join(found.sentences))
+    say(json.dumps(found.to_dict()) if arguments.json else found.text())
 
 
 def _of_seed(arguments: argparse.Namespace) -> Blame:

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from butfor.core.analysis.audit.auditor import Auditor, OutOfDate, Progress
-from butfor.core.analysis.audit.findings import Audit
 from butfor.core.analysis.audit.episode_summaries import Summary
+from butfor.core.analysis.audit.findings import Audit
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.environments.simulator import Simulator
@@ -29,7 +29,8 @@ _BATCH_SECONDS, _BATCH_SUMMARIES = 1.0, 500
 
 @dataclass(frozen=True, eq=False)
 class _Batch:
-    summaries: tuple[Summary, ...]
+    reports: tuple[Summary, ...]
+    """The field keeps the name under which it is stored."""
 
 
 def save_audit(auditor: Auditor, path: Path, overwrite: bool = False) -> Progress:
@@ -82,17 +83,17 @@ def save_audit(auditor: Auditor, path: Path, overwrite: bool = False) -> Progres
 
 
 class _Shelf:
-    """The summaries in a recording. They are in batches, each named after the place of its first."""
+    """The summaries in a recording, in batches that are named after the place of their first."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording, self._due = recording, 0.0
         self.stored: dict[int, Summary] = {}
-        while (batch := recording.result(self._kind, _Batch, None)) and batch.summaries:
-            self.stored |= {summary.row.seed: summary for summary in batch.summaries}
+        while (batch := recording.result(self._kind, _Batch, None)) and batch.reports:
+            self.stored |= {summary.row.seed: summary for summary in batch.reports}
 
     @property
     def _kind(self) -> str:
-        return f"audit summaries from {len(self.stored)}"
+        return f"audit reports from {len(self.stored)}"
 
     def store(self, auditor: Auditor, at_once: bool) -> None:
         if not at_once and time.monotonic() < self._due:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.findings import Attention, Pooled, Saturation
 from butfor.core.analysis.audit.quantities import Quantities, quantities_of
-from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.things import ignored_things
 from butfor.core.arrays import Array
 from butfor.core.attribution import Explainer

@@ -11,11 +11,11 @@ import numpy as np
 
 from butfor.core.analysis.audit import words
 from butfor.core.analysis.audit.attention import attend
+from butfor.core.analysis.audit.episode_summaries import Summariser, Summary
 from butfor.core.analysis.audit.findings import Against, Attention, Audit, Error, Group, Row
 from butfor.core.analysis.audit.groups import group_failures
 from butfor.core.analysis.audit.paired_comparison import paired, parting
 from butfor.core.analysis.audit.quantities import quantities_of
-from butfor.core.analysis.audit.episode_summaries import Summary, Summariser
 from butfor.core.analysis.audit.rule_search import Fixer
 from butfor.core.analysis.audit.rules import Decisions
 from butfor.core.analysis.audit.state_map import state_map
@@ -77,7 +77,9 @@ class Auditor:
         """The seeds that are still to be played."""
         if any(map(_is_endless, self.summaries.values())):
             return []
-        return [seed for seed in self.seeds if seed not in self.summaries and seed not in self._lost]
+        return [
+            seed for seed in self.seeds if seed not in self.summaries and seed not in self._lost
+        ]
 
     @property
     def _in_order(self) -> list[Summary]:
@@ -245,7 +247,9 @@ class Auditor:
 
     def _update(self, **changes: Any) -> Audit:
         lost = list(self._lost.values())
-        in_trials = [Breakdown(seed, one.error) for seed, one in self.summaries.items() if one.error]
+        in_trials = [
+            Breakdown(seed, one.error) for seed, one in self.summaries.items() if one.error
+        ]
         errors: list[Error | Breakdown] = [*lost[:_MOST_ERRORS], *in_trials[:_MOST_ERRORS]]
         errors += self._other_errors.values()
         texts = public([error.text for error in errors], self.setup.request.spec)

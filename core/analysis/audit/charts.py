@@ -1,21 +1,23 @@
-"""An audit's charts, as plain data, each with the section of sentences that it illustrates."""
+"""An audit's charts, and its report with each of them in the section that it illustrates."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from butfor.core.analysis.audit.findings import Attention, Audit, Pooled, Section, StateMap
+from butfor.core.analysis.audit.findings import KINDS, Attention, Audit, Passage, Pooled, StateMap
 from butfor.core.analysis.audit.paired_comparison import same_seeds
 from butfor.core.analysis.audit.words import two_names
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.environments.domain import Domain
 from butfor.core.present.charts import Axis, Bars, Cells, Chart, Differences, Series
+from butfor.core.present.reports import Choice, Part, Report, Section
 from butfor.core.present.scores import NEGLIGIBLE
 from butfor.core.present.sentences import counted
 from butfor.core.steps import Scene, Step
 
-FAILURES, ATTENTION, WHERE = "Kinds of failure", "What it attends to", "Where it goes wrong"
+FAILURES, ATTENTION, WHERE = KINDS, "What it attends to", "Where it goes wrong"
 FIX, AGAINST = "A tested fix", "Against "
 """How the sections' titles begin."""
 _MOST_FEATURES, _MOST_ACTIONS = 8, 8
@@ -24,7 +26,30 @@ _TIE = "\u00a0"
 """A space at which no line breaks."""
 
 
-def section(audit: Audit, topic: str) -> Section | None:
+def audit_report(audit: Audit, domain: Domain | None = None) -> Report:
+    """Charts need the `domain`. The table of episodes is in `table.py`."""
+    report = audit.report()
+    if domain is None:
+        return report
+    sections = (
+        replace(one, parts=(*one.parts, *_illustrations(audit, domain, one.title)))
+        for one in report.sections
+    )
+    return replace(report, sections=tuple(sections))
+
+
+def _illustrations(audit: Audit, domain: Domain, title: str) -> list[Part]:
+    topic = AGAINST if title.startswith(AGAINST) else title
+    if topic not in (ATTENTION, AGAINST):
+        return [*charts(audit, domain, topic, "")]
+    options = tuple(
+        Section(name, tuple(charts(audit, domain, topic, method)))
+        for method, name in METHOD_NAMES.items()
+    )
+    return [Choice("Score in the charts", options)] if options[0].parts else []
+
+
+def section(audit: Audit, topic: str) -> Passage | None:
     return next((one for one in audit.sections if one.title.startswith(topic)), None)
 
 

@@ -1,17 +1,20 @@
 """What an audit finds, as plain data that a recording can store."""
 
-import html
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from operator import eq, gt, lt
 from typing import Any
 
-from butfor.core.analysis.blame.findings import Loss, with_lists
+from butfor.core.analysis.blame.findings import Loss, warnings_section, with_lists
 from butfor.core.arrays import Array
 from butfor.core.attribution.statistics import mean_and_margin, wilson
+from butfor.core.present.report_html import as_html
+from butfor.core.present.report_text import as_text
+from butfor.core.present.reports import Link, Part, Report, Section, Text
 from butfor.core.steps import Action
 
 MAX_EPISODES, MOST_GROUPS = 50_000, 5
+KINDS = "Kinds of failure"
 
 
 @dataclass(frozen=True)
@@ -205,7 +208,9 @@ class Error:
 
 
 @dataclass(frozen=True)
-class Section:
+class Passage:
+    """The words of one section of the report."""
+
     title: str
     sentences: tuple[str, ...]
 
@@ -229,7 +234,7 @@ class Audit:
     state_map: StateMap | None = None
     fix: Fix | None = None
     against: Against | None = None
-    sections: tuple[Section, ...] = ()
+    sections: tuple[Passage, ...] = ()
     """All of it in words, most important first."""
     warnings: tuple[str, ...] = ()
     no_fix: str = ""
@@ -240,6 +245,8 @@ class Audit:
     """The seeds whose episodes broke down, and so have no row."""
     errors: tuple[Error, ...] = ()
     """The first few of those, and errors that came up only in butfor's own trials."""
+    diagnosis: Mapping[str, Any] | None = None
+    """The report of a diagnosis that came first, as `report_data` stores it."""
 
     @property
     def seeds(self) -> range:
@@ -316,20 +323,37 @@ class Audit:
                 report["against"] |= {"interval": None, "margin": None}
         return dict(with_lists(report))
 
+    def report(self) -> Report:
+        """It has no charts, as those need the domain: see `charts.audit_report`."""
+        sections = []
+        for place, passage in enumerate(self.sections):
+            parts: list[Part] = [
+                Text(text, "plain" if place or later else "lead")
+                for later, text in enumerate(passage.sentences)
+            ]
+            if passage.title == KINDS:
+                parts = list(map(self._kind, self.groups))
+            sections.append(Section(passage.title, tuple(parts)))
+        if self.warnings:
+            sections.append(warnings_section(self.warnings))
+        last = self.rows[-1].seed if self.rows else self.seeds[-1]
+        title = f"Audit of {self.agent} in {self.environment}"
+        return Report(title, f"Seeds {self.first_seed:,} to {last:,}", tuple(sections), self.doing)
+
+    def _kind(self, group: Group) -> Section:
+        step = next(row.last_chance for row in self.rows if row.seed == group.typical)
+        link = Link(f"Typical: seed {group.typical}", group.typical, step, pictured=True)
+        return Section(group.title, (Text(group.description), link))
+
     def text(self) -> str:
-        """The sections, without the warnings."""
-        return "\n\n".join("\n  ".join([one.title, *one.sentences]) for one in self.sections)
+        """The report without the warnings."""
+        return as_text(replace(self, warnings=()).report())
 
     def __repr__(self) -> str:
-        return "\n".join([self.text(), *(f"Warning: {text}" for text in self.warnings)])
+        return as_text(self.report())
 
     def _repr_html_(self) -> str:
-        return "".join(
-            f"<h4>{html.escape(section.title)}</h4>"
-            + "".join(f"<p>{html.escape(text)}</p>" for text in section.sentences)
-            for section in [*self.sections, Section("Warnings", self.warnings)]
-            if section.sentences
-        )
+        return as_html(self.report())
 
 
 def _episode(row: Row) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from butfor.core.analysis.audit.conditions import fit, meets
+from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.findings import MOST_GROUPS, Condition, Group, Row
 from butfor.core.analysis.audit.quantities import Quantities
-from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.rules import Decisions
 from butfor.core.arrays import Array
 from butfor.core.attribution.wording import listed

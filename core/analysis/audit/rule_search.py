@@ -10,10 +10,10 @@ import numpy as np
 
 from butfor.core.agents.built_in import bundled_visits
 from butfor.core.agents.training.traffic import EPISODE_STEPS, Traffic
+from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.findings import Fix, Row
 from butfor.core.analysis.audit.paired_comparison import paired
 from butfor.core.analysis.audit.quantities import quantities_of
-from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.rules import MOST_OVERRIDDEN, Decisions, Rule, suggested
 from butfor.core.environments.simulator import Simulator
 from butfor.core.rollout.parallel import Breakdown, each_episode_soonest

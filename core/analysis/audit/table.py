@@ -32,14 +32,17 @@ def columns(domain: Domain, against: Against | None = None) -> list[Column]:
         runs = [(domain.action_name(action), len([*run])) for action, run in groupby(row.instead)]
         return ", ".join(name + f" × {count}" * (count > 1) for name, count in runs) or None
 
-    last = "The latest step at which another action would have avoided the failure"
+    last = (
+        "The last chance: the latest step at which another action would have avoided the failure. "
+        "If the agent got stuck, the step at which it went wrong"
+    )
     found = [
         Column("Seed", "The seed that plays this episode", lambda row: row.seed, True),
         Column("Steps", "How many decisions it made", lambda row: row.steps, True),
         Column("Return", "The sum of its rewards", lambda row: float(row.total), True),
         Column("Outcome", "How it ended", _outcome),
-        Column("Last chance", last, lambda row: row.last_chance, True),
-        Column("Chose", "What the agent did at its last chance", chose),
+        Column("Blamed step", last, lambda row: row.last_chance, True),
+        Column("Chose", "What the agent did at that step", chose),
         Column("Rescue", "What would have avoided the failure", instead),
     ]
     if against is None:

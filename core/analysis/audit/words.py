@@ -7,7 +7,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from butfor.core.analysis.audit.findings import Against, Attention, Audit, Fix, Pooled, Row, Section
+from butfor.core.analysis.audit.findings import (
+    KINDS,
+    Against,
+    Attention,
+    Audit,
+    Fix,
+    Passage,
+    Pooled,
+    Row,
+)
 from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
@@ -19,21 +28,19 @@ _NOTABLE_IDLE_SHARE = 0.02
 _ROUNDING = 1e-9
 
 
-def sections(found: Audit, domain: Domain) -> tuple[Section, ...]:
+def sections(found: Audit, domain: Domain) -> tuple[Passage, ...]:
     if not found.rows:
         return ()
     against, attention = found.against, found.attention
     parts = {
         f"How {found.agent} does in {found.environment}": _how_it_does(found),
-        "Kinds of failure": (
-            f"{group.description} Typical: seed {group.typical}." for group in found.groups
-        ),
+        KINDS: (f"{group.description} Typical: seed {group.typical}." for group in found.groups),
         "What it attends to": _attention(attention) if attention else (),
         "Where it goes wrong": _where(found),
         "A tested fix": _fix(found.fix) if found.fix else filter(None, [found.no_fix]),
         f"Against {against and against.agent}": _against(found, against, domain) if against else (),
     }
-    made = (Section(title, tuple(sentences)) for title, sentences in parts.items())
+    made = (Passage(title, tuple(sentences)) for title, sentences in parts.items())
     return tuple(section for section in made if section.sentences)
 
 

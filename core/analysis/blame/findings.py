@@ -1,10 +1,13 @@
 """What blame finds, as plain data that a recording can store."""
 
-import html
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from butfor.core.analysis.loops import Loop
+from butfor.core.present.report_html import as_html
+from butfor.core.present.report_text import as_text
+from butfor.core.present.reports import Report, Section, Text
 from butfor.core.steps import Action
 
 Verdict = Literal["decision", "luck", "not found", "no failure"]
@@ -153,11 +156,28 @@ class Blame:
             report[f"{name}_margin"] = [estimate and estimate.margin for estimate in estimates]
         return dict(with_lists(report))
 
+    def report(self) -> Report:
+        texts = (Text(text, "plain" if n > 1 else "lead") for n, text in enumerate(self.sentences))
+        sections = [Section("", tuple(texts))]
+        if self.warnings:
+            sections.append(warnings_section(self.warnings))
+        title = "Why this failure?" if self.failed else "Where did it lose return?"
+        doing = "" if self.finished else "Trying alternatives"
+        return Report(title, f"Seed {self.seed}", tuple(sections), doing)
+
+    def text(self) -> str:
+        """The report without the warnings."""
+        return as_text(replace(self, warnings=()).report())
+
     def __repr__(self) -> str:
-        return "\n".join([*self.sentences, *(f"Warning: {text}" for text in self.warnings)])
+        return as_text(self.report())
 
     def _repr_html_(self) -> str:
-        return "".join(f"<p>{html.escape(line)}</p>" for line in repr(self).splitlines())
+        return as_html(self.report())
+
+
+def warnings_section(warnings: Sequence[str]) -> Section:
+    return Section("", tuple(Text(f"Warning: {text}", "caution") for text in warnings))
 
 
 def with_lists(value: Any) -> Any:
