@@ -15,7 +15,7 @@ from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import OFFLINE, Question
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.scores import amount
-from butfor.core.present.sentences import capital, counted, deed, lowered, numbered
+from butfor.core.present.sentences import capital, counted, deed, is_blocked, lowered, numbered
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Scene, Step
 
@@ -66,7 +66,7 @@ def _it_did(domain: Domain, episode: Episode, index: int) -> str:
     seen, action = episode.observations[index], episode.actions[index]
     state, unavailable = domain.states(seen[None])[0], episode.unavailable[index]
     step = Step(episode.seed, index, seen, state, np.zeros(0), action, Scene(), None, unavailable)
-    return f"it {deed(domain, step, past=True)}{'.' if domain.blocked(step) else ', and'}"
+    return f"it {deed(domain, step, past=True)}{'.' if is_blocked(domain, step) else ', and'}"
 
 
 def _amount(estimate: Estimate) -> str:
