@@ -2,7 +2,8 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const phone = matchMedia("(max-width: 760px)");
+const phone = matchMedia("(max-width: 760px), (max-height: 500px)");
+const sideways = matchMedia("(max-height: 500px) and (min-width: 560px)");
 const percent = (share) => `${100 * share}%`;
 
 async function unpack(script) {
@@ -37,9 +38,9 @@ function showPicture(frame, overlay, webp, { svg, box }, size, wide) {
 class Futures {
   timer = 0;
 
-  open(futures, firstStep, wide) {
+  open(futures, wide) {
     clearTimeout(this.timer);
-    Object.assign(this, { futures, firstStep, wide });
+    Object.assign(this, { futures, wide });
     byId("futures").hidden = !futures;
     if (!futures) return;
     byId("sides").replaceChildren(...futures.sides.map(({ title, summary }) => {
@@ -64,11 +65,11 @@ class Futures {
   show(place, playOn = false) {
     clearTimeout(this.timer);
     const { sides, stops, size } = this.futures;
-    const [since, seconds] = stops[place];
+    const [since, seconds, when] = stops[place];
     Object.assign(this, { place, playing: playOn && place + 1 < stops.length });
     byId("futures-play").textContent = this.playing ? "Pause both" : "Play both";
     byId("futures-scrub").value = place;
-    byId("futures-step").textContent = `step ${this.firstStep + since}`;
+    byId("futures-step").textContent = when;
     sides.forEach(({ pictures }, side) => {
       const kept = Math.max(...Object.keys(pictures).map(Number).filter((at) => at <= since));
       const [frame, overlay] = byId("sides").children[side].lastChild.children;
@@ -128,6 +129,7 @@ class Player {
   step = null;
   timer = 0;
   due = 0;
+  speed = 1;
   // Moves wait for each other, since each depends on the picture that the last one reached.
   moves = Promise.resolve();
 
@@ -192,6 +194,7 @@ class Player {
     this.due = performance.now();
     byId("play").textContent = playing ? "Pause" : "Play";
     byId("words").ariaLive = playing ? "off" : "polite";
+    byId("countdown").hidden = true;
   }
 
   toggle() {
@@ -210,12 +213,8 @@ class Player {
     this.setPlaying(false);
     this.whyNot = key === "why not";
     if (!this.whyNot) this.method = key;
-    // The sentences above may change their height, and the switch should stay under the finger.
-    const top = () => byId("methods").getBoundingClientRect().top;
-    const before = top();
     this.showReading();
     this.show(0, this.ghost);
-    if (phone.matches) scrollBy(0, top() - before);
   }
 
   nextMethod() {
@@ -239,21 +238,44 @@ class Player {
     this.draw();
     if (!this.playing) return;
     // Counted from when it was due, so that drawing time does not slow the run.
-    const now = performance.now();
     const seconds = this.ghost ? this.step.ghostSeconds : this.step.pictures[index].seconds;
-    this.due = Math.max(this.due, now - 100) + (1000 * seconds) / byId("speed").value;
+    this.due = Math.max(this.due, performance.now() - 100) + (1000 * seconds) / this.speed;
+    this.held = !index && seconds > 1;
+    this.wait();
+  }
+
+  // A step that is held for reading counts down, or Play would look dead.
+  wait() {
+    const left = this.due - performance.now();
+    const example = !this.ghost && this.reading?.ghosts ? this.step.ghostSeconds / this.speed : 0;
+    byId("countdown").hidden = !this.held;
+    byId("countdown").textContent = `Plays on in ${Math.max(1, Math.ceil(left / 1000 + example))} s · Skip`;
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.queue(() => this.advance()), this.due - now);
+    if (left > 250) this.timer = setTimeout(() => this.wait(), 200);
+    else this.timer = setTimeout(() => this.queue(() => this.advance()), left);
+  }
+
+  skip() {
+    if (!this.playing || this.picture) return;
+    Object.assign(this, { due: performance.now(), ghost: true });
+    return this.advance();
+  }
+
+  setSpeed(speed) {
+    const now = performance.now();
+    this.due = now + ((this.due - now) * this.speed) / speed;
+    this.speed = speed;
+    if (this.playing) this.wait();
   }
 
   // The large drawing gives way to the small one before its labels get too small to read.
   draw() {
     const { sizes, wide } = this.run;
-    const small = Number(byId("player").clientWidth - 28 < 0.8 * sizes[0][0]);
+    const small = Number(phone.matches || byId("player").clientWidth - 28 < 0.8 * sizes[0][0]);
     const picture = this.step.pictures[this.picture];
     const overlays = this.ghost ? this.reading.ghosts : ((!this.picture && this.reading) || picture).overlays;
     byId("stage").classList.toggle("small", small);
-    byId("stage").style.aspectRatio = sizes[small].join(" / ");
+    byId("stage").style.setProperty("--shape", sizes[small][0] / sizes[small][1]);
     showPicture(byId("frame"), byId("overlay"), picture.webp, overlays[small], sizes[small], wide);
   }
 
@@ -277,13 +299,28 @@ class Player {
     );
     byId("methods").replaceChildren(...buttons);
     buttons.find((button) => button.value === focused)?.focus({ preventScroll: true });
-    this.showReading();
-    this.futures.open(this.step.blame?.futures, mark.index, run.wide);
+    this.steady();
+    this.futures.open(this.step.blame?.futures, run.wide);
     showGrid(this.step.blame?.grid);
   }
 
-  showReading() {
-    const { reading, run, step: { blame, thumbnails } } = this;
+  // The words get the height of the longest reading, so that the switch below them stays still.
+  steady() {
+    const words = byId("words");
+    words.style.minHeight = "";
+    const above = words.parentNode === byId("causes").parentNode ? this.step.readings : [];
+    const heights = above.map((reading) => (this.showWords(reading), words.offsetHeight));
+    words.style.minHeight = `${Math.max(0, ...heights)}px`;
+    this.showReading();
+  }
+
+  thumbnail(name) {
+    const src = this.step.thumbnails?.[name];
+    return src ? element("img", { src, alt: "", className: "thumbnail" }) : "";
+  }
+
+  showWords(reading) {
+    const { run, step: { blame } } = this;
     const texts = {
       remarks: [blame?.warnings, reading?.remarks].filter(Boolean).join(" "),
       basis: reading?.basis ?? (blame ? "" : "This step was not explained."),
@@ -291,19 +328,22 @@ class Player {
       meaning: reading?.meaning,
     };
     for (const [id, text] of Object.entries(texts)) byId(id).textContent = text ?? "";
-    const thumbnail = (name) =>
-      thumbnails?.[name] ? element("img", { src: thumbnails[name], alt: "", className: "thumbnail" }) : "";
     const sentences = (reading ?? blame)?.sentences ?? [[[run.steps[this.place].action]], []];
     ["headline", "but-for"].forEach((id, at) =>
-      byId(id).replaceChildren(...sentences[at].flatMap(([words, name]) => [words, thumbnail(name)])),
+      byId(id).replaceChildren(...sentences[at].flatMap(([words, name]) => [words, this.thumbnail(name)])),
     );
     byId("stage").ariaLabel = byId("headline").textContent;
     byId("ghost").hidden = !reading?.ghosts;
+  }
+
+  showReading() {
+    const { reading, run } = this;
+    this.showWords(reading);
     byId("causes").hidden = !reading;
     byId("plot").hidden = !reading?.plot;
     showSvg(byId("curves"), reading?.plot ?? "");
     for (const button of byId("methods").children) button.ariaPressed = button.value === reading.key;
-    byId("bars").replaceChildren(...(reading?.bars ?? []).flatMap((bar) => barRow(bar, run.colours, thumbnail(bar.name))));
+    byId("bars").replaceChildren(...(reading?.bars ?? []).flatMap((bar) => barRow(bar, run.colours, this.thumbnail(bar.name))));
   }
 }
 
@@ -353,6 +393,7 @@ function arrange({ wide, pictured }) {
   let columns = { top: "", left: "player notes", right: "words causes futures grid plot" };
   if (wide || pictured) columns = { top: "player", left: "words futures grid", right: "notes causes plot" };
   if (phone.matches) columns = { top: "player words futures grid causes notes plot" };
+  if (sideways.matches) columns = { left: "player", right: "words futures grid causes notes plot" };
   for (const [column, ids] of Object.entries(columns)) {
     byId(column).append(...ids.split(" ").filter(Boolean).map(byId));
   }
@@ -415,6 +456,8 @@ function connect(player) {
   timeline.onclick = () => {}; // Otherwise a browser gives a tap near its end to the next button.
   byId("scrub").oninput = (event) => scrub(Number(event.target.value));
   byId("futures-scrub").oninput = (event) => player.futures.show(Number(event.target.value));
+  byId("speed").onchange = (event) => player.queue(() => player.setSpeed(Number(event.target.value)));
+  byId("countdown").onclick = () => player.queue(() => player.skip());
   byId("theme").onclick = () => {
     const style = document.documentElement.style;
     const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
@@ -430,8 +473,11 @@ function connect(player) {
     event.preventDefault();
     action();
   };
-  phone.onchange = () => arrange(player.run);
-  window.onresize = () => player.step && player.draw();
+  phone.onchange = sideways.onchange = () => {
+    arrange(player.run);
+    window.onresize();
+  };
+  window.onresize = () => player.step && (player.draw(), player.steady());
 }
 
 function showTrouble() {

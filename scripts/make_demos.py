@@ -170,12 +170,6 @@ def cars(domain: Domain, step: Step) -> dict[str, Car]:
     return found
 
 
-def _share(answer: Answer, car: str) -> float:
-    """Of all the responsibility, what falls to one car's features."""
-    own = [cause.player for cause in answer.causes if cause.region and cause.region.name == car]
-    return float(answer.strengths[own].sum() / answer.strengths.sum())
-
-
 def overtake_story(setup: Setup, steps: Steps, answer_to: Answers, _: Blamer) -> Iterator[Note]:
     """A safe run that changes lane to pass a slower car, and mainly because of that car.
 
@@ -201,6 +195,7 @@ def overtake_story(setup: Setup, steps: Steps, answer_to: Answers, _: Blamer) ->
     require(turn)
     answer, car = answer_to(turn), seen[turn][name]
     top, example = answer.leading[0].region, answer.example
+    score = answer.strength_text(answer.leading[0])
     require(top and top.name == name and example and example.possible and not example.witnesses)
     assert example
     require(cars(domain, replace(steps[turn], state=example.state))[name].ahead >= car.ahead)
@@ -210,14 +205,13 @@ def overtake_story(setup: Setup, steps: Steps, answer_to: Answers, _: Blamer) ->
     yield caption(
         turn,
         f"{name} is {car.ahead:.0f} m ahead in this lane, and {car.slower:.0f} m/s slower. "
-        f"It bears {percent(_share(answer, name))} of the responsibility for the lane change.",
+        f"It is the first cause of the lane change, scoring {score}.",
     )
-    share = _share(answer_to(past), name)
-    require(share < _share(answer, name))
+    later = answer_to(past).leading[0]
+    require(not later.region or later.region.name != name)
     yield caption(
         past,
-        f"{past - turn} seconds later {name} has been passed, and its share of the responsibility "
-        f"has fallen to {percent(share)}.",
+        f"{past - turn} seconds later {name} has been passed, and is no longer the first cause.",
     )
 
 
@@ -271,8 +265,8 @@ def camera_story(setup: Setup, steps: Steps, answer_to: Answers, _: Blamer) -> I
         yield caption(0, "This driver gets no numbers. It sees only the small grey picture.")
         yield caption(
             turn,
-            f"{top.name} bears {percent(answer.strengths[top.player] / answer.strengths.sum())} of "
-            "the responsibility. Shown the same picture without it, the driver keeps its lane.",
+            f"{top.name} is the first cause, scoring {answer.strength_text(top)}. "
+            "Shown the same picture without it, the driver keeps its lane.",
         )
         return
     raise Unsuitable

@@ -59,6 +59,11 @@ class Fork:
         return cls(domain, step, sides, min(real.steps, other.steps))
 
 
+def moment_words(step: Step, since: int) -> str:
+    """A frame shows what a step led to, so a crash at step 8 is seen "after step 8"."""
+    return f"after step {step.index + since - 1}" if since else f"before step {step.index}"
+
+
 def strips(fork: Fork, width: int, most: int = 4) -> Block:
     """Each future with frames up to the fork's moment, as many as there is room for."""
     wide, roomy = is_wide(fork.step.scene), width >= ROOMY
@@ -67,7 +72,7 @@ def strips(fork: Fork, width: int, most: int = 4) -> Block:
 
     def frame(future: Future, since: int) -> Block:
         kept = future.kept_at(since)
-        when = "the end" if kept >= future.steps else f"step {fork.step.index + kept}"
+        when = moment_words(fork.step, kept)
         shot = Shot(fork.domain, fork.step, future.scenes[kept], heading="")
         return Column(Frame(shot), Paragraph(when, font(SMALLEST), LIGHT.faint), gap=1)
 
@@ -111,8 +116,8 @@ def _paint_futures(
         )
         half.adjust(_MARGIN, 0, -_MARGIN, -8)
         line = QRectF(half.left(), half.top(), half.width(), _LINE)
-        write(painter, line.adjusted(0, 0, -70, 0), title, font(12, bold=True))
-        when = "the end" if since >= future.steps else f"step {step.index + future.kept_at(since)}"
+        write(painter, line.adjusted(0, 0, -110, 0), title, font(12, bold=True))
+        when = moment_words(step, future.kept_at(since))
         write(painter, line, when, font(10), LIGHT.faint, RIGHT)
         write(painter, line.translated(0, _LINE), future.summary(), font(10), LIGHT.faint)
         painter.setFont(font())

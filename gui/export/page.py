@@ -29,7 +29,7 @@ from butfor.gui.drawing.seen import data_url, thumbnails
 from butfor.gui.drawing.theme import CAUSE_COLOURS, DARK, LIGHT
 from butfor.gui.export import page_drawings as drawings
 from butfor.gui.export.film import check_length, cues
-from butfor.gui.export.futures import outcome_moment, timed_stops
+from butfor.gui.export.futures import moment_words, outcome_moment, timed_stops
 from butfor.gui.export.page_drawings import STAND_INS, Size
 from butfor.gui.export.plot import has_plot
 from butfor.gui.export.web import definitions, paragraphs
@@ -203,7 +203,8 @@ def _futures(recording: Recording, number: int, told: Told) -> dict[str, Any] | 
     ]
     stops = timed_stops(told.futures, domain)
     outcome = sum(since <= outcome_moment(told) for since, _ in stops) - 1
-    return {"size": size, "sides": sides, "stops": stops, "outcome": outcome}
+    worded = [(since, seconds, moment_words(step, since)) for since, seconds in stops]
+    return {"size": size, "sides": sides, "stops": worded, "outcome": outcome}
 
 
 def _grid(recording: Recording, episode: range, found: Blame) -> dict[str, Any] | None:

@@ -22,6 +22,9 @@ Size = tuple[int, int]
 # Drawn once, in placeholder colours. The style sheet maps these to light or dark.
 STAND_INS = Theme(*(f"#0102{place:02x}" for place in range(len(fields(Theme)))))
 _SMALL_POINTS = 10.5
+_TALLEST_FRAME = 270
+_LABEL_ROOM = 120
+"""Above and below a small frame together, so that its labels need not cover it."""
 _DEFAULTS = re.compile(
     r'\s(font-family="[^"]*"|font-style="normal"|vector-effect="none"|stroke-opacity="1"'
     r'|transform="matrix\(1,0,0,1,0,0\)")'
@@ -38,7 +41,8 @@ class _OverlayPainter(SvgPainter):
 def stage_sizes(shot: Shot) -> tuple[Size, Size]:
     """The large stage and the small one."""
     pictured, wide = shot.step.sight is not None, is_wide(shot.scene)
-    height = _height(shot, PHONE_WIDTH) + 124 + 110 * pictured if wide else 330
+    frame = _height(shot, PHONE_WIDTH) if shot.scene.picture else PHONE_WIDTH
+    height = min(frame, _TALLEST_FRAME) + _LABEL_ROOM + (50 + 110 * pictured) * wide
     return stage_size(shot.scene, pictured), (PHONE_WIDTH, height)
 
 

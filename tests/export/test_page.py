@@ -113,7 +113,7 @@ def test_a_failure_opens_on_its_blame_with_both_futures_and_the_grid(visit, cras
     real, rescued = (image.get_attribute("src") for image in page.locator("#sides img").all())
     assert real != rescued
     page.click("#futures-play")
-    expect(page.locator("#futures-step")).to_have_text("step 8")
+    expect(page.locator("#futures-step")).to_have_text("after step 8")
     rescues = sum(trial.rescued for trial in told.found.trials)
     expect(page.locator("#cells .rescues")).to_have_count(rescues)
     expect(page.locator("#cell-words")).to_contain_text("Slower at step 7: a rescue")
@@ -164,6 +164,52 @@ def test_on_a_phone_it_can_be_read_and_each_tap_is_seen(visit, crash_page):
     assert is_in_view(page, "#stage")
     page.tap("#timeline", position={"x": 1, "y": 20})
     expect(page.locator("#place")).to_contain_text("step 0 ")
+
+
+def test_play_on_a_step_that_is_held_counts_down_at_the_chosen_speed(visit, crash_page):
+    page = visit(crash_page)
+    page.clock.install()
+    countdown = page.locator("#countdown")
+
+    def seconds():
+        return int(re.search(r"\d+", countdown.inner_text())[0])
+
+    page.click("#play")
+    expect(countdown).to_be_visible()
+    at_first = seconds()
+    page.clock.run_for(4000)
+    assert 4 < (later := seconds()) <= at_first - 3
+    page.select_option("#speed", "4")
+    assert seconds() <= later / 4 + 1
+    page.clock.run_for(1000 * (seconds() + 1))
+    expect(page.locator("#place")).to_contain_text("step 8 ")
+    countdown.click()
+    expect(countdown).to_be_hidden()
+
+
+@pytest.mark.parametrize("phone", [False, True])
+def test_the_switch_stays_still_when_the_method_changes(visit, phone):
+    with opened(demos()["blackjack"]) as recording:
+        page = visit(recording, phone=phone)
+    tops, headlines = set(), set()
+    for method in METHOD_NAMES:
+        page.click(f"#methods [value={method}]")
+        expect(page.locator(f"#methods [value={method}]")).to_have_attribute("aria-pressed", "true")
+        tops.add(page.locator("#methods").evaluate("(it) => it.offsetTop"))
+        headlines.add(page.inner_text("#headline"))
+    assert len(headlines) > len(tops) == 1
+
+
+def test_a_phone_on_its_side_shows_the_frame_the_finding_and_the_controls(visit, crash_page):
+    page = visit(crash_page, phone=True)
+    page.set_viewport_size({"width": 844, "height": 390})
+    expect(page.locator("#left #player")).to_be_visible()
+    controls = page.locator("#controls").bounding_box()
+    assert controls["y"] + controls["height"] <= 390
+    for part in ("#stage", "#headline"):
+        box = page.locator(part).bounding_box()
+        assert 0 <= box["y"] <= controls["y"] - box["height"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 844
 
 
 def test_the_keyboard_alone_reaches_everything(visit, crash_page):
