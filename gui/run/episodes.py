@@ -11,7 +11,7 @@ from butfor.core.analysis.audit.table import Column, columns, selections
 from butfor.core.present.sentences import counted
 from butfor.core.recording.episode_rows import episode_row
 from butfor.core.recording.recording import Recording
-from butfor.gui.run.table import Field, TableView
+from butfor.gui.panels.table import Field, TableView
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 from butfor.gui.widgets import FAINT, Label, choice, column, fill, named, row

@@ -9,7 +9,7 @@ from butfor.core.environments.spec import EnvSpec
 from butfor.core.present.report_html import write_report
 from butfor.core.present.reports import Link
 from butfor.gui.dialogs import pick_file
-from butfor.gui.run.report_view import ReportView
+from butfor.gui.panels.report_view import ReportView
 from butfor.gui.state.reporting import Reporting, Reports
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel

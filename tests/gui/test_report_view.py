@@ -7,8 +7,8 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QLabel, QPushButton, QTableView
 from sample_reports import MARKUP, sample
 
+from butfor.gui.panels.report_view import Figure
 from butfor.gui.run.live_report import LiveReport
-from butfor.gui.run.report_view import Figure
 
 
 @pytest.fixture

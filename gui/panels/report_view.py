@@ -23,7 +23,7 @@ from butfor.core.present.reports import (
     number_in,
 )
 from butfor.gui.drawing import theme
-from butfor.gui.run.table import Field, TableView
+from butfor.gui.panels.table import Field, TableView
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 from butfor.gui.widgets import FAINT, WARNING, Label, button, choice, column, fill, row, scrolling
