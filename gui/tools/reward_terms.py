@@ -1,0 +1,100 @@
+"""What the paused action gains and gives up against another, in each term of the reward."""
+
+import numpy as np
+
+from butfor.core.analysis.rewards.action_report import action_report
+from butfor.core.analysis.rewards.action_terms import ActionTerms, compare_actions, usual_rival
+from butfor.core.environments.domain import Domain
+from butfor.core.errors import ButforError
+from butfor.core.steps import Action, Step
+from butfor.gui.panels.report_view import ReportView
+from butfor.gui.state.session import Session
+from butfor.gui.state.workers import Channel
+from butfor.gui.tools.tool import Tool
+from butfor.gui.widgets import FAINT, WARNING, Label, choice, column, row
+
+
+class RewardTermsTool(Tool):
+    title, shortcut = "Gains and losses", "U"
+    purpose = "See what this action gains and gives up, in each term of the reward"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.found: ActionTerms | None = None
+        self.channel = Channel(session.simulation, self._failed)
+        self.rival = choice("Other action", "The agent chooses every later action", self._run)
+        self.view, self.status = ReportView(session), Label(role=FAINT, wrap=False)
+        self.error = Label(role=WARNING)
+        self.status.setMinimumWidth(1)
+        controls = row(Label("Against", FAINT, wrap=False), self.rival, (self.status, 1))
+        self.body.setLayout(column(controls, self.error, (self.view, 1), margin=6))
+        self.setFocusProxy(self.rival)
+        self._rivals: list[Action] = []
+        self._subject: tuple[object, ...] | None = None
+
+    def why_unfit(self) -> str:
+        edited = self.session.hypothetical.step
+        return (
+            "An edit of the picture changes only what the agent sees, and not the world, so it "
+            "cannot be played forward. Press Esc."
+        ) * bool(edited and edited.sight)
+
+    def show_step(self, domain: Domain, step: Step) -> None:
+        session = self.session
+        shown, asked = session.step or step, session.view.rival
+        if (shown, asked) == self._subject:
+            return
+        self._subject = shown, asked
+        named = _rivals(domain, shown)
+        self._rivals = list(named)
+        self.rival.clear()
+        self.rival.addItems(list(named.values()))
+        try:
+            is_whole = asked in named and session.question.dimension is None
+            first = asked if is_whole else usual_rival(domain, shown)
+        except ButforError as error:
+            self._failed(str(error))
+            return
+        self.rival.setCurrentIndex(self._rivals.index(first) if first in self._rivals else 0)
+        self._run()
+
+    def rest(self) -> None:
+        self.channel.cancel()
+        self._subject = None
+
+    def _run(self) -> None:
+        session, step = self.session, self.session.step
+        if step is None or session.setup is None or not self._rivals:
+            return
+        rival, state = self._rivals[self.rival.currentIndex()], session.hypothetical.state
+        job = session.hypothetical.in_sandbox(
+            lambda sandbox, _, earlier: compare_actions(
+                sandbox.setup, sandbox.rollout.simulator, step, earlier, rival, state
+            )
+        )
+        self._failed("")
+        self.status.setText("Playing both actions…")
+        self.channel.start(job, self._arrived)
+
+    def _arrived(self, found: ActionTerms) -> None:
+        assert self.session.domain is not None
+        self.found, report = found, action_report(found, self.session.domain)
+        self.status.setText(report.doing)
+        self.view.show_report(report)
+
+    def _failed(self, message: str) -> None:
+        self.channel.cancel()
+        self.found = None
+        self.status.clear()
+        self.error.say(message)
+        self.view.show_report(None)
+
+
+def _rivals(domain: Domain, step: Step) -> dict[Action, str]:
+    """The actions to offer, with their names."""
+    named: dict[Action, str] = {a: action.name for a, action in enumerate(domain.actions)}
+    if domain.action_range:
+        middle = usual_rival(domain, step)
+        opposite = tuple(np.clip(2 * np.array(middle) - step.action, *domain.action_range).tolist())
+        named = {opposite: "the opposite action", middle: "the middle of the range"}
+    return {a: name for a, name in named.items() if a not in (step.action, *step.forbidden)}
