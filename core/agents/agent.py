@@ -81,6 +81,8 @@ class Agent:
     """Whether its own code draws random numbers, so that it acts by chance at any temperature."""
     has_spread: bool = False
     """Whether its continuous actions can be sampled."""
+    same_in_batches: bool = False
+    """Whether a few rows together get, to the last bit, the scores that each gets alone."""
     training: Training | None = None
     first_layer: FirstLayer | None = None
     solved: Problem | None = None

@@ -35,6 +35,8 @@ _SAME, _ALIKE = 0.05, 0.3
 """How far a normalised observation may be from the one that the policy saw. See `_mismatch`."""
 _MOST_TRIED, _TRIAL_STEPS, _GLANCE_STEPS = 4, 1000, 40
 _MOST_COLUMNS, _FAR = 200, 8
+_last_owners: list[tuple[object, dict[Path, object]]] = [(None, {})]
+"""Kept while no file changes, because each checkpoint of a run asks the same question."""
 
 
 def with_own_statistics(agent: Agent, path: Path | None, expected: Expected) -> Agent:
@@ -44,6 +46,10 @@ def with_own_statistics(agent: Agent, path: Path | None, expected: Expected) -> 
         return agent.with_notes(
             "It was trained without normalisation, so any statistics are unused."
         )
+    for file in statistics_named_after(path) if path else ():  # spares reading a whole run's
+        if training and _mismatch(named := read_statistics(file), training) < _SAME:
+            origin = Path(os.path.relpath(file, Path(path or "").resolve().parent)).as_posix()
+            return with_statistics(agent, replace(named, origin=origin))
     files = _files_near(path) if path else {}
     if path and (own := _own_statistics(path, training, files)):
         return with_statistics(agent, own)
@@ -125,11 +131,16 @@ def _own_file(path: Path, training: Training | None, files: dict[Path, Statistic
 
 def _owners(files: dict[Path, Statistics]) -> dict[Path, object]:
     """For the files that belong to a model near them, when that model's training started."""
-    owners = {}
-    for folder in {folder for file in files for folder in file.parents[:2]}:
-        for model in folder.glob("*.zip"):
+    folders = {folder for file in files for folder in file.parents[:2]}
+    models = [model for folder in folders for model in folder.glob("*.zip") if model.is_file()]
+    stamp = [(file, file.stat().st_mtime_ns) for file in (*files, *models)]
+    known, owners = _last_owners[0]
+    if stamp != known:
+        owners = {}
+        for model in models:
             if (training := saved_training(model)) and (file := _own_file(model, training, files)):
                 owners[file] = training.started
+        _last_owners[0] = stamp, owners
     return owners
 
 

@@ -57,8 +57,9 @@ def counted(space: Space[Any]) -> Array:
 
 def flatten(space: Space[Any], observation: Any) -> Array:
     """One raw observation as a row."""
-    if isinstance(space, spaces.Box):
-        return np.array(observation, float).ravel()
+    if isinstance(space, _LEAVES):
+        row = np.array(observation, float)
+        return row if row.ndim == 1 else row.ravel()
     parts = []
     for path, _ in leaves(space):
         part = observation

@@ -259,19 +259,25 @@ class World:
 
     def step(self, action: Action) -> None:
         taken, before, self.own_reward = self._as_taken(action), self.observation, 0.0
-        with self.luck or _NO_LUCK, self._noting_own():
-            observation, reward, terminated, truncated, self.info = self._followed("step")(taken)
+        step = self._followed("step")
+        if self.luck is None and self.wiring.plain:  # even an idle `with` shows in a quick step
+            observation, reward, terminated, truncated, self.info = step(taken)
+        else:
+            with self.luck or _NO_LUCK, self._noting_own():
+                observation, reward, terminated, truncated, self.info = step(taken)
         self.observe(observation)
         if self._steps_with_edit:
             self._steps_with_edit -= 1
             self.observation = self.wiring.aged(before, self.observation)
-        self.reward = _checked_reward(reward)
+        sound = type(reward) is float and math.isfinite(reward)
+        self.reward = reward if sound else _checked_reward(reward)
         self.terms = self._split(reward) if self.splitting else {}
         self.own_reward = self.reward if self.wiring.plain else self.own_reward
         self.total += self.reward
         self.own_total += self.own_reward
         self.terminated, self.truncated = bool(terminated), bool(truncated)
-        self.info_keys.update(self.info)
+        if self.info:
+            self.info_keys.update(self.info)
         self.trace = zlib.crc32(
             self.observation.tobytes() + struct.pack("d", self.reward), self.trace
         )
@@ -281,7 +287,7 @@ class World:
         return Splitter(every_layer(self.env))
 
     def _followed(self, method: str) -> Any:
-        if self.splitting != "source" or self.table:
+        if self.splitting != "source" or self.table or "" in self.term_names:
             return getattr(self.env, method)
         if method == "reset":
             self._splitter.ledger.forget(everything=True)
@@ -291,6 +297,8 @@ class World:
         reward = self.reward
         if self.table:
             return {self.kind_of_reward(reward): reward} if reward else {}
+        if "" in self.term_names:  # one name fits every term
+            return {self.term_names[""]: reward} if reward else {}
         if self.splitting == "declared":
             declared = declared_in(self.info)
             rest = {} if adds_up(declared, reward) else {UNSPLIT: reward - sum(declared.values())}
@@ -327,7 +335,8 @@ class World:
             return raw_actions(space, action)
         if isinstance(action, int):
             return action + int(space.start)
-        return np.clip(np.reshape(action, space.shape), space.low, space.high).astype(space.dtype)
+        taken = np.array(action).reshape(space.shape)  # np.clip is several times as slow
+        return np.minimum(np.maximum(taken, space.low), space.high).astype(space.dtype)
 
     def renew(self) -> None:
         """Go on in an environment that has never been played. A copy is quicker than a new one."""
@@ -370,7 +379,7 @@ class World:
         row = self._flatten(self._observation_space, observation)
         if len(row) != self._width:
             raise ValueError(f"it gave {len(row)} numbers, and its space has {self._width}")
-        if math.isnan(row @ row):
+        if math.isnan(row.dot(row)):
             raise InvalidValue("it gave an observation with NaN in it", int(np.isnan(row).argmax()))
         self.observation = row
 
@@ -419,7 +428,7 @@ class World:
 
 
 def _checked_reward(reward: Any) -> float:
-    if not isinstance(reward, float | int):
+    if not isinstance(reward, (float, int)):
         if np.size(reward) != 1:
             raise ValueError(
                 f"the reward must be one number, and it gave {np.size(reward)}. A wrapper such as "

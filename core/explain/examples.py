@@ -72,7 +72,7 @@ def find_examples(
     sizes = np.concatenate([one.sizes for one in edits])
     quantity = np.repeat(np.arange(len(edits)), [len(one.sizes) for one in edits])
     usual = int(goal.scores.argmax()) if goal.spans is None else 0
-    a_round = _PICTURES_A_ROUND if space.costly else _STATES_A_ROUND
+    a_round = _PICTURES_A_ROUND if space.is_picture else _STATES_A_ROUND
     width = max(2, min(a_round, _MOST_NUMBERS // moves.shape[1]) // len(moves))
     chains, examples, reached = np.arange(len(moves))[:, None], list[Counterfactual](), {usual}
     for count in range(1, MOST_CHANGES + 1):

@@ -34,7 +34,7 @@ class WithMemory(CauseSpace):
         others = range(1, LISTED_MEMORIES + 1)
         memory = Feature("agent's memory" if taken else "memory", others, words=words)
         self.features, self.values = (*seen.features, memory), np.append(seen.values, OWN)
-        self.groups, self.absent, self.costly = seen.groups, seen.absent, seen.is_picture
+        self.groups, self.absent, self.is_picture = seen.groups, seen.absent, seen.is_picture
 
     def context(self, rows: Array, setup: Setup) -> Context:
         own, others, codes = self._step.context, setup.contexts.memory, rows[:, -1].astype(int)

@@ -23,14 +23,10 @@ class CauseSpace(ABC):
     """Features that describe one thing, by that thing's name."""
     absent: tuple[int, ...] = ()
     """Features of things that are not there, and so cannot be causes."""
-    costly = False
+    is_picture = False
+    """Whether the agent is shown a picture, whose things are the causes."""
     slow_rows = 0
     """If each row is slow to answer, how many to ask about at once. The answers are then kept."""
-
-    @property
-    def is_picture(self) -> bool:
-        """Whether the agent is shown a picture, whose things are the causes."""
-        return self.costly
 
     @abstractmethod
     def replacements(self, setup: Setup) -> Array:

@@ -24,7 +24,7 @@ _ERASING = 0.5  # how large a change it seems, beside those in `Edits.sizes`
 class Things(CauseSpace):
     """The features are any numbers beside the pictures, then the things, then the user's boxes."""
 
-    costly = True
+    is_picture = True
 
     def __init__(self, domain: PictureDomain, step: Step, boxes: Sequence[Box] = ()) -> None:
         self._domain, self._step, self._first = domain, step, len(domain.numbers)

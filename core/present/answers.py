@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,9 +17,9 @@ from butfor.core.attribution.wording import (
 )
 from butfor.core.environments.domain import Domain
 from butfor.core.explain.alike import standing_for
-from butfor.core.explain.causes import cause_space
 from butfor.core.explain.one_part import narrowed
 from butfor.core.explain.questions import Explanation, margin_pair
+from butfor.core.explain.world_causes import explained_space
 from butfor.core.present import masks, motors
 from butfor.core.present.examples import ButFor
 from butfor.core.present.headlines import (
@@ -80,7 +81,7 @@ class Answer:
     def __init__(self, domain: Domain, step: Step, explanation: Explanation, view: View) -> None:
         self.whole = domain, step
         """As given. If one part of the action is explained, `domain` and `step` know only that."""
-        self.space = cause_space(domain, step, explanation.question.boxes)
+        self.space = explained_space(domain, step, explanation)
         part = explanation.question.dimension
         self._part = domain.parts[part].name if domain.parts and part is not None else ""
         domain, step = narrowed(domain, step, part)
@@ -139,14 +140,25 @@ class Answer:
     def score(self, player: int, method: str = "") -> Score:
         return Score(self.result, method or self.method, player)
 
+    @cached_property
+    def _digits(self) -> int:
+        """Decimals enough that two causes in different places never read alike."""
+        places, text = self.standing.places, self._strength
+        apart = [(a, b) for a, b in pairwise(self.order[:10]) if places[a] != places[b]]
+        return next((n for n in range(2, 6) if all(text(a, n) != text(b, n) for a, b in apart)), 2)
+
+    def _strength(self, player: int, digits: int) -> str:
+        if self.rival is None:
+            return self.score(player).number(digits)
+        chance = self.strengths[player]
+        return percent(chance) if digits == 2 else f"{chance:.{digits - 2}%}"
+
     def strength_text(self, cause: Cause) -> str:
-        if self.rival is not None:
-            return percent(self.strengths[cause.player])
-        return self.score(cause.player).number()
+        return self._strength(cause.player, self._digits)
 
     def strength_with_margin(self, cause: Cause) -> str:
         if self.rival is None:
-            return self.score(cause.player).with_margin()
+            return self.score(cause.player).with_margin(self._digits)
         margin = self.standing.high[cause.player] - self.strengths[cause.player]
         doubt = "" if self.result.exact else f" ± {percent_up(margin)}"
         return self.strength_text(cause) + doubt
@@ -175,7 +187,8 @@ class Answer:
             seen = f"No change was seen in {result.samples:,} samples. "
             question = self.explanation.question
             narrow = question.fixed or question.baseline or question.background == "baseline"
-            narrow = bool(narrow or self._part or self.space.costly) or masks.is_held(step)
+            narrow = bool(narrow or self._part or self.space.is_picture) or masks.is_held(step)
+            narrow |= question.causes == "world"
             what = self._part or "this agent's action"
             claim = f"Nothing that was replaced changes {what}." if narrow else CONSTANT
             return preface + (claim if result.exact else seen + claim)

@@ -150,6 +150,9 @@ class ButFor:
             return "set " + listed([f"{n} to {new:+.2f} (not {old:+.2f})" for n, new, old in moves])
         if self._step.probabilities is not None:
             return f"preferred {self._domain.action_name(example.action)}"
+        same_state = np.array_equal(self._seen(example), self._step.state)
+        if same_state and example.action in self._step.unavailable:
+            return f"tried to {self._domain.do(example.action)}"
         effect = self._domain.effect(self._seen(example), example.action)
         is_new = effect not in ("", self._domain.effect(self._step.state, self._step.action))
         return self._domain.done(example.action) + f", {effect}" * is_new

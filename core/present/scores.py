@@ -49,13 +49,15 @@ class Score:
     def short(self) -> str:
         return NOT_SEEN if self._unseen else self.number()
 
-    def with_margin(self) -> str:
+    def with_margin(self, digits: int = 2) -> str:
         """Write "0.31 ± 0.02". The margin is rounded up, so it never understates the doubt."""
         if self._result.exact or self._unseen:
-            return self.short()
-        decimals = len(self.number().partition(".")[2]) or 2
-        margin = math.ceil((self._high - self._value) * 10**decimals) / 10**decimals
-        return f"{self.number()} ± {margin:.{decimals}f}"
+            return NOT_SEEN if self._unseen else self.number(digits)
+        number, reach = self.number(digits), max(self._high - self._value, 1e-6)
+        own = len(number.partition(".")[2])
+        decimals = max(own, -math.floor(math.log10(reach)))  # so that 0.002 is not called 0.01
+        margin = f"{math.ceil(reach * 10**decimals) / 10**decimals:.{decimals}f}"
+        return f"{number} ± {margin.rstrip('0') if decimals > own else margin}"
 
     def precise(self) -> str:
         """Write "0.312 ± 0.014", or the upper bound of a score that was not seen."""

@@ -28,8 +28,10 @@ class Endings:
 
 
 def _cart_pole(world: World) -> str:
+    if not world.terminated:
+        return ""
     off_track = abs(world.base.state[0]) > world.base.x_threshold
-    return ("Ran off the track" if off_track else "Dropped the pole") if world.terminated else ""
+    return "Ran off the track" if off_track else "Dropped the pole"
 
 
 def _frozen_lake(world: World) -> str:
