@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from butfor.core.agents.loading import load_agent
     from butfor.core.analysis.audit.api import audit
     from butfor.core.analysis.blame.api import blame
+    from butfor.core.analysis.diagnosis.api import check
     from butfor.core.environments.description import Description
     from butfor.core.explain.explain_agent import explain_agent
     from butfor.core.recording.recorded_run import read_recording
@@ -33,6 +34,7 @@ __all__ = [
     "Result",
     "audit",
     "blame",
+    "check",
     "explain",
     "explain_agent",
     "explain_stream",
@@ -47,6 +49,7 @@ _HOMES = {
     "Description": "core.environments.description",
     "audit": "core.analysis.audit.api",
     "blame": "core.analysis.blame.api",
+    "check": "core.analysis.diagnosis.api",
     "explain_agent": "core.explain.explain_agent",
     "load_agent": "core.agents.loading",
     "read_recording": "core.recording.recorded_run",

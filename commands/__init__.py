@@ -30,7 +30,7 @@ COMMANDS = {  # what each takes, and what it does
         f"({_PLAYS} | FILE.butfor)",
         "what is wrong with this agent? Sort its failures into kinds",
     ),
-    "check": (_PLAYS, "check that the agent and environment are understood"),
+    "check": (_PLAYS, "why is this agent bad? Name the mistake, and prove it"),
     "evaluate": (_PLAYS, "measure an agent's return, and count its failures"),
     "record": (f"{_PLAYS} -o FILE.butfor", "record episodes without a window"),
     "open": ("FILE.butfor", "open a recording in the window"),

@@ -5,8 +5,11 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import TextIO
+
+from butfor.core.present.report_text import as_text, terminal_width
+from butfor.core.present.reports import Report
 
 _PLAIN = {
     "−": "-", "–": "-", "—": "-", "·": "-", "’": "'", "“": '"', "”": '"', "…": "...", "×": "x",
@@ -21,6 +24,14 @@ _results: list[TextIO] = []
 def say(*lines: str) -> None:
     """Print a command's results. Plain `print` goes to standard error."""
     print(*lines, sep="\n", file=_results[-1] if _results else sys.stdout, flush=True)
+
+
+def say_report(report: Report) -> None:
+    """It is wrapped to the terminal's width, but not in a pipe."""
+    width = None
+    with suppress(OSError):  # not a file
+        width = terminal_width((_results[-1] if _results else sys.stdout).fileno())
+    say(as_text(report, width))
 
 
 @contextmanager

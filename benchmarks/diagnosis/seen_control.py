@@ -133,9 +133,18 @@ def closeness(tower):
     return -np.mean(tower.errors)
 
 
-PPO = Training("PPO", 60_000, {"n_steps": 128, "batch_size": 256, "learning_rate": 2e-3, "gamma": 0.9})
+PPO = Training(
+    "PPO", 60_000, {"n_steps": 128, "batch_size": 256, "learning_rate": 2e-3, "gamma": 0.9}
+)
 SAC = Training(
-    "SAC", 16_000, {"learning_rate": 3e-3, "gamma": 0.9, "batch_size": 128, "policy_kwargs": {"net_arch": [64, 64]}}
+    "SAC",
+    16_000,
+    {
+        "learning_rate": 3e-3,
+        "gamma": 0.9,
+        "batch_size": 128,
+        "policy_kwargs": {"net_arch": [64, 64]},
+    },
 )
 TOWER = Case("tower", "seen_control:WaterTower", PPO, closeness)
 TOWER_SAC = replace(TOWER, name="tower-sac", training=SAC)
@@ -145,10 +154,28 @@ CASES = [
     TOWER_SAC,
     TOWER.stopped("tower-undertrained", 2_000),
     replace(TOWER, name="tower-unforeseen-bursts", env="seen_control:WithBursts"),
-    TOWER_SAC.spoilt("tower-energy-price", "seen_control:dear_energy", "dominant-term", ("energy", "energy_price")),
-    TOWER_SAC.spoilt("tower-no-time-of-day", "seen_control:GaugesOnly", "hidden-variable", ("hour",)),
-    TOWER.spoilt("tower-level-in-pascals", "seen_control:WithPressure", "input-scale", ("observation[0]", "level")),
+    TOWER_SAC.spoilt(
+        "tower-energy-price",
+        "seen_control:dear_energy",
+        "dominant-term",
+        ("energy", "energy_price"),
+    ),
+    TOWER_SAC.spoilt(
+        "tower-no-time-of-day", "seen_control:GaugesOnly", "hidden-variable", ("hour",)
+    ),
+    TOWER.spoilt(
+        "tower-level-in-pascals",
+        "seen_control:WithPressure",
+        "input-scale",
+        ("observation[0]", "level"),
+    ),
     TOWER.spoilt("tower-swapped-flags", "seen_control:SwappedFlags", "time-limit", ("elapsed",)),
-    TOWER.spoilt("tower-rescaling-left-off", "seen_control:InPercent", "as-trained", ("RescaleAction", "rescaled"),
-        training=replace(PPO, wrap=rescaled), mended=Playing(wrap=rescaled)),
+    TOWER.spoilt(
+        "tower-rescaling-left-off",
+        "seen_control:InPercent",
+        "as-trained",
+        ("RescaleAction", "rescaled"),
+        training=replace(PPO, wrap=rescaled),
+        mended=Playing(wrap=rescaled),
+    ),
 ]

@@ -145,18 +145,61 @@ def no_pocket_dungeon():
     return NewApi(NoPocketDungeon())
 
 
-PPO = Training("PPO", 80_000, {"n_steps": 128, "batch_size": 256, "n_epochs": 6, "learning_rate": 2e-3, "gamma": 0.95, "ent_coef": 0.01}, wrap=NewApi)
+PPO = Training(
+    "PPO",
+    80_000,
+    {
+        "n_steps": 128,
+        "batch_size": 256,
+        "n_epochs": 6,
+        "learning_rate": 2e-3,
+        "gamma": 0.95,
+        "ent_coef": 0.01,
+    },
+    wrap=NewApi,
+)
 # `judged_in` is only there because measuring needs the new shape.
-DUNGEON = Case("dungeon", "seen_grid:Dungeon", PPO, lambda game: game.won, judged_in="seen_grid:dungeon")
+DUNGEON = Case(
+    "dungeon", "seen_grid:Dungeon", PPO, lambda game: game.won, judged_in="seen_grid:dungeon"
+)
 
 CASES = [
     DUNGEON,
     DUNGEON.stopped("dungeon-undertrained", 4_000),
-    replace(DUNGEON, name="dungeon-keepers-card", env="seen_grid:CardDungeon", judged_in="seen_grid:card_dungeon"),
-    DUNGEON.spoilt("dungeon-move-penalty", "seen_grid:HarshDungeon", "failing-pays", ("MOVE_PENALTY", "PIT_PENALTY")),
-    DUNGEON.spoilt("dungeon-key-pays-again", "seen_grid:EndlessKeyDungeon", "stalling-pays", ("KEY_REWARD", "pick_up")),
-    DUNGEON.spoilt("dungeon-pit-penalty", "seen_grid:DeadlyDungeon", "dominant-term", ("PIT_PENALTY", "pit")),
-    DUNGEON.spoilt("dungeon-key-not-shown", "seen_grid:NoPocketDungeon", "hidden-variable", ("has_key",), judged_in="seen_grid:no_pocket_dungeon"),
-    DUNGEON.spoilt("dungeon-played-greedily", DUNGEON.env, "as-trained", ("deterministic", "sampling"),
-        training=Training("A2C", 40_000, {"ent_coef": 0.1, "gamma": 0.95}, wrap=NewApi), mended=Playing(deterministic=False)),
+    replace(
+        DUNGEON,
+        name="dungeon-keepers-card",
+        env="seen_grid:CardDungeon",
+        judged_in="seen_grid:card_dungeon",
+    ),
+    DUNGEON.spoilt(
+        "dungeon-move-penalty",
+        "seen_grid:HarshDungeon",
+        "failing-pays",
+        ("MOVE_PENALTY", "PIT_PENALTY"),
+    ),
+    DUNGEON.spoilt(
+        "dungeon-key-pays-again",
+        "seen_grid:EndlessKeyDungeon",
+        "stalling-pays",
+        ("KEY_REWARD", "pick_up"),
+    ),
+    DUNGEON.spoilt(
+        "dungeon-pit-penalty", "seen_grid:DeadlyDungeon", "dominant-term", ("PIT_PENALTY", "pit")
+    ),
+    DUNGEON.spoilt(
+        "dungeon-key-not-shown",
+        "seen_grid:NoPocketDungeon",
+        "hidden-variable",
+        ("has_key",),
+        judged_in="seen_grid:no_pocket_dungeon",
+    ),
+    DUNGEON.spoilt(
+        "dungeon-played-greedily",
+        DUNGEON.env,
+        "as-trained",
+        ("deterministic", "sampling"),
+        training=Training("A2C", 40_000, {"ent_coef": 0.1, "gamma": 0.95}, wrap=NewApi),
+        mended=Playing(deterministic=False),
+    ),
 ]

@@ -126,17 +126,45 @@ def registered(name, world=Stockroom, **kwargs):
 OPTIONS = {"n_steps": 128, "batch_size": 256, "n_epochs": 6, "learning_rate": 2e-3, "gamma": 0.9}
 PPO = Training("PPO", 60_000, OPTIONS)
 # The schedule's ends are the wrong way round, so the last updates are the largest.
-RISING = replace(PPO, options=OPTIONS | {"learning_rate": LinearSchedule(1e-4, 0.3, 1.0)}, checkpoints=10)
+RISING = replace(
+    PPO, options=OPTIONS | {"learning_rate": LinearSchedule(1e-4, 0.3, 1.0)}, checkpoints=10
+)
 STOCKROOM = Case("stockroom", registered("Stockroom"), PPO, true_profit)
 
 CASES = [
     STOCKROOM,
     STOCKROOM.stopped("stockroom-undertrained", 2_000),
     replace(STOCKROOM, name="stockroom-tomorrows-demand", env=registered("DrawnAhead", DrawnAhead)),
-    STOCKROOM.spoilt("stockroom-holding-cost", registered("MonthlyRent", prices=Prices(holding=9.0)), "dominant-term", ("holding_cost", "holding")),
-    STOCKROOM.spoilt("stockroom-no-weekday", registered("NoWeekday", shown=("stock", "in_transit")), "hidden-variable", ("weekday",)),
-    STOCKROOM.spoilt("stockroom-no-orders-in-transit", registered("NoOrders", shown=("stock", "weekday")), "hidden-variable", ("in_transit", "supplier")),
-    STOCKROOM.spoilt("stockroom-outside-its-bounds", registered("UnitBounds", UnitBounds), "invalid-values", ("stock",)),
-    STOCKROOM.spoilt("stockroom-collapsed-at-the-end", STOCKROOM.env, "as-trained", ("checkpoints",), training=RISING,
-        mended=Playing(agent="checkpoints/model_12000_steps.zip")),
+    STOCKROOM.spoilt(
+        "stockroom-holding-cost",
+        registered("MonthlyRent", prices=Prices(holding=9.0)),
+        "dominant-term",
+        ("holding_cost", "holding"),
+    ),
+    STOCKROOM.spoilt(
+        "stockroom-no-weekday",
+        registered("NoWeekday", shown=("stock", "in_transit")),
+        "hidden-variable",
+        ("weekday",),
+    ),
+    STOCKROOM.spoilt(
+        "stockroom-no-orders-in-transit",
+        registered("NoOrders", shown=("stock", "weekday")),
+        "hidden-variable",
+        ("in_transit", "supplier"),
+    ),
+    STOCKROOM.spoilt(
+        "stockroom-outside-its-bounds",
+        registered("UnitBounds", UnitBounds),
+        "invalid-values",
+        ("stock",),
+    ),
+    STOCKROOM.spoilt(
+        "stockroom-collapsed-at-the-end",
+        STOCKROOM.env,
+        "as-trained",
+        ("checkpoints",),
+        training=RISING,
+        mended=Playing(agent="checkpoints/model_12000_steps.zip"),
+    ),
 ]

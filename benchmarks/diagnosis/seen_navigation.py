@@ -3,11 +3,9 @@
 It has a registered time limit, its own generator, `is_success`, and the reward summed in `step`.
 """
 
-from dataclasses import replace
-
 import gymnasium as gym
 import numpy as np
-from case import Case, Playing, Training
+from case import Case, Training
 from gymnasium import spaces
 
 THRUSTS = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
@@ -127,19 +125,40 @@ def registered(world):
 
 
 PPO = Training(
-    "PPO", 100_000, {"n_steps": 128, "batch_size": 256, "n_epochs": 6, "learning_rate": 2e-3,
-    "gamma": 0.98, "ent_coef": 0.005}, envs=16
+    "PPO",
+    100_000,
+    {
+        "n_steps": 128,
+        "batch_size": 256,
+        "n_epochs": 6,
+        "learning_rate": 2e-3,
+        "gamma": 0.98,
+        "ent_coef": 0.005,
+    },
+    envs=16,
 )
 TUG = Case("tug", registered(Tug), PPO, score=lambda tug: tug.moored)
 
 CASES = [
     TUG,
     TUG.stopped("tug-undertrained", 12_000),
-    TUG.spoilt("tug-time-cost", registered(HurriedTug), "failing-pays", ("time_cost", "wreck_cost")),
-    TUG.spoilt("tug-closeness-pay", registered(ClosenessTug), "stalling-pays", ("closeness", "approach")),
+    TUG.spoilt(
+        "tug-time-cost", registered(HurriedTug), "failing-pays", ("time_cost", "wreck_cost")
+    ),
+    TUG.spoilt(
+        "tug-closeness-pay", registered(ClosenessTug), "stalling-pays", ("closeness", "approach")
+    ),
     TUG.spoilt("tug-fuel-price", registered(ThriftyTug), "dominant-term", ("fuel_price", "burn")),
     TUG.spoilt("tug-no-velocity", registered(ChartTug), "hidden-variable", ("velocity",)),
-    TUG.spoilt("tug-fuel-in-litres", registered(LitresTug), "input-scale", ("observation[8]", "fuel")),
-    TUG.spoilt("tug-constant-seed", registered(RepeatableTug), "same-episode", ("reset", "np_random", "seed"), judged_in=TUG.env),
+    TUG.spoilt(
+        "tug-fuel-in-litres", registered(LitresTug), "input-scale", ("observation[8]", "fuel")
+    ),
+    TUG.spoilt(
+        "tug-constant-seed",
+        registered(RepeatableTug),
+        "same-episode",
+        ("reset", "np_random", "seed"),
+        judged_in=TUG.env,
+    ),
     TUG.spoilt("tug-one-done-flag", "seen_navigation:CountingTug", "time-limit", ("steps",)),
 ]

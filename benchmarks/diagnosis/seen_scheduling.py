@@ -145,10 +145,31 @@ class ClockRunsOn(PrintShop):
 
 
 DQN = Training(
-    "DQN", 56_000, {"learning_rate": 2e-3, "gamma": 0.95, "train_freq": 1, "batch_size": 64,
-    "target_update_interval": 500, "exploration_fraction": 0.4, "exploration_final_eps": 0.02, "buffer_size": 50_000}
+    "DQN",
+    56_000,
+    {
+        "learning_rate": 2e-3,
+        "gamma": 0.95,
+        "train_freq": 1,
+        "batch_size": 64,
+        "target_update_interval": 500,
+        "exploration_fraction": 0.4,
+        "exploration_final_eps": 0.02,
+        "buffer_size": 50_000,
+    },
 )
-PPO = Training("PPO", 60_000, {"n_steps": 128, "batch_size": 256, "n_epochs": 6, "learning_rate": 2e-3, "gamma": 0.97, "ent_coef": 0.01})
+PPO = Training(
+    "PPO",
+    60_000,
+    {
+        "n_steps": 128,
+        "batch_size": 256,
+        "n_epochs": 6,
+        "learning_rate": 2e-3,
+        "gamma": 0.97,
+        "ent_coef": 0.01,
+    },
+)
 SHOP = Case("printshop", "seen_scheduling:PrintShop", PPO, score=PrintShop.cleared)
 SHOP_DQN = replace(SHOP, name="printshop-dqn", training=DQN)
 
@@ -156,10 +177,38 @@ CASES = [
     SHOP,
     SHOP_DQN,
     SHOP.stopped("printshop-undertrained", 8_000),
-    SHOP_DQN.spoilt("printshop-costs-only", "seen_scheduling:costs_only", "failing-pays", ("waiting", "breakdown", "running_costs")),
-    SHOP.spoilt("printshop-utilisation-pay", "seen_scheduling:PaidForUtilisation", "stalling-pays", ("utilisation", "busy")),
-    SHOP.spoilt("printshop-changeover-cost", "seen_scheduling:dear_changeovers", "dominant-term", ("changeover",)),
-    SHOP_DQN.spoilt("printshop-no-thermometer", "seen_scheduling:NoThermometer", "hidden-variable", ("heat", "press")),
-    SHOP_DQN.spoilt("printshop-divides-by-zero", "seen_scheduling:WithShares", "invalid-values", ("urgency",)),
-    SHOP.spoilt("printshop-clock-not-reset", "seen_scheduling:ClockRunsOn", "same-episode", ("minute",), judged_in=SHOP.env),
+    SHOP_DQN.spoilt(
+        "printshop-costs-only",
+        "seen_scheduling:costs_only",
+        "failing-pays",
+        ("waiting", "breakdown", "running_costs"),
+    ),
+    SHOP.spoilt(
+        "printshop-utilisation-pay",
+        "seen_scheduling:PaidForUtilisation",
+        "stalling-pays",
+        ("utilisation", "busy"),
+    ),
+    SHOP.spoilt(
+        "printshop-changeover-cost",
+        "seen_scheduling:dear_changeovers",
+        "dominant-term",
+        ("changeover",),
+    ),
+    SHOP_DQN.spoilt(
+        "printshop-no-thermometer",
+        "seen_scheduling:NoThermometer",
+        "hidden-variable",
+        ("heat", "press"),
+    ),
+    SHOP_DQN.spoilt(
+        "printshop-divides-by-zero", "seen_scheduling:WithShares", "invalid-values", ("urgency",)
+    ),
+    SHOP.spoilt(
+        "printshop-clock-not-reset",
+        "seen_scheduling:ClockRunsOn",
+        "same-episode",
+        ("minute",),
+        judged_in=SHOP.env,
+    ),
 ]

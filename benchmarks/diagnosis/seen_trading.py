@@ -129,8 +129,14 @@ class BufferEnv(TradingEnv):
         return self.state
 
 
-PPO = Training("PPO", 80_000, {"n_steps": 256, "batch_size": 512, "learning_rate": 1e-3, "gamma": 0.9, "gae_lambda": 0.8})
-A2C = Training("A2C", 100_000, {"n_steps": 8, "learning_rate": 1e-3, "gamma": 0.9, "gae_lambda": 0.8}, envs=16)
+PPO = Training(
+    "PPO",
+    80_000,
+    {"n_steps": 256, "batch_size": 512, "learning_rate": 1e-3, "gamma": 0.9, "gae_lambda": 0.8},
+)
+A2C = Training(
+    "A2C", 100_000, {"n_steps": 8, "learning_rate": 1e-3, "gamma": 0.9, "gae_lambda": 0.8}, envs=16
+)
 STATISTICS = "logs/normalisation/env_stats.pkl"
 TRADER = Case("trader", "seen_trading:TradingEnv", PPO, score=lambda env: env.profit)
 TRADER_A2C = replace(TRADER, name="trader-a2c", training=A2C)
@@ -140,12 +146,44 @@ CASES = [
     TRADER_A2C,
     TRADER.stopped("trader-undertrained", 2_000),
     replace(TRADER, name="trader-hidden-regime", env="seen_trading:RegimeEnv"),
-    TRADER.spoilt("trader-risk-penalty", "seen_trading:CautiousEnv", "dominant-term", ("risk_penalty", "risk_aversion")),
-    TRADER.spoilt("trader-no-holdings", "seen_trading:MarketOnlyEnv", "hidden-variable", ("lots_held",)),
-    TRADER_A2C.spoilt("trader-raw-balance", "seen_trading:BalanceEnv", "input-scale", ("observation[4]", "balance", "profit")),
-    TRADER.spoilt("trader-no-calendar", "seen_trading:NoCalendarEnv", "time-limit", ("current_step",)),
-    TRADER.spoilt("trader-one-history", "seen_trading:OneHistoryEnv", "same-episode", ("prices", "history", "_load_prices", "reset"), judged_in=TRADER.env),
-    TRADER_A2C.spoilt("trader-reused-array", "seen_trading:BufferEnv", "invalid-values", ("state", "_next_observation")),
-    TRADER.spoilt("trader-statistics-elsewhere", "seen_trading:RawPriceEnv", "as-trained", (STATISTICS, "env_stats.pkl"),
-       training=replace(PPO, statistics=STATISTICS, final="models/final.zip"), agent="models/final.zip", mended=Playing(statistics=STATISTICS)),
+    TRADER.spoilt(
+        "trader-risk-penalty",
+        "seen_trading:CautiousEnv",
+        "dominant-term",
+        ("risk_penalty", "risk_aversion"),
+    ),
+    TRADER.spoilt(
+        "trader-no-holdings", "seen_trading:MarketOnlyEnv", "hidden-variable", ("lots_held",)
+    ),
+    TRADER_A2C.spoilt(
+        "trader-raw-balance",
+        "seen_trading:BalanceEnv",
+        "input-scale",
+        ("observation[4]", "balance", "profit"),
+    ),
+    TRADER.spoilt(
+        "trader-no-calendar", "seen_trading:NoCalendarEnv", "time-limit", ("current_step",)
+    ),
+    TRADER.spoilt(
+        "trader-one-history",
+        "seen_trading:OneHistoryEnv",
+        "same-episode",
+        ("prices", "history", "_load_prices", "reset"),
+        judged_in=TRADER.env,
+    ),
+    TRADER_A2C.spoilt(
+        "trader-reused-array",
+        "seen_trading:BufferEnv",
+        "invalid-values",
+        ("state", "_next_observation"),
+    ),
+    TRADER.spoilt(
+        "trader-statistics-elsewhere",
+        "seen_trading:RawPriceEnv",
+        "as-trained",
+        (STATISTICS, "env_stats.pkl"),
+        training=replace(PPO, statistics=STATISTICS, final="models/final.zip"),
+        agent="models/final.zip",
+        mended=Playing(statistics=STATISTICS),
+    ),
 ]

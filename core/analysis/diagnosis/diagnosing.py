@@ -1,0 +1,160 @@
+"""Runs the experiments in turn, and puts what they find in order."""
+
+import ctypes
+import os
+import threading
+import time
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from types import ModuleType
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from butfor.core.agents.spec import Undecided
+from butfor.core.analysis.diagnosis import symptoms
+from butfor.core.analysis.diagnosis.experiments import (
+    as_trained,
+    dominant_term,
+    failing_pays,
+    hidden_variable,
+    input_scale,
+    invalid_values,
+    same_episode,
+    short_discount,
+    stalling_pays,
+    time_limit,
+)
+from butfor.core.analysis.diagnosis.findings import ONLY_AS_A_RESULT, Diagnosis, Finding, Skipped
+from butfor.core.analysis.diagnosis.lab import Lab, Stopped
+from butfor.core.analysis.diagnosis.opening import open_lab
+from butfor.core.analysis.diagnosis.runs import NotChecked
+from butfor.core.errors import in_plain_words
+from butfor.core.rollout.request import Request
+from butfor.core.user_code.luck import abandon_turn, borrowing_generators
+from butfor.core.user_code.stalls import LOOK_SECONDS, Watch
+
+EXPERIMENTS: tuple[ModuleType, ...] = (
+    *(same_episode, invalid_values, time_limit, input_scale, as_trained),
+    *(failing_pays, stalling_pays, hidden_variable, dominant_term, short_discount),
+)
+"""The quick ones come first. Each has a `KIND`, a `QUESTION`, and `look(lab)`."""
+
+HANG_SECONDS = 20.0
+_NEED_AN_AGENT = as_trained, short_discount
+_REWARD = "failing-pays", "stalling-pays", "dominant-term"
+_BRINGS_ABOUT = {
+    **dict.fromkeys((*_REWARD, "short-discount"), (*_REWARD, "as-trained")),
+    "hidden-variable": ("dominant-term", "as-trained"),
+    "input-scale": ("invalid-values", "as-trained"),
+    "invalid-values": ("invalid-values",),
+}
+
+
+def diagnose(
+    request: Request,
+    effort: float = 1.0,
+    seed: int = 0,
+    episodes: int | None = None,
+    jobs: int | None = 1,
+) -> Generator[Diagnosis | None, None, None]:
+    """Yields ever fuller diagnoses. None is only a chance to stop."""
+    lab, findings = open_lab(request, effort, seed)
+    agent = lab.setup.agent.name if lab.has_agent else "".join(n for f in findings for n in f.names)
+    found = Diagnosis(lab.setup.domain.title, agent, warnings=symptoms.warnings(lab))
+
+    def fuller(**changes: object) -> Diagnosis:
+        said = tuple(dict.fromkeys((*found.symptoms, *lab.symptoms)))
+        return replace(
+            found, findings=in_order(findings), symptoms=said, steps=lab.steps, **changes
+        )  # type: ignore[arg-type]
+
+    def describe() -> None:
+        nonlocal found
+        found = symptoms.described(lab, found, episodes, jobs)
+
+    for experiment in EXPERIMENTS:
+        if experiment in _NEED_AN_AGENT and not lab.has_agent:
+            found = _skipping(found, experiment.KIND, "It needs an agent.")
+            continue
+        yield fuller(doing=f"Checking {experiment.QUESTION}…")
+        before = len(findings)
+        if reason := (yield from _guarded(lab, lambda e=experiment: findings.extend(e.look(lab)))):  # type: ignore[misc]
+            found = _skipping(found, experiment.KIND, reason)
+        elif len(findings) == before:
+            found = replace(
+                found, checked=(*found.checked, f"{experiment.KIND}: {experiment.QUESTION}.")
+            )
+        if experiment is same_episode:  # it has settled whether episodes need fresh copies
+            yield fuller(doing="Playing the agent, and random and constant actions…")
+            if reason := (yield from _guarded(lab, describe)):
+                found = _skipping(found, "symptoms", reason)
+    if not any(one.rank == 10 for one in findings):
+        yield from _guarded(lab, lambda: findings.extend(invalid_values.not_finite(lab, [])))
+    lab.symptoms += symptoms.errors(lab)
+    kinds = tuple(one.kind for one in in_order(findings))
+    yield fuller(checked=tuple(one for one in found.checked if not one.startswith(kinds)))
+
+
+def _skipping(found: Diagnosis, kind: str, reason: str) -> Diagnosis:
+    return replace(found, not_checked=(*found.not_checked, Skipped(kind, reason)))
+
+
+def in_order(findings: list[Finding]) -> tuple[Finding, ...]:
+    """The root first. One that an earlier finding would bring about is marked as its result."""
+    ordered: list[Finding] = []
+    for finding in sorted(findings, key=lambda one: one.rank):
+        roots = (one.kind for one in ordered if not one.follows_from)
+        root = next((kind for kind in roots if finding.kind in _BRINGS_ABOUT.get(kind, ())), "")
+        if root or finding.rank != ONLY_AS_A_RESULT:
+            ordered.append(replace(finding, follows_from=root))
+    return tuple(ordered)
+
+
+def _guarded(lab: Lab, work: Callable[[], object]) -> Generator[None, None, str]:
+    """Does the work on a thread that can be left if it hangs. Returns why it failed, if it did."""
+    raised: list[BaseException] = []
+
+    def run() -> None:
+        try:
+            with threadpool_limits(1), borrowing_generators(), np.errstate(all="ignore"):
+                _ = lab.budget  # which also caps endless episodes
+                work()
+        except BaseException as error:  # even exit() in the user's code ends only this experiment
+            raised.append(error)
+
+    thread = threading.Thread(target=run, name="diagnosis", daemon=True)
+    thread.start()
+    watch = Watch(thread)
+    try:
+        while thread.is_alive():
+            thread.join(LOOK_SECONDS)
+            stall = watch.look()
+            if stall and stall.hung and time.monotonic() - watch.since > HANG_SECONDS:
+                _leave(thread)
+                lab.simulator = lab.setup.request.spec.start()
+                vars(lab).pop("budget", None)
+                return stall.text
+            yield None
+    except BaseException:  # Stop, or Ctrl+C
+        lab.stopped = True
+        thread.join(1)
+        _leave(thread)
+        raise
+    if raised and isinstance(raised[0], Undecided):
+        raise raised[0]
+    if raised and os.environ.get("DEBUG") and not isinstance(raised[0], NotChecked):
+        import traceback
+
+        traceback.print_exception(raised[0])
+    stopped_by = "" if not raised or isinstance(raised[0], NotChecked) else "An error stopped it: "
+    return stopped_by + in_plain_words(raised[0]) if raised else ""
+
+
+def _leave(thread: threading.Thread) -> None:
+    """A loop that never ends would slow every later experiment, so it is made to raise."""
+    if thread.is_alive():
+        raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc
+        raise_in(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Stopped))
+        thread.join(1)
+        abandon_turn(thread)

@@ -1,0 +1,59 @@
+"""Charts and tables that set episodes side by side."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from butfor.core.analysis.diagnosis.findings import number_text
+from butfor.core.analysis.diagnosis.lab import Lab
+from butfor.core.analysis.diagnosis.runs import Run
+from butfor.core.present.charts import Line, Lines
+from butfor.core.present.reports import Link, Table
+from butfor.core.rewards.terms import mean_amounts
+
+_MOST_TERMS = 8
+
+
+def side_by_side(first: Link, second: Link) -> tuple[Link]:
+    other = second.label.removeprefix(f"Seed {first.seed}: ")
+    return (
+        replace(first, label=f"{first.label}, beside {other[0].lower()}{other[1:]}", beside=second),
+    )
+
+
+def earnings(runs: Mapping[str, Run]) -> Lines:
+    lines = (
+        Line(name, np.arange(len(run) + 1), np.cumsum([0, *run.rewards]))
+        for name, run in runs.items()
+    )
+    seed = next(iter(runs.values())).seed
+    return Lines(f"What each earns with seed {seed}", "step", "return so far", tuple(lines))
+
+
+def by_term(sides: Mapping[str, Sequence[Run]]) -> Table:
+    means = [mean_amounts(run.terms for run in runs) for runs in sides.values()]
+    names = list(dict.fromkeys(name for side in means for name in side))
+    names.sort(key=lambda name: -np.ptp([side.get(name, 0.0) for side in means]))
+    rows = [(n, *(number_text(side.get(n, 0.0)) for side in means)) for n in names[:_MOST_TERMS]]
+    total = ("Return", *(number_text(sum(side.values())) for side in means))
+    return Table(("Mean of each term", *sides), (*rows, total))
+
+
+def differences(runs: Sequence[Run], others: Sequence[Run]) -> dict[str, float]:
+    """How much more each term pays the runs than the others, the most first."""
+    ours, theirs = (mean_amounts(run.terms for run in side) for side in (runs, others))
+    gaps = {name: ours.get(name, 0.0) - theirs.get(name, 0.0) for name in ours | theirs}
+    return dict(sorted(gaps.items(), key=lambda pair: -pair[1]))
+
+
+def blamed(lab: Lab, *terms: str) -> tuple[str, ...]:
+    """The terms, and the settings in their code."""
+    return tuple(dict.fromkeys(n for term in terms for n in (term, *lab.term(term).settings)))
+
+
+def typical(runs: Sequence[Run], others: Sequence[Run]) -> tuple[Run, Run]:
+    """The pair of the same seed whose difference in return is the median."""
+    by_seed = {run.seed: run for run in others}
+    pairs = [(run, by_seed[run.seed]) for run in runs if run.seed in by_seed]
+    return sorted(pairs, key=lambda pair: pair[0].total - pair[1].total)[len(pairs) // 2]

@@ -1,0 +1,82 @@
+"""Does the agent give up the task to please one term?
+
+Any good policy trades one term against another, so a large term is no fault. It is one if the
+reward as it stands teaches giving up, and the same reward without that term teaches the task.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from butfor.core.analysis.diagnosis import evidence
+from butfor.core.analysis.diagnosis.findings import Finding, number_text
+from butfor.core.analysis.diagnosis.lab import Lab
+from butfor.core.analysis.diagnosis.learner import explored, plain_pupil, taught, without
+from butfor.core.analysis.diagnosis.runs import NotChecked, Run, gain, mean_return, success_rate
+from butfor.core.rewards.terms import UNSPLIT
+
+KIND, QUESTION = "dominant-term", "whether one term of the reward drowns the others"
+
+
+def look(lab: Lab) -> Iterator[Finding]:
+    if lab.has_agent and lab.has_aim and success_rate(lab.agents_runs) > 0.7:
+        return
+    terms = {name for run in explored(lab) for name in run.terms}
+    if terms == {UNSPLIT}:
+        raise NotChecked("The reward could not be split into terms.")
+    pupil = plain_pupil(lab)
+    # Whichever earns most shows what the reward asks for, even if the agent is undertrained.
+    asked = max(filter(None, [lab.agents_runs, pupil.runs, lab.best_constant]), key=mean_return)
+    own = lab.agents_runs or asked
+    if len(terms) < 2 or (lab.has_aim and success_rate(asked) > 0.7):
+        return
+    gaps = evidence.differences(asked, lab.random_runs)
+    spreads = {name: np.std([run.terms.get(name, 0.0) for run in explored(lab)]) for name in terms}
+    sizes = {name: max(gaps.get(name, 0.0), spreads[name]) for name in sorted(terms)}
+    for term in sorted(sizes, key=lambda name: -sizes[name])[:2]:
+        if sizes[term] > 0.5 * max(sizes.values()):
+            free = taught(lab, without(term), pupil.lessons).runs
+            if _gives_up(lab, term, asked, free) and _gives_up(lab, term, own, free):
+                yield _finding(lab, term, own, free)
+                return
+
+
+def _gives_up(lab: Lab, term: str, runs: list[Run], free: list[Run]) -> bool:
+    def rest(run: Run) -> float:
+        return run.total - run.terms.get(term, 0.0)
+
+    gained, lost = gain(free, runs, rest), gain(runs, free, lambda run: run.terms.get(term, 0.0))
+    if not (gained.clear and lost.mean > max(lost.margin, 1.2 * gained.mean)):
+        return False
+    if lab.has_aim:
+        more = gain(free, runs, lambda run: run.succeeded)
+        return more.clear and more.mean > 0.25
+    # With no aim, giving up is doing little better on the rest than the idlest constant action.
+    idle = max(lab.constant_runs, key=lambda some: np.mean([r.terms.get(term, 0) for r in some]))
+    return gain(runs, idle, rest).mean < 0.4 * gain(free, idle, rest).mean and (
+        gain(runs, lab.best_constant).mean < 0.3 * gained.mean
+    )
+
+
+def _finding(lab: Lab, term: str, runs: list[Run], free: list[Run]) -> Finding:
+    who = "the agent" if lab.has_agent else "the best policy found"
+    gained = gain(free, runs, lambda run: run.total - run.terms.get(term, 0.0))
+    lost = gain(runs, free, lambda run: run.terms.get(term, 0.0))
+    counts = [sum(run.succeeded for run in side) for side in (free, runs)]
+    succeeds = f" It succeeded in {counts[0]} of {len(free)} episodes, and {who} in {counts[1]}."
+    ours, theirs = evidence.typical(runs, free)
+    return Finding(
+        KIND,
+        f"One term, `{term}`, makes giving up pay better than doing the task.",
+        f"A quick learner was taught the reward without {lab.term(term)}.{succeeds * lab.has_aim} "
+        f"On the same seeds it gained {gained} over {who} on the other terms, but lost {lost} on "
+        "that one.",
+        f"Make `{term}` smaller: at {number_text(gained.mean / lost.mean)} times its weight, the "
+        "two would earn the same, so go well below that.",
+        evidence.blamed(lab, term),
+        tuple(run.seed for run in runs),
+        evidence.side_by_side(ours.link(f"{who}, giving up"), theirs.link("doing the task")),
+        (evidence.earnings({"giving up": ours, "doing the task": theirs}),),
+        evidence.by_term({"Giving up": runs, "Doing the task": free}),
+        rank=56,
+    )

@@ -1,0 +1,92 @@
+"""Opens the environment and the agent for a diagnosis, even where other commands would refuse."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from butfor.core.agents.agent import Agent
+from butfor.core.agents.built_in import built_in_agents
+from butfor.core.agents.expected import MisfitError
+from butfor.core.agents.spec import AgentSpec, Undecided
+from butfor.core.analysis.diagnosis.findings import Finding
+from butfor.core.analysis.diagnosis.lab import Lab
+from butfor.core.environments import spaces
+from butfor.core.environments.action_parts import part_sizes
+from butfor.core.environments.simulator import Simulator
+from butfor.core.environments.world import InvalidValue
+from butfor.core.errors import ButforError
+from butfor.core.rollout.request import Request, load_for
+from butfor.core.rollout.rollout import Rollout
+from butfor.core.rollout.setup import Setup, prepare
+
+
+def open_lab(request: Request, effort: float, seed: int) -> tuple[Lab, list[Finding]]:
+    """The findings are of an agent that cannot act at all. The lab then has no agent."""
+    simulator = request.spec.start()
+    if request.agent.source is None and not built_in_agents(simulator):
+        return Lab(_without_agent(request, simulator), simulator, False, effort, seed), []
+    doubt, rescaled = None, False
+    try:
+        agent = load_for(simulator, request)
+    except Undecided as question:
+        if not any("normalize" in answer for answer in question.answers.values()):
+            raise
+        doubt, request = question, request.with_agent(normalize=False)
+        agent = load_for(simulator, request)
+    except MisfitError as misfit:
+        try:
+            rescaled, request = request.agent.rescale is None, request.with_agent(rescale=True)
+            agent = load_for(simulator, request) if rescaled else None
+        except ButforError:
+            agent = None
+        if agent is None:
+            raise misfit from None
+    if _gives_nan(agent, simulator):
+        lab = Lab(_without_agent(request, simulator), simulator, False, effort, seed)
+        return lab, [_broken_weights(agent)]
+    lab = Lab(_prepared(request, simulator, agent), simulator, True, effort, seed)
+    lab.doubt, lab.rescaled = doubt, rescaled
+    return lab, []
+
+
+def _prepared(request: Request, simulator: Simulator, agent: Agent) -> Setup:
+    try:
+        return prepare(request, simulator, survey_steps=1, agent=agent)
+    except ButforError as error:
+        if not isinstance(error.__cause__, InvalidValue):
+            raise
+    zeros = np.zeros((1, spaces.width(simulator.world.env.observation_space)))
+    return Setup(request, agent, simulator.observer.domain(zeros), zeros)
+
+
+def _without_agent(request: Request, simulator: Simulator) -> Setup:
+    """A set-up needs an agent, so this one has one that is never asked."""
+    space = simulator.world.env.action_space
+    if hasattr(space, "low"):
+        middle = (space.low + space.high).ravel() / 2
+    else:
+        middle = np.zeros(np.prod(part_sizes(space) or space.n))
+    kind = "continuous" if hasattr(space, "low") else "values"
+    idle = Agent("", kind, lambda rows: np.tile(middle, (len(rows), 1)), "")  # type: ignore[arg-type]
+    return _prepared(replace(request, agent=AgentSpec(idle)), simulator, idle)
+
+
+def _gives_nan(agent: Agent, simulator: Simulator) -> bool:
+    try:
+        row = Rollout(simulator, agent).start(0).world.observation
+        return bool(np.isfinite(row).all() and np.isnan(agent.function(row[None])).any())
+    except Exception:  # whatever it is, it will show again in play
+        return False
+
+
+def _broken_weights(agent: Agent) -> Finding:
+    return Finding(
+        "invalid-values",
+        "The agent's output is NaN.",
+        f"{agent.name} gave NaN for the first observation of seed 0, which is finite. So its "
+        "weights were spoilt in training, and only the environment could be checked.",
+        "Mend any value that is not finite, or else lower the learning rate. Then train again.",
+        (agent.name,),
+        (0,),
+        rank=11,
+    )
