@@ -12,8 +12,8 @@ MARKUP = "<b>x</b> & <script>alert(1)</script>"
 
 
 def lines(title="Return over the sweep", gain=1.0):
-    places = np.arange(4.0)
-    ours = Line("return", places, gain * np.array([10, 8, np.nan, 2]), np.full(4, 0.8))
+    places, links = np.arange(4.0), tuple(Link("", 20 + place) for place in range(4))
+    ours = Line("return", places, gain * np.array([10, 8, np.nan, 2]), np.full(4, 0.8), links)
     theirs = Line("random", places, np.ones(4))
     return Lines(title, "noise", "return", (ours, theirs), ("none", "0.1", "0.5", "1"))
 

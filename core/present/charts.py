@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from butfor.core.arrays import Array
 from butfor.core.present.colours import CAUSE_COLOURS, Theme
+from butfor.core.present.links import Link
 
 
 class Ink(NamedTuple):
@@ -105,6 +106,8 @@ class Line:
     values: Array
     margins: Array | None = None
     """Half the width of each value's 95% interval, if it has one."""
+    links: tuple[Link | None, ...] = ()
+    """What a click on each point opens in the window."""
 
 
 @dataclass(frozen=True, eq=False)

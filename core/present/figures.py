@@ -30,6 +30,7 @@ from butfor.core.present.charts import (
     Series,
     Steps,
 )
+from butfor.core.present.links import Link
 
 DPI = 96
 _LETTER, _LINE = 6.9, 15
@@ -51,6 +52,26 @@ def render_all(
     charts: Sequence[Chart], ink: Ink, width: float, kind: str, scale: float, source: str = ""
 ) -> bytes:
     """The charts in one file, side by side where they fit, above a line on their `source`."""
+    return _rendered(charts, ink, width, kind, scale, source)[0]
+
+
+def render_to_click(
+    chart: Chart, ink: Ink, width: int, scale: float
+) -> tuple[bytes, list[tuple[float, float, Link]]]:
+    """A PNG, and each link with its place, in shares of the width and height from the top left."""
+    png, figure = _rendered([chart], ink, width, "png", scale, "")
+    to_shares = figure.axes[0].transData + figure.transFigure.inverted()
+    spots = []
+    for line in chart.lines if isinstance(chart, Lines) else ():
+        for across, value, link in zip(line.across, line.values, line.links, strict=False):
+            left, up = to_shares.transform((across, value))
+            spots += [(left, 1 - up, link)] if link and np.isfinite(left + up) else []
+    return png, spots
+
+
+def _rendered(
+    charts: Sequence[Chart], ink: Ink, width: float, kind: str, scale: float, source: str
+) -> tuple[bytes, Figure]:
     style: Any = {
         **dict.fromkeys(["figure.facecolor", "axes.facecolor"], ink.paper),
         **dict.fromkeys(["text.color", "xtick.labelcolor", "ytick.labelcolor"], ink.text),
@@ -81,7 +102,7 @@ def render_all(
         figure.set_size_inches(width / DPI, (sum(heights) + _LINE * len(lines)) / DPI)
         file, undated = io.BytesIO(), {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
         figure.savefig(file, format=kind, dpi=DPI * scale, metadata=undated.get(kind))
-    return file.getvalue()
+    return file.getvalue(), figure
 
 
 def _draw(chart: Chart, part: SubFigure, ink: Ink, width: int) -> float:

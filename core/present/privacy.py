@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
 from butfor.core.environments.spec import EnvSpec
@@ -38,7 +39,7 @@ _FOLDERS = re.compile(
 
 
 def public(value: T, spec: EnvSpec | None = None) -> T:
-    """Text, or every text in some JSON, with base names only and no secret.
+    """Text, or every text in a report or some JSON, with base names only and no secret.
 
     With the `spec`, its own secrets are found too where nothing marks them, as in an error.
     """
@@ -104,9 +105,12 @@ def leaves(value: Any, key: str = "", lists: bool = False) -> Iterator[tuple[str
 
 
 def each_text(change: Callable[[str], str], value: Any) -> Any:
-    """Some JSON with every text in it changed."""
+    """Some JSON, or a dataclass such as a report, with every text in it changed."""
     if isinstance(value, Mapping):
         return {key: each_text(change, part) for key, part in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(each_text(change, part) for part in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        parts = {part.name: each_text(change, getattr(value, part.name)) for part in fields(value)}
+        return replace(value, **parts)
     return change(value) if isinstance(value, str) else value

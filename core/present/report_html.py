@@ -3,12 +3,11 @@
 import base64
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, fields, is_dataclass, replace
+from dataclasses import asdict
 from html import escape
 from itertools import groupby
 from pathlib import Path
 from string import Template
-from typing import Any
 
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.files import replacing
@@ -24,7 +23,7 @@ _CHART_WIDTH = 350
 
 def write_report(report: Report, path: Path, overwrite: bool, spec: EnvSpec | None = None) -> None:
     """The page holds no whole path and no secret. Give `spec`, so that its own are known too."""
-    report = _public(report, spec)
+    report = public(report, spec)
     text = filled(
         "report",
         title=escape(report.title),
@@ -37,7 +36,7 @@ def write_report(report: Report, path: Path, overwrite: bool, spec: EnvSpec | No
 
 def as_html(report: Report, spec: EnvSpec | None = None) -> str:
     """For `_repr_html_`. It has no script, and its style touches nothing outside it."""
-    return f"<style>{_style('.butfor')}</style>{_body(_public(report, spec), scripted=False)}"
+    return f"<style>{_style('.butfor')}</style>{_body(public(report, spec), scripted=False)}"
 
 
 def filled(name: str, **parts: str) -> str:
@@ -55,20 +54,6 @@ def _style(root: str) -> str:
     return Template((FOLDER / "report.css").read_text("utf-8")).substitute(
         root=root, light=light, dark=dark
     )
-
-
-def _public(report: Report, spec: EnvSpec | None) -> Report:
-    """Every text in it is cleaned, those of its charts too."""
-
-    def cleaned(value: Any) -> Any:
-        if is_dataclass(value) and not isinstance(value, type):
-            parts = {field.name: cleaned(getattr(value, field.name)) for field in fields(value)}
-            return replace(value, **parts)
-        if isinstance(value, tuple) and any(map(is_dataclass, value)):
-            return tuple(map(cleaned, value))
-        return public(value, spec)
-
-    return cleaned(report)  # type: ignore[no-any-return]
 
 
 def _body(report: Report, scripted: bool) -> str:

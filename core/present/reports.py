@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from butfor.core.present.charts import Chart
-from butfor.core.steps import Action
+from butfor.core.present.links import Link as Link
 
 _NUMBER = re.compile(r"[+−-]?(?:\d[\d,]*\.?\d*(?:e[+−-]?\d+)?|inf)(?=%|$| [±(])")
 
@@ -18,23 +18,6 @@ _NUMBER = re.compile(r"[+−-]?(?:\d[\d,]*\.?\d*(?:e[+−-]?\d+)?|inf)(?=%|$| [�
 class Text:
     words: str
     role: Literal["plain", "lead", "faint", "caution"] = "plain"
-
-
-@dataclass(frozen=True)
-class Link:
-    """Opens an episode in the window. Elsewhere only its label shows, so that names the seed."""
-
-    label: str
-    seed: int
-    step: int | None = None
-    actions: tuple[Action, ...] = ()
-    """The episode's first actions, where they are not the agent's own."""
-    variant: int | None = None
-    """Which of a sweep's variants plays it."""
-    beside: "Link | None" = None
-    """A second episode, to be shown side by side with it."""
-    pictured: bool = False
-    """Whether pictures of the episode should go with it, where they can be made."""
 
 
 @dataclass(frozen=True)

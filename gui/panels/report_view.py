@@ -1,12 +1,21 @@
 """Shows any report in the window. A fuller one changes only the widgets that differ."""
 
+import math
 import pickle
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from PySide6.QtCore import QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPalette, QResizeEvent, QShowEvent
+from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QImage,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPalette,
+    QResizeEvent,
+    QShowEvent,
+)
 from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QSizePolicy, QToolButton, QWidget
 
 from butfor.core.present.charts import Chart, Ink
@@ -26,11 +35,25 @@ from butfor.gui.drawing import theme
 from butfor.gui.panels.table import Field, TableView
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
-from butfor.gui.widgets import FAINT, WARNING, Label, button, choice, column, fill, row, scrolling
+from butfor.gui.widgets import (
+    FAINT,
+    WARNING,
+    Label,
+    button,
+    choice,
+    column,
+    fill,
+    row,
+    scrolling,
+    tooltip,
+)
 
 _NARROWEST_FIGURE, _WIDEST_FIGURE, _MOST_ROWS = 340, 560, 12
 _WIDEST_IN_LINES = 72
 """The report's width, in lines' heights. Longer lines are hard to read."""
+_Spot = tuple[float, float, Link]
+_REACH = 12
+"""How many pixels from a point a click may be."""
 _STYLES: dict[str, dict[str, Any]] = {
     "lead": {"bold": True, "scale": 1.25},
     "faint": {"role": FAINT},
@@ -82,15 +105,16 @@ class ReportView(QWidget):
         chart, look = figure.chart, figure.look
         figure.drawn_as = look
 
-        def drawn() -> QImage:
-            from butfor.core.present.figures import render  # matplotlib takes a second to load
+        def drawn() -> tuple[QImage, list[_Spot]]:
+            from butfor.core.present.figures import render_to_click  # It takes a second to load.
 
             assert chart is not None
-            return QImage.fromData(render(chart, look[1], look[2], "png", look[3]))
+            png, spots = render_to_click(chart, *look[1:])
+            return QImage.fromData(png), spots
 
-        def arrived(image: QImage) -> None:
+        def arrived(drawing: tuple[QImage, list[_Spot]]) -> None:
             if figure in self.findChildren(Figure):
-                figure.show_image(image)
+                figure.show_image(*drawing)
 
         self._drawing.start(lambda _: (drawn(),), arrived, self._draw)
 
@@ -326,10 +350,13 @@ class Figure(QWidget):
         super().__init__(parent)
         self.chart: Chart | None = None
         self.image, self._view, self._content = QImage(), view, b""
+        self.spots: Sequence[_Spot] = ()
         self.drawn_as: object = None
         """The `look` that was last asked of the worker."""
         self._space, self._caption = QWidget(), Label(role=FAINT)
         self.setLayout(column(self._space, self._caption))
+        self._space.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.setMouseTracking(True)
 
     @property
     def look(self) -> tuple[bytes, Ink, int, float]:
@@ -349,8 +376,8 @@ class Figure(QWidget):
             self.show_image(QImage.fromData(content))
         self._content = content
 
-    def show_image(self, image: QImage) -> None:
-        self.image = image
+    def show_image(self, image: QImage, spots: Sequence[_Spot] = ()) -> None:
+        self.image, self.spots = image, spots
         self.fit(self.width())
         self.update()
 
@@ -359,6 +386,25 @@ class Figure(QWidget):
         shape = self.image.height() / self.image.width() if self.image.width() else 0.55
         self._space.setFixedHeight(round(width * shape))
         self._view.draw_soon()
+
+    def _link_at(self, point: QPointF) -> Link | None:
+        def distance(spot: _Spot) -> float:
+            size = self._space.size()
+            return math.hypot(
+                spot[0] * size.width() - point.x(), spot[1] * size.height() - point.y()
+            )
+
+        nearest = min(self.spots, key=distance, default=None)
+        return nearest[2] if nearest and distance(nearest) <= _REACH else None
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        link, shape = self._link_at(event.position()), Qt.CursorShape
+        self.setCursor(shape.PointingHandCursor if link else shape.ArrowCursor)
+        self.setToolTip(tooltip(link.label) if link and link.label else "")
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if link := self._link_at(event.position()):
+            self._view.followed.emit(link)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._view.draw_soon()

@@ -4,9 +4,12 @@ import threading
 
 import pytest
 from PySide6.QtCore import QPoint
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QLabel, QPushButton, QTableView
-from sample_reports import MARKUP, sample
+from sample_reports import MARKUP, lines, sample
 
+from butfor.core.present.reports import Report, Section
+from butfor.gui.drawing import theme
 from butfor.gui.panels.report_view import Figure
 from butfor.gui.run.live_report import LiveReport
 
@@ -70,6 +73,25 @@ def test_a_sorted_row_opens_its_own_link(user):
         )
     user.click(table.viewport(), table.visualRect(table.model().index(0, 0)).center())
     assert [link.seed for link in links] == [10]
+
+
+def test_a_click_on_a_point_opens_its_link(user):
+    links, view = [], user.live.view
+    view.followed.disconnect()
+    view.followed.connect(links.append)
+    user.live.start(lambda: [Report("", "", (Section("", (lines(),)),))])
+    user.until(lambda: view.report and view.drawn)
+    figure = view.findChild(Figure)
+    image, blue = figure.image, QColor(theme.current().accent).rgb()
+    inked = [
+        (x, y)
+        for x in range(image.width())
+        for y in range(image.height())
+        if image.pixel(x, y) == blue
+    ]
+    user.click(figure, QPoint(1, 1))
+    user.click(figure, QPoint(*inked[-1]))  # the rightmost point
+    assert [link.seed for link in links] == [23]
 
 
 def test_an_error_is_said_and_what_was_found_stays(user):
