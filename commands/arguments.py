@@ -6,6 +6,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from tqdm import tqdm
 
@@ -27,7 +28,7 @@ from butfor.core.rollout.setup import Setup
 from butfor.core.rollout.survey import MOST_STATES
 from butfor.gui.export.figure import NARROWEST, USUAL_WIDTH, WIDEST
 
-_QUIET_SECONDS, _SECONDS_BETWEEN_LINES = 0.9, 30
+_QUIET_SECONDS, SECONDS_BETWEEN_LINES = 0.9, 30
 
 
 def whole(least: int, most: int = 10**9) -> Callable[[str], int]:
@@ -42,14 +43,23 @@ def whole(least: int, most: int = 10**9) -> Callable[[str], int]:
     return parse
 
 
+def finite(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(number := float(text.replace("−", "-"))):
+            return number
+    raise argparse.ArgumentTypeError(f"{text} is not a number")
+
+
 def not_negative(text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not 0 <= number < math.inf:
-        raise argparse.ArgumentTypeError(f"{text} is not a number of 0 or more")
-    return number
+    with suppress(argparse.ArgumentTypeError):
+        if (number := finite(text)) >= 0:
+            return number
+    raise argparse.ArgumentTypeError(f"{text} is not a number of 0 or more")
+
+
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    text = "use at most J processes (default: one for each core; a short run uses one)"
+    parser.add_argument("--jobs", type=whole(1, 256), metavar="J", help=text)
 
 
 def add_seed(
@@ -129,6 +139,10 @@ def _add_environment(parser: argparse.ArgumentParser) -> None:
 
 
 def request_from(arguments: argparse.Namespace) -> Request:
+    return resolved(typed_request(arguments))
+
+
+def typed_request(arguments: argparse.Namespace) -> Request:
     name = arguments.environment
     spec = EnvSpec(
         name.lower() if name.lower() in ALIASES else name,
@@ -138,7 +152,7 @@ def request_from(arguments: argparse.Namespace) -> Request:
         fails_when=arguments.fails_when,
         reset_options=parse_options(arguments.reset_option),
     )
-    return resolved(Request(spec, agent_from(arguments), arguments.visited))
+    return Request(spec, agent_from(arguments), arguments.visited)
 
 
 def agent_from(arguments: argparse.Namespace) -> AgentSpec:
@@ -173,7 +187,7 @@ def with_background(setup: Setup, simulator: Simulator) -> Setup:
         nonlocal due
         bar.update(max(0, count - bar.n))
         if bar.disable and time.monotonic() > due:
-            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+            due = time.monotonic() + SECONDS_BETWEEN_LINES
             line = f"the agent has visited {count:,} of {total:,} states for its background."
             print(f"butfor: waiting: {line}", file=sys.stderr, flush=True)
 

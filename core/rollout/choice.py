@@ -82,7 +82,7 @@ def best_actions(agent: "Agent", observations: Sequence[Array]) -> Sequence[Acti
     if agent.kind == "continuous":
         return list(map(tuple, scores.tolist()))
     actions: list[Action | None] = scores.argmax(axis=1).tolist()
-    if not getattr(agent, "same_in_batches", False) and scores.shape[1] > 1:
+    if not agent.same_in_batches and scores.shape[1] > 1:
         second, best = np.sort(scores, axis=1)[:, -2:].T
         for place in np.flatnonzero(~(best > second + _NEAR_TIE * (1 + abs(best)))):
             actions[place] = None

@@ -48,7 +48,7 @@ def lanes_for(setup: Setup, world: World) -> int:
     agent = setup.agent
     stock = world.luck is None and type(world.base).__module__.startswith("gymnasium.envs.")
     # Rounding decides a continuous action, and an agent that names its action hides near ties.
-    checkable = getattr(agent, "same_in_batches", False) or agent.kind not in (
+    checkable = agent.same_in_batches or agent.kind not in (
         "continuous",
         "choice",
     )

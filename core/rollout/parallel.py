@@ -39,6 +39,8 @@ _TASK_SECONDS = 0.2
 _TRIAL_SECONDS = 1.0
 _WORTH_SPREADING_SECONDS = 10.0
 """Starting the workers takes a few seconds, so less work than this is done sooner without them."""
+_HASTE_WITHOUT_TORCH = 3
+"""A worker that need not import torch starts at least this many times as fast."""
 
 playing: dict[threading.Thread, str] = {}
 """What each thread is playing, such as "seed 3"."""
@@ -96,22 +98,29 @@ def each_episode_soonest(
     seeds: Sequence[int],
     most_jobs: int | None = None,
     on_error: OnError = None,
+    eager: bool = False,
 ) -> Generator[Item, None, None]:
-    """As `each_episode`, but it begins in this process, and takes more cores only if that pays."""
-    began, done, jobs = time.monotonic(), 0, 1
+    """As `each_episode`, but it begins in this process, and takes more cores only if that pays.
+
+    If it is `eager`, any `most_jobs` are taken at once.
+    """
+    began, done = time.monotonic(), 0
+    jobs = min(most_jobs or 1, len(seeds)) if eager else 1
+    own_code = simulator.world.luck or not setup.agent.same_in_batches
+    haste = 1 if own_code and "torch" in sys.modules else _HASTE_WITHOUT_TORCH
 
     def while_short() -> Iterator[int]:
         nonlocal done, jobs
         while done < len(seeds) and jobs <= 1:
             yield seeds[done]
             done += 1
-            spent, left = time.monotonic() - began, len(seeds) - done
+            spent, left = (time.monotonic() - began) * haste, len(seeds) - done
             if spent > _TRIAL_SECONDS and spent / done * left > _WORTH_SPREADING_SECONDS:
                 jobs = min(most_jobs or processes.cores(), left)
 
     yield from _sorted_out(job, _here(job, setup, simulator, while_short()), on_error)
     if rest := seeds[done:]:
-        together = max(1, int(_TASK_SECONDS * done / (time.monotonic() - began)))
+        together = max(1, int(_TASK_SECONDS * done / (time.monotonic() - began + 1e-9)))
         try:
             yield from _sorted_out(job, _in_processes(job, setup, rest, jobs, together), on_error)
         except _Unsendable as error:

@@ -36,6 +36,11 @@ def request_for(agent: Any, env: Any, visited: int | None = None) -> Request:
 
 def resolved(request: Request) -> Request:
     """With a saved run's folder or file as its environment replaced by what that run used."""
+    return _normalising_each_frame(_with_camera_view(with_run_found(request)))
+
+
+def with_run_found(request: Request) -> Request:
+    """The part of `resolved` that would be the same for any other agent."""
     source = request.agent.source
     if isinstance(source, str | PathLike) and _is_path(str(source)):
         path = Path(source).expanduser()
@@ -44,7 +49,7 @@ def resolved(request: Request) -> Request:
         own = _with_agent_at(_existing(Path(request.spec.name).expanduser()), request)
         spec = _spec_of(read_run(own.agent.source), request.spec)
         request = replace(request if source else own, spec=spec)
-    return _normalising_each_frame(_with_camera_view(request))
+    return request
 
 
 def _with_agent_at(path: Path, request: Request) -> Request:

@@ -138,6 +138,8 @@ def rebuild(saved: SavedPolicy, name: str) -> Agent:
         observation_space=saved.observation_space,
         action_space=saved.action_space,
         has_spread=policy.has_spread,
+        # torch, which does the rest, rounds the end of an array in another way than its middle.
+        same_in_batches=layers.activation in ("ReLU", "Tanh", "Identity") and not sees_pictures,
         training=training,
         first_layer=None if sees_pictures or policy.memory else policy.network.first_layer,
     )

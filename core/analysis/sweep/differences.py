@@ -1,0 +1,41 @@
+"""The difference between two variants that played the same seeds, and its interval."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from butfor.core.arrays import Array
+
+
+class Difference(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+    @property
+    def margin(self) -> float:
+        """The longer side of the interval."""
+        return max(self.high - self.mean, self.mean - self.low)
+
+
+def paired_difference(ours: Array, theirs: Array, comparisons: int = 1) -> Difference:
+    """Ours less theirs, with a 95% interval that holds for all of several `comparisons` at once.
+
+    It is Student's interval, made longer on the side of any skew by Johnson's correction. A few
+    failures among many successes are the usual case here, and Student's alone is too short for it.
+    """
+    from scipy.special import stdtrit  # slow to import
+
+    gaps = np.asarray(ours, float) - theirs
+    count, mean = len(gaps), float(gaps.mean())
+    if count < 2:
+        return Difference(mean, -math.inf, math.inf)
+    if not (spread := float(gaps.std(ddof=1))):
+        return Difference(mean, mean, mean)
+    usual, reach = (float(stdtrit(count - 1, 1 - 0.025 / n)) for n in (1, max(1, comparisons)))
+    skew = float((((gaps - mean) / spread) ** 3).mean())
+    lean, error = skew * (2 * usual**2 + 1) / (6 * count**0.5), spread / count**0.5
+    return Difference(
+        mean, mean - error * (reach + max(0, -lean)), mean + error * (reach + max(0, lean))
+    )
