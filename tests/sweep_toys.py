@@ -10,7 +10,7 @@ GOOD, FAIR, BAD = (0.1, 0.5, 10, 2), (0, 0, 1, 0), (1, 0, 0, 0)
 SHARED = SimpleNamespace(push=1.0)
 
 
-def save_linear(path, weights, steps=0):
+def save_linear(path, weights, steps=0, normalized=False):
     """A CartPole PPO that pushes right where `weights` times the observation is positive."""
     import torch
     from stable_baselines3 import PPO
@@ -19,6 +19,7 @@ def save_linear(path, weights, steps=0):
     with torch.no_grad():
         model.policy.action_net.weight[:] = torch.tensor([[0, 0, 0, 0], weights])
     model.num_timesteps = steps
+    model._last_original_obs = np.ones((1, 4)) if normalized else None  # as behind VecNormalize
     model.save(path)
 
 

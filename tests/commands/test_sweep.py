@@ -103,7 +103,7 @@ def test_each_checkpoint_has_its_own_statistics(butfor):
 
     wanted = []
     for steps, shift in (1, 0.0), (2, 0.3):
-        save_linear(f"model_{steps}_steps.zip", GOOD, steps)
+        save_linear(f"model_{steps}_steps.zip", GOOD, steps, normalized=True)
         env = VecNormalize(make_vec_env("CartPole-v1"))
         env.obs_rms.mean[2] = shift
         env.save(f"model_vecnormalize_{steps}_steps.pkl")

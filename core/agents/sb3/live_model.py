@@ -23,9 +23,16 @@ from butfor.core.agents.history import training_of
 from butfor.core.agents.memory import Memory
 from butfor.core.agents.normalization import named_statistics, with_statistics
 from butfor.core.agents.sb3 import exploration
-from butfor.core.agents.sb3.policies import check_supported, fingerprint, start_warnings
+from butfor.core.agents.sb3.policies import (
+    SavedPolicy,
+    check_supported,
+    fingerprint,
+    rebuild,
+    start_warnings,
+)
 from butfor.core.arrays import Array
 from butfor.core.environments.action_parts import part_sizes
+from butfor.core.errors import ButforError
 
 _GAUSSIANS = ("DiagGaussian", "SquashedDiagGaussian", "StateDependentNoise")
 
@@ -82,6 +89,21 @@ def live_agent(model: Any, expected: Expected) -> Agent:
     if wrapper is None or expected.spec.normalize is not None:
         return agent
     return with_statistics(agent, named_statistics(wrapper))
+
+
+def snapshot(model: Any) -> Any:
+    """The model as it is now, rebuilt as a zip would be, which acts many times as fast.
+
+    If it is not of a standard kind, this is the model itself.
+    """
+    policy = model.policy
+    weights = {name: one.copy() for name, one in as_weights(policy.state_dict()).items()}
+    spaces = policy.observation_space, policy.action_space
+    saved = SavedPolicy(type(policy).__module__, model.policy_kwargs, vars(model), *spaces, weights)
+    try:
+        return rebuild(saved, type(model).__name__)
+    except (ButforError, TypeError):
+        return model
 
 
 def _acting(model: Any, policy: Any, family: str, on_rows: Any) -> tuple[Kind, Function]:

@@ -170,8 +170,11 @@ def _behind_extractors(
     ), actor.size
 
 
-def _class_name(record: Any) -> str:
-    return f"{record.module}.{record.name}" if isinstance(record, type) else ""  # type: ignore[attr-defined]
+def _class_name(kind: Any) -> str:
+    """Of a class, or of its record in a pickle."""
+    if not isinstance(kind, type):
+        return ""
+    return f"{getattr(kind, 'module', kind.__module__)}.{getattr(kind, 'name', kind.__name__)}"
 
 
 class _Layers:
