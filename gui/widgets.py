@@ -4,8 +4,17 @@ import html
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QFont, QPainter, QPalette, QShowEvent
+from PySide6.QtCore import QEvent, QLineF, QObject, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QFont,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPalette,
+    QPen,
+    QShowEvent,
+)
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -17,12 +26,17 @@ from PySide6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QSplitter,
     QWidget,
 )
 
+from butfor.gui.drawing import theme
 from butfor.gui.state.session import Session
 
 FAINT, WARNING = QPalette.ColorRole.PlaceholderText, QPalette.ColorRole.BrightText
+GAP = 6
+"""Between cards, and between controls."""
+_MIDDLE, _ELIDE = Qt.AlignmentFlag.AlignVCenter, Qt.TextElideMode.ElideMiddle
 W = TypeVar("W", bound=QWidget)
 
 
@@ -87,6 +101,69 @@ class Panel(QWidget):
             self.refresh_if_shown()
 
 
+class Legend(QWidget):
+    """A line of entries, each a mark or else a sample of a pen, and a name."""
+
+    pointed = Signal(str)
+
+    def __init__(self, name: str) -> None:
+        super().__init__(accessibleName=name, mouseTracking=True)
+        self.entries: list[tuple[str, QPen, str]] = []
+        self.places: list[tuple[QRectF, str]] = []
+
+    def show_entries(self, entries: list[tuple[str, QPen, str]]) -> None:
+        if entries != self.entries:
+            self.entries = entries
+            self.setAccessibleDescription(", ".join(name for *_, name in entries))
+            self.update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(100, self.fontMetrics().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            line, metrics, left = use_small_font(painter), painter.fontMetrics(), 4.0
+            widths = [metrics.horizontalAdvance(name) + 2.4 * line for *_, name in self.entries]
+            most = max(widths, default=0)
+            while sum(min(width, most) for width in widths) > self.width() and most > 3 * line:
+                most -= line / 2  # The longest names give way first.
+            self.places = []
+            for (mark, pen, name), width in zip(self.entries, widths, strict=True):
+                box = QRectF(left, 0, min(width, most), self.height())
+                painter.setPen(pen)
+                if mark:
+                    painter.drawText(box.adjusted(0.4 * line, 0, 0, 0), _MIDDLE, mark)
+                else:
+                    painter.drawLine(
+                        QLineF(left, box.center().y(), left + 1.3 * line, box.center().y())
+                    )
+                text = metrics.elidedText(name, _ELIDE, round(box.width() - 2 * line))
+                painter.setPen(QColor(theme.current().faint))
+                painter.drawText(box.adjusted(1.6 * line, 0, 0, 0), _MIDDLE, text)
+                self.places.append((box, name))
+                left = box.right()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        under = (name for box, name in self.places if box.contains(event.position()))
+        self.pointed.emit(next(under, ""))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.pointed.emit("")
+
+
+def card(widget: W) -> W:
+    """Put a widget on the theme's rounded surface."""
+    widget.setProperty("card", True)
+    widget.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+    return widget
+
+
+def primary(widget: W) -> W:
+    """Give the accent to the button that is the likeliest next step."""
+    widget.setProperty("primary", True)
+    return widget
+
+
 def tooltip(text: str) -> str:
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>"
 
@@ -102,7 +179,10 @@ def scrolling(content: QWidget) -> QScrollArea:
     area = QScrollArea(widgetResizable=True)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    filled = content.autoFillBackground()
     area.setWidget(content)
+    content.setAutoFillBackground(filled)  # so that it shows whatever surface it is on
+    area.viewport().setAutoFillBackground(False)
     return area
 
 
@@ -148,11 +228,18 @@ Item = QObject | tuple[QObject, int] | None
 
 def row(*items: Item, margin: int = 0) -> QBoxLayout:
     """Line up widgets or layouts. `(item, n)` stretches by n, and None is a stretching gap."""
-    return _box(QBoxLayout.Direction.LeftToRight, items, margin, 6)
+    return _box(QBoxLayout.Direction.LeftToRight, items, margin, GAP)
 
 
-def column(*items: Item, margin: int = 0) -> QBoxLayout:
-    return _box(QBoxLayout.Direction.TopToBottom, items, margin, 3)
+def column(*items: Item, margin: int = 0, gap: int = 4) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.TopToBottom, items, margin, gap)
+
+
+def splitter(*parts: QWidget) -> QSplitter:
+    made = QSplitter(childrenCollapsible=False, handleWidth=GAP)
+    for part in parts:
+        made.addWidget(part)
+    return made
 
 
 def _box(way: QBoxLayout.Direction, items: tuple[Item, ...], margin: int, gap: int) -> QBoxLayout:

@@ -140,6 +140,10 @@ class User:
         self.until(lambda: session.answer and not session.explaining.running)
         return session.answer
 
+    def is_drawn(self):
+        """Whether whatever workers draw for the window has arrived."""
+        return self.window.tools.convergence.curves is not None
+
     def imagined(self):
         """The answer about the newest edit."""
         hypothetical = self.session.hypothetical

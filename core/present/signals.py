@@ -86,19 +86,19 @@ class Signals:
     def at(self, key: Key, step: int) -> float:
         return float(self.values(key)[step - self.first]) if step in self.steps else np.nan
 
-    def in_order(self, ranking: Sequence[str] = ()) -> list[Signal]:
+    def in_order(self, ranking: Sequence[str] = (), few: int = FEW_FEATURES) -> list[Signal]:
         """The signals to list under the action and the reward, with those that matter first.
 
         A few features keep their own order. Many follow the `ranking` of their names, and the rest
         of them come last.
         """
         features, actions, terms = map(self.of_kind, ("feature", "action", "term"))
-        if len(features) > FEW_FEATURES:
+        if len(features) > few:
             ranks = {name: rank for rank, name in enumerate(ranking)}
             features.sort(key=lambda signal: ranks.get(signal.name, len(ranks)))
         parts = [signal for several in (terms, actions) if several[1:] for signal in several]
         others = [*parts, *self.of_kind("value", "info")]
-        return [*features[:FEW_FEATURES], *others, *features[FEW_FEATURES:]]
+        return [*features[:few], *others, *features[few:]]
 
     def guess_path(self) -> tuple[Signal, Signal] | None:
         """The two features that are most like a position: across, and up.
@@ -131,6 +131,15 @@ def _smoothness(values: Array) -> float:
     if len(np.unique(values)) < 3:
         return 0.0
     return float(max(0.01, 1 - np.mean(np.diff(values) ** 2) / (2 * values.var())))
+
+
+def paid_in_words(signals: Signals, most: int = 4) -> str:
+    """What the largest terms paid in all: "progress 6.8, fuel −1.7". Empty if there is but one."""
+    terms = signals.of_kind("term")
+    sums = {term.name: float(signals.values(term.key).sum(dtype=float)) for term in terms}
+    largest = sorted(filter(sums.get, sums), key=lambda name: -abs(sums[name]))
+    said = [f"{name} {number_text(sums[name])}" for name in largest[:most]]
+    return ", ".join(said + ["and smaller terms"] * (len(largest) > most)) if largest[1:] else ""
 
 
 def feature_signals(domain: Domain, step: Step) -> dict[int, Signal]:

@@ -23,6 +23,7 @@ from butfor.core.errors import ButforError
 from butfor.core.explain.causes import cause_space
 from butfor.core.explain.one_part import narrowed
 from butfor.core.explain.questions import Explanation
+from butfor.core.explain.world_causes import explained_space
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.sentences import action_title
 from butfor.core.present.signals import ACTION, Signals
@@ -112,7 +113,7 @@ def _check_sight(domain: PictureDomain, step: Step) -> None:
 
 
 def check_explanation(domain: Domain, step: Step, explanation: Explanation) -> None:
-    result, space = explanation.result, cause_space(domain, step, explanation.question.boxes)
+    result, space = explanation.result, explained_space(domain, step, explanation)
     players = len(result.names)
     actions = narrowed(domain, step, explanation.question.dimension)[0].actions
     fits = len(result.features) == len(space.features) and all(result.members)

@@ -41,7 +41,7 @@ def draw_curves(
         pairs = zip(plot.samples, up(values).tolist(), strict=True)
         return [QPointF(across(samples), y) for samples, y in pairs if not math.isnan(y)]
 
-    ticks = _round_numbers(bottom, top, min(5, max(2.5, area.height() / line / 1.5)))
+    ticks = round_numbers(bottom, top, min(5, max(2.5, area.height() / line / 1.5)))
     for tick, y in zip(ticks, up(ticks).tolist(), strict=True):
         painter.setPen(QPen(QColor(theme.line if tick else theme.faint), 0.7))
         painter.drawLine(QLineF(area.left(), y, area.right(), y))
@@ -68,7 +68,7 @@ def draw_curves(
         painter.drawPolyline(QPolygonF(points(curve.values)))
 
 
-def _round_numbers(low: float, high: float, most: float) -> Array:
+def round_numbers(low: float, high: float, most: float) -> Array:
     rough = (high - low) / most
     power = 10 ** math.floor(math.log10(rough))
     pitch = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)

@@ -22,6 +22,7 @@ class Lettering:
         self.labels: list[Callable[[], None]] = []
         """Each draws a label that has been given its place."""
         self.placed: list[tuple[QRectF, str]] = []
+        self._written: list[QRectF] = []
 
     def _place_label(
         self,
@@ -36,9 +37,15 @@ class Lettering:
         metrics, pad = QFontMetricsF(self.font), _LABEL_PAD * self.line
         figure_width = QFontMetricsF(self.bold).horizontalAdvance(figure) + pad * bool(figure)
         most = min(self.rect.width() - 8, 34 * self.line) - figure_width - 2 * pad
-        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, most)
-        size = QSizeF(metrics.horizontalAdvance(text) + figure_width + 2 * pad, 1.45 * self.line)
-        box = placer.place(size, target)
+        for room in (most, most / 2, 2 * self.line):  # In a crowd it is cut short, or left out.
+            text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
+            width = metrics.horizontalAdvance(text) + figure_width + 2 * pad
+            box = placer.place(QSizeF(width, 1.45 * self.line), target, self._written)
+            if not box.isEmpty():
+                break
+        else:
+            return
+        self._written.append(box)
         if target is not None:
             self.painter.setPen(QPen(colour, 2))
             self.painter.drawLine(leader(box, target))
@@ -76,6 +83,7 @@ class Lettering:
     def _text(
         self, rect: QRectF, text: str, ink: QColor, font: QFont, align: Qt.AlignmentFlag = CENTRED
     ) -> None:
+        self._written.append(rect)
         self.painter.setFont(font)
         self.painter.setPen(ink)
         self.painter.drawText(rect, align | Qt.TextFlag.TextDontClip, text)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import (
     QColor,
@@ -18,14 +19,17 @@ from butfor.core.environments.domain import Domain, Ghost
 from butfor.core.present.answers import Answer, Cause
 from butfor.core.present.seen import Mark, Seen, seen_at, seen_in, seen_instead
 from butfor.core.present.sentences import action_title
+from butfor.core.present.signals import Signals, feature_signals
 from butfor.core.steps import Box, Region, Scene, Step
 from butfor.gui.drawing.ghosts import draw_shapes, example_labels
 from butfor.gui.drawing.lettering import Lettering
 from butfor.gui.drawing.placing import Placer, leader
 from butfor.gui.drawing.seen import CAPTION, Pane, fitted, shading, share_out
+from butfor.gui.drawing.signals import Others, Traces, paint_signals
 from butfor.gui.drawing.theme import Theme, cause_colour, tint
 
 _TABLE_ROWS, _TABLE_ROW_HEIGHT, _TABLE_WIDTH = 16, 26, 480
+_SIGNALS_SIZE = 800, 450
 _ROOMY = 18  # A picture that is lower than this many lines has no labels on it.
 _RING = 4  # Pixels between the outlines of several causes on one thing.
 
@@ -51,6 +55,30 @@ class Shot:
     """Whether a but-for picture goes beside the real one, and not in its place."""
     crop: tuple[int, int] | None = None
     """The frame's columns to show, if not all."""
+    signals: Signals | None = None
+    """The episode's. They stand in for the frame where there is no picture."""
+    others: Others = ()
+    at: int | None = None
+    """The index of the step to mark on the signals, if it is not that of `step`."""
+
+    @property
+    def traces(self) -> Traces | None:
+        if self.signals is None or not self.signals.steps:
+            return None
+        answer, step, imagined = self.answer, self.step, {}
+        if self.hypothetical or (answer and answer.example and self.show_example):
+            shown = (
+                answer.example.state if answer and answer.example and self.show_example else None
+            )
+            state = step.state if shown is None else shown
+            imagined = {
+                signal.name: float(state[place])
+                for place, signal in feature_signals(self.domain, step).items()
+                if not np.isclose(state[place], self.signals.at(signal.key, step.index))
+            }
+        cursor = min(step.index if self.at is None else self.at, self.signals.steps[-1])
+        lit = answer, self.highlight, imagined
+        return Traces(self.domain, self.signals, cursor, self.others, *lit)
 
     @property
     def views(self) -> list[tuple[Seen, bool]]:
@@ -89,7 +117,9 @@ def shown_size(shot: Shot) -> tuple[int, int]:
 
 
 def _scene_of(shot: Shot) -> Scene:
-    return shot.scene if shot.scene.picture or shot.views else _table_scene(shot.domain)
+    if shot.scene.picture or shot.views:
+        return shot.scene
+    return Scene(size=_SIGNALS_SIZE) if shot.signals else _table_scene(shot.domain)
 
 
 @lru_cache(8)
@@ -134,6 +164,7 @@ class _Painting(Lettering):
         super().__init__(painter, rect, theme, shot.highlight)
         self.shot, self.scene, self.size = shot, _scene_of(shot), shown_size(shot)
         self.smallest, self.fewest_pixels = smallest, round(smallest * 96 / 72)
+        self._traces = None if shot.scene.picture or shot.views else shot.traces
         self.frame, self.panes = self._fit(shot.views)
         scale = self.frame.width() / max(self.size[0], 1)
         left = self.frame.left() - scale * (shot.crop[0] if shot.crop else 0)
@@ -145,6 +176,10 @@ class _Painting(Lettering):
         self._draw_frame()
         if self.shot.heading != "":
             self._draw_heading()
+        if self._traces:
+            self.painter.setFont(self.font)
+            paint_signals(self.painter, self.frame, self._traces, self.theme)
+            return self.layout
         for card in self.scene.cards:
             self._draw_card(self._on_screen(card.box), card.face, QColor("#343640"))
         self.taken += [self._on_screen(box) for box in self.scene.facts.get("keep_clear", ())]
@@ -181,7 +216,7 @@ class _Painting(Lettering):
             room.adjust(0, 0, 0, -min(3.6 * self.line, room.height() / 5))
         density = self.painter.device().devicePixelRatioF() * self.painter.transform().m11()
         if not views:
-            return fitted(room, self.size, density), []
+            return room if self._traces else fitted(room, self.size, density), []
         frame, rooms = share_out(room, self.size, [view for view, _ in views], self.line)
         panes = [
             Pane(view, fitted(own, view.size, density), is_example)
@@ -386,7 +421,7 @@ class _Painting(Lettering):
 
 
 def _table_scene(domain: Domain) -> Scene:
-    """A table of features, shown instead of the frame when the environment cannot render."""
+    """A table of features, for a lone state of an environment that cannot render."""
     regions = tuple(
         Region(
             feature.name, (12, top + 4, _TABLE_WIDTH / 2, top + _TABLE_ROW_HEIGHT - 4), (row,), row

@@ -1,5 +1,7 @@
 """Finds room for labels, so that none covers what it points at, or another."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF
 
@@ -33,8 +35,11 @@ class Placer:
     def __init__(self, bounds: QRectF, taken: list[QRectF], rather_not: QRectF | None) -> None:
         self._bounds, self._taken, self._rather_not = bounds, list(taken), rather_not
 
-    def place(self, size: QSizeF, target: QRectF | None) -> QRectF:
-        """Take the free spot nearest the target, or nearest the top left if there is no target."""
+    def place(self, size: QSizeF, target: QRectF | None, words: Sequence[QRectF] = ()) -> QRectF:
+        """Take the free spot nearest the target, or nearest the top left if there is no target.
+
+        It is empty if every spot would cover some of the `words` that are already there.
+        """
         bounds, pitch = self._bounds, max(4.0, size.height() / 5)
         last_left = max(bounds.right() - size.width(), bounds.left())
         last_top = max(bounds.bottom() - size.height(), bounds.top())
@@ -54,6 +59,10 @@ class Placer:
             cost += _COVERING * (covered > 0) + covered
         if self._rather_not:
             cost += _ON_THE_FRAME * (_overlap(left, top, size, self._rather_not) > 0)
+        for rect in words:
+            cost[_overlap(left, top, size, rect.adjusted(-1, -1, 1, 1)) > 0] = np.inf
+        if np.isinf(cost).all():
+            return QRectF()
         rows, columns = np.unravel_index(
             np.argsort(cost, axis=None, kind="stable")[:_SPOTS_WEIGHED], cost.shape
         )

@@ -1,59 +1,23 @@
 """The light and dark themes, and the colours of causes."""
 
-from dataclasses import dataclass
+from string import Template
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPalette
 
-# From the palettes of Okabe and Ito, and of Tol, which most colour-blind people can tell apart.
-CAUSE_COLOURS = (
-    "#009e73",
-    "#e69f00",
-    "#3d8fd9",
-    "#cc79a7",
-    "#d55e00",
-    "#56c4e9",
-    "#b5a800",
-    "#9080e8",
-)
+from butfor.core.present.colours import CAUSE_COLOURS as CAUSE_COLOURS
+from butfor.core.present.colours import DARK as DARK
+from butfor.core.present.colours import LIGHT as LIGHT
+from butfor.core.present.colours import Theme as Theme
+from butfor.resources import FOLDER
+
 # Paul Tol's light scheme is paler than the causes' colours, so the two are not confused.
 ACTION_COLOURS = ("#77aadd", "#dddddd", "#ee8866", "#bbcc33", "#ffaabb", "#99ddff", "#eedd88")
+# From Tol's muted scheme, for reward terms and the dimensions of an action.
+TERM_COLOURS = ("#44aa99", "#cc6677", "#ccaa44", "#7f77cc", "#77aadd", "#aa4499", "#999933")
 NO_CAUSE = "#dddddd"
 
 
-@dataclass(frozen=True)
-class Theme:
-    window: str
-    surface: str
-    text: str
-    faint: str
-    line: str
-    accent: str
-    warning: str
-    danger: str
-
-    def palette(self) -> QPalette:
-        role, palette = QPalette.ColorRole, QPalette(QColor(self.window), QColor(self.window))
-        for colour, roles in (
-            (self.surface, (role.Base, role.Button, role.ToolTipBase)),
-            (self.window, (role.AlternateBase, role.HighlightedText)),
-            (self.text, (role.Text, role.WindowText, role.ButtonText, role.ToolTipText)),
-            (self.faint, (role.PlaceholderText,)),
-            (self.line, (role.Mid,)),
-            (self.accent, (role.Highlight, role.Accent, role.Link)),
-            (self.warning, (role.BrightText,)),
-        ):
-            for one in roles:
-                palette.setColor(one, QColor(colour))
-        for one in (role.Text, role.WindowText, role.ButtonText):
-            palette.setColor(QPalette.ColorGroup.Disabled, one, tint(self.faint, 0.6))
-        return palette
-
-
-LIGHT = Theme(
-    "#f3f4f6", "#ffffff", "#1b1f24", "#5c6570", "#cfd4da", "#1f62c4", "#8a5200", "#c62828"
-)
-DARK = Theme("#1d2025", "#2d3239", "#e9ecef", "#a8b0ba", "#4d545c", "#7fb2ff", "#f0b84f", "#ff6b6b")
 _applied = LIGHT
 
 
@@ -77,4 +41,30 @@ def apply(choice: str) -> None:
     global _applied
     system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
     _applied = {"light": LIGHT, "dark": DARK}.get(choice, DARK if system_is_dark else LIGHT)
-    QGuiApplication.setPalette(_applied.palette())
+    QGuiApplication.setPalette(_palette(_applied))
+
+
+def _palette(theme: Theme) -> QPalette:
+    role, palette = QPalette.ColorRole, QPalette(QColor(theme.window), QColor(theme.window))
+    for colour, roles in (
+        (theme.surface, (role.Base, role.Button, role.ToolTipBase)),
+        (theme.window, (role.AlternateBase, role.HighlightedText)),
+        (theme.text, (role.Text, role.WindowText, role.ButtonText, role.ToolTipText)),
+        (theme.faint, (role.PlaceholderText,)),
+        (theme.line, (role.Mid,)),
+        (theme.accent, (role.Highlight, role.Accent, role.Link)),
+        (theme.warning, (role.BrightText,)),
+    ):
+        for one in roles:
+            palette.setColor(one, QColor(colour))
+    for one in (role.Text, role.WindowText, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, one, tint(theme.faint, 0.6))
+    return palette
+
+
+def style_sheet(theme: Theme) -> str:
+    """The shapes and spacing of Qt's own controls, in the theme's colours."""
+    tints = {"glow": tint(theme.accent, 0.15), "dim": tint(theme.faint, 0.55)}
+    names = vars(theme) | {key: one.name(QColor.NameFormat.HexArgb) for key, one in tints.items()}
+    sheet = Template((FOLDER / "window.qss").read_text("utf-8"))
+    return sheet.substitute(names, folder=FOLDER.as_posix())

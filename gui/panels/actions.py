@@ -72,16 +72,16 @@ class ActionBar(QAbstractButton):
     def paintEvent(self, event: QPaintEvent) -> None:
         colours, box = theme.current(), QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
         with QPainter(self) as painter:
-            painter.fillRect(box, QColor(colours.surface))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             bar = QRectF(box.left(), box.top(), box.width() * self.share, box.height())
             fill = (
-                theme.tint(colours.accent, 0.4) if self.chosen else theme.tint(colours.faint, 0.2)
+                theme.tint(colours.accent, 0.3) if self.chosen else theme.tint(colours.faint, 0.14)
             )
             painter.fillRect(bar, fill)
             keen = self.isChecked() or self.underMouse() or self.hasFocus()
             edge = colours.warning if self.isChecked() else colours.accent if keen else colours.line
             painter.setPen(QPen(QColor(edge), 3 if self.isChecked() else 1))
-            painter.drawRect(box)
+            painter.drawRoundedRect(box, 3, 3)
             painter.setPen(QColor(colours.faint if self.unavailable else colours.text))
             box.adjust(5, 0, -5, 0)
             middle, metrics = Qt.AlignmentFlag.AlignVCenter, self.fontMetrics()
@@ -109,10 +109,7 @@ class ActionsPanel(Panel):
         self.part = choice(
             "Part of the action", "Explain the whole action, or one of its parts", self._part_chosen
         )
-        layout = column(self.part, *((bar, 9) for bar in self.bars), None)
-        layout.setSpacing(2)
-        self.setLayout(layout)
-        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+        self.setLayout(column(self.part, *((bar, 9) for bar in self.bars), None, gap=2))
 
     def refresh(self) -> None:
         session = self.session
@@ -134,7 +131,7 @@ class ActionsPanel(Panel):
             bar.action, bar.name, bar.share = action, domain.actions[action].name, shares[action]
             symbol = "" if domain.action_range else domain.symbol(action)
             bar.symbol = "" if symbol in bar.name.split() else symbol  # not "223 Action 223"
-            figure = percent(values[action]) if kind == "probabilities" else f"{values[action]:.2f}"
+            figure = percent(values[action]) if kind == "probabilities" else _figure(values, action)
             bar.figure = "" if kind == "choice" else figure.replace("-", "−")
             bar.chosen, bar.unavailable = action == step.action, action in step.unavailable
             if barred := action in step.forbidden:
@@ -178,6 +175,13 @@ class ActionsPanel(Panel):
             return
         other = not any(bar.chosen and bar.action == action for bar in self.bars if bar.isVisible())
         session.look(rival=action if other and action != session.view.rival else None)
+
+
+def _figure(values: Array, action: int) -> str:
+    """Small scores get the digits that tell them apart."""
+    largest = abs(values[np.isfinite(values)]).max(initial=0)
+    digits = min(max(2, 1 - int(np.floor(np.log10(largest or 1)))), 6)
+    return f"{round(values[action], digits) + 0:.{digits}f}"
 
 
 def _shares(values: Array, kind: str, limits: tuple[tuple[float, ...], ...] | None) -> Array:

@@ -8,12 +8,24 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from butfor.core.analysis.blame.futures import Told, said
 from butfor.core.present.seen import split_after
-from butfor.core.present.sentences import action_warnings, capital, deed
+from butfor.core.present.sentences import action_warnings, capital, counted, deed
+from butfor.core.present.signals import REWARD, number_text, paid_in_words
 from butfor.core.recording.recorded_blame import first_failure
 from butfor.core.steps import FAILURES
 from butfor.gui.drawing.seen import data_url, thumbnails
 from butfor.gui.state.session import Session
-from butfor.gui.widgets import FAINT, WARNING, Label, Panel, button, column, row, scrolling
+from butfor.gui.widgets import (
+    FAINT,
+    WARNING,
+    Label,
+    Panel,
+    button,
+    card,
+    column,
+    primary,
+    row,
+    scrolling,
+)
 
 HINT = "Press Space to ask why."
 _NOTES_SHARE = 0.25
@@ -49,10 +61,13 @@ class Sentence(Label):
 class AnswerPanel(Panel):
     agent_wanted = Signal()
     branch_wanted = Signal()
+    causes_wanted = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "The answer")
         self.lines = 6.4
+        self.of_episode = False
+        """Whether to begin with how the episode went."""
         self.headline = Sentence(session, bold=True, scale=1.25)
         self.but_for = Sentence(session, scale=1.15)
         tip = "Replacement values come from this background. It decides what the scores mean."
@@ -67,7 +82,9 @@ class AnswerPanel(Panel):
         self.reset = button("Reset", "Back to what really was (Esc)", session.hypothetical.reset)
         self.forward = button("Play forward", "See what would follow", self.branch_wanted.emit)
         self.load_agent = button("Load the agent…", "To explain more", self.agent_wanted.emit)
-        self.why = button("", "", session.ask_blame)
+        self.why = primary(button("", "", session.ask_blame))
+        tip = "Explain every step of this episode (E)"
+        self.over_time = button("Causes over time", tip, self.causes_wanted.emit)
         self.notes.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         for label in (self.headline, self.but_for, self.notes):
             label.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -75,11 +92,12 @@ class AnswerPanel(Panel):
         words.setLayout(
             column(self.notes, self.headline, self.but_for, self.warnings, self.basis, None)
         )
-        buttons = column(self.why, self.show_me, self.forward, self.reset, self.load_agent, None)
-        self.setLayout(row((scrolling(words), 1), buttons))
-        self.setContentsMargins(10, 2, 10, 0)
+        buttons = column(self.why, self.over_time, self.show_me, self.forward, self.reset)
+        buttons = column(buttons, self.load_agent, None)
+        card(self).setLayout(row((scrolling(words), 1), buttons, margin=8))
         session.annotated.connect(self.refresh_if_shown)
         session.blaming.changed.connect(self.refresh_if_shown)
+        session.tracing.changed.connect(self.refresh_if_shown)
         session.playback.rushed.connect(self.refresh_if_shown)
         session.surveying.counted.connect(self.refresh_if_shown)
         for signal in (session.annotated, session.opened, session.blaming.changed):
@@ -133,6 +151,28 @@ class AnswerPanel(Panel):
         self.why.setVisible(bool(offer))
         if told := session.told:
             self._lead_with(told)
+        elif self.of_episode and not (imagined or session.playback.rushing):
+            self._lead_with_episode()
+        self.over_time.setVisible(self.of_episode)
+
+    def _lead_with_episode(self) -> None:
+        session, recording, signals = (
+            self.session,
+            self.session.recording,
+            self.session.tracing.signals,
+        )
+        if recording is None or signals is None or session.tracing.busy:
+            return
+        last = recording.step(recording.episode(session.playback.cursor)[-1])
+        steps, paid = counted(last.index + 1, "step"), paid_in_words(signals)
+        went = f"{last.ending.text}, after {steps}" if last.ending else f"{capital(steps)} so far"
+        since = f" from step {signals.first:,}" * bool(signals.first)
+        total = number_text(signals.values(REWARD).sum(dtype=float))
+        at_step = self.headline.text()
+        self.headline.setText(f"{went}. Return{since}: {total}{f' ({paid})' * bool(paid)}.")
+        if session.step and not session.playback.playing:
+            at_step = f"Step {session.step.index:,}: {at_step} {self.but_for.text()}"
+        self.but_for.say(at_step)
 
     def _offer(self) -> tuple[str, str]:
         blaming, step = self.session.blaming, self.session.playback.step
@@ -144,7 +184,7 @@ class AnswerPanel(Panel):
         if step and step.moments & FAILURES:
             return "Why did it fail?", "Find the last decision that could have avoided this"
         recording = self.session.recording
-        if step and step.ending and recording is not None:
+        if step and (step.ending or self.of_episode) and recording is not None:
             if (
                 first_failure(recording, recording.episode(self.session.playback.cursor))
                 is not None
@@ -153,6 +193,8 @@ class AnswerPanel(Panel):
                     "Why did it fail?",
                     "Find the last decision that could have avoided it",
                 )
+            if not recording.step(recording.episode(self.session.playback.cursor)[-1]).ending:
+                return "How does it end?", "Play on, and find where it fails or loses most"
             return "Where did it lose most?", "Find the step at which another action gains most"
         return "", ""
 

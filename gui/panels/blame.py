@@ -10,7 +10,7 @@ from butfor.gui.state.session import Session
 from butfor.gui.widgets import FAINT, Label, Panel, button, column, row, scrolling
 
 _ROWS_IN_VIEW = 6
-_FEWEST_COLUMNS, _CLOSE_COLUMNS = 12, 40
+_CLOSE_COLUMNS = 40
 _LEGEND = f"{TAKEN} what it did   {RESCUES} avoids the failure   {FAILS} still fails"
 
 
@@ -20,16 +20,15 @@ class BlamePanel(Panel):
     def __init__(self, session: Session, timeline: Timeline) -> None:
         super().__init__(session, "Blame")
         blaming, self.timeline = session.blaming, timeline
-        self.grid, self.plot = Grid(session), RegretPlot(session)
+        self.grid, self.plot = Grid(timeline.span), RegretPlot(timeline.span)
+        self.grid.chosen.connect(blaming.choose)
         tip = "Each cell changes one decision, and then lets the agent go on with the same luck"
         self.caption = Label(role=FAINT, wrap=False, tip=tip)
         self.caption.setMinimumWidth(1)
-        self.zoom = button("Whole episode", "Show every step, not only the nearest", self.refresh)
-        self.zoom.setCheckable(True)
         self.steer = button("Cancel", "", self._steer)
         self.dismiss = button("Close", "Put the blame away (Esc)", blaming.close)
         self.area = scrolling(self.grid)
-        foot = row((self.caption, 1), self.zoom, self.steer, self.dismiss)
+        foot = row((self.caption, 1), self.steer, self.dismiss)
         self.setLayout(column(self.area, self.plot, foot))
         self._followed: object = None
         blaming.changed.connect(self._show_or_hide)
@@ -37,9 +36,13 @@ class BlamePanel(Panel):
 
     def refresh(self) -> None:
         blaming, line = self.session.blaming, self.fontMetrics().height()
-        found, episode = blaming.found, blaming.episode
-        if episode is None:
+        found, episode, recording = blaming.found, blaming.episode, self.session.recording
+        if episode is None or recording is None:
             return
+        self.grid.found = self.plot.found = found
+        self.grid.domain, self.grid.choice = recording.domain, blaming.choice
+        actions = recording.summary["action"][episode.start - recording.first :]
+        self.grid.actions_taken, self.plot.busy = actions[: len(episode)], blaming.running
         self.timeline.pin(self._view(episode), episode.start + final_step(found) if found else None)
         has_grid = bool(found and found.failed and blaming.here)
         self.area.setVisible(has_grid)
@@ -53,27 +56,25 @@ class BlamePanel(Panel):
                 self._followed = chance
                 self.area.ensureVisible(0, round((chance.row + 0.5) * height), 0, height)
         for chart in (self.grid, self.plot):
-            chart.numbers = self.timeline.strip.numbers
             chart.update()
-        self.zoom.setVisible(blaming.here and len(episode) > _CLOSE_COLUMNS and has_grid)
         self.caption.setText(self._caption(found))
         text, tip = self._next_move(found)
         self.steer.setText(text)
         self.steer.setToolTip(tip)
         self.steer.setVisible(bool(text))
 
-    def _view(self, episode: range) -> range:
+    def _view(self, episode: range) -> range | None:
         """A long episode is shown around the steps that were searched, to keep cells legible."""
-        found, first, stop = self.session.blaming.found, 0, len(episode)
-        if found and found.failed and stop > _CLOSE_COLUMNS and not self.zoom.isChecked():
+        found, stop = self.session.blaming.found, len(episode)
+        if found and found.failed and stop > _CLOSE_COLUMNS:
             last = found.loop.lap_end if found.loop else final_step(found)
             earliest = found.last_chance.step if found.last_chance else found.searched.start
             earliest = min(earliest, last) if found.trials else last
             # Widen in large jumps, so that the columns stay still while the grid fills in.
             columns = _CLOSE_COLUMNS * ((last - earliest + 10) // _CLOSE_COLUMNS + 1)
             first = max(0, min(last + 6, stop) - columns)
-            stop = min(stop, first + columns)
-        return range(episode.start + first, episode.start + max(stop, first + _FEWEST_COLUMNS))
+            return episode[first : first + columns]
+        return None
 
     def _caption(self, found: Blame | None) -> str:
         blaming = self.session.blaming
@@ -115,7 +116,6 @@ class BlamePanel(Panel):
     def _show_or_hide(self) -> None:
         shown = self.session.blaming.episode is not None
         if self.isVisible() and not shown:
-            self.zoom.setChecked(False)
             self.timeline.pin(None)
         self.setVisible(shown)
         self.refresh_if_shown()

@@ -1,14 +1,16 @@
 """Blame's two charts, whose columns are those of the timeline: the grid, and regret and luck."""
 
-from PySide6.QtCore import QLineF, QRectF, Qt
+import numpy as np
+from PySide6.QtCore import QLineF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 
 from butfor.core.analysis.blame.findings import Blame, Estimate, Trial
-from butfor.core.analysis.blame.futures import change_of
+from butfor.core.analysis.blame.futures import Change, change_of
+from butfor.core.arrays import Array
+from butfor.core.environments.domain import Domain
 from butfor.core.present.sentences import lowered
 from butfor.gui.drawing import theme
-from butfor.gui.panels.timeline import StepColumns
-from butfor.gui.state.session import Session
+from butfor.gui.panels.columns import Span, StepColumns
 from butfor.gui.widgets import use_small_font
 
 RESCUE_COLOUR = theme.CAUSE_COLOURS[0]
@@ -22,14 +24,14 @@ _MEANINGS = {
 
 
 class BlameColumns(StepColumns):
-    @property
-    def found(self) -> Blame | None:
-        return self.session.blaming.found
+    def __init__(self, span: Span, name: str) -> None:
+        super().__init__(span, name)
+        self.found: Blame | None = None
 
     @property
     def start(self) -> int:
         """The number of the blamed episode's first step."""
-        return (self.session.blaming.episode or range(0)).start
+        return self.span.episode.start
 
     def steps_in_view(self) -> range:
         steps = self.found.steps if self.found else 0
@@ -46,8 +48,13 @@ class BlameColumns(StepColumns):
 class Grid(BlameColumns):
     """A row for each alternative. Pressing a cell plays its future."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, "What each other action would have led to")
+    chosen = Signal(object)
+
+    def __init__(self, span: Span) -> None:
+        super().__init__(span, "What each other action would have led to")
+        self.domain: Domain | None = None
+        self.choice: Change | None = None
+        self.actions_taken: Array = np.zeros(0)
 
     @property
     def row_height(self) -> int:
@@ -58,7 +65,7 @@ class Grid(BlameColumns):
         return QRectF(left, row * height, max(1, self.pitch - 1), height - 1)
 
     def tip_at(self, number: int, y: float) -> str:
-        found, domain, step = self.found, self.session.domain, number - self.start
+        found, domain, step = self.found, self.domain, number - self.start
         row = int(y // self.row_height)
         if not (found and domain and 0 <= step < found.steps and row < len(found.alternatives)):
             return ""
@@ -71,10 +78,10 @@ class Grid(BlameColumns):
         return "\n".join([*lines, "Click to play it beside what really happened."])
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        point, domain = event.position(), self.session.domain
+        point, domain = event.position(), self.domain
         trial = self._trial_at(self.number_at(point.x()), point.y())
         if trial and self.found and domain and point.x() >= self.gutter:
-            self.session.blaming.choose(change_of(self.found, domain, trial))
+            self.chosen.emit(change_of(self.found, domain, trial))
         else:
             super().mousePressEvent(event)
 
@@ -100,7 +107,7 @@ class Grid(BlameColumns):
                 painter.drawRect(self.cell(chance.step, chance.row).adjusted(1, 0, -1, 0))
 
     def _draw_trial(self, painter: QPainter, trial: Trial) -> None:
-        cell, choice = self.cell(trial.step, trial.row), self.session.blaming.choice
+        cell, choice = self.cell(trial.step, trial.row), self.choice
         chosen = choice and (choice.step, choice.actions) == (trial.step, trial.actions)
         if trial.rescued:
             held = len(trial.actions)
@@ -121,14 +128,11 @@ class Grid(BlameColumns):
 
     def _taken(self, step: int) -> int | None:
         """The row of the agent's own action, where the rows are whole actions."""
-        recording, found = self.session.recording, self.found
-        if recording is None or not found or step >= len(self.session.blaming.episode or ()):
+        domain, found = self.domain, self.found
+        if not (domain and found) or step >= len(self.actions_taken) or domain.action_range:
             return None
-        if recording.domain.action_range or len(found.alternatives) != len(
-            recording.domain.actions
-        ):
-            return None
-        return int(recording.summary["action"][self.start + step - recording.first])
+        by_action = len(found.alternatives) == len(domain.actions)
+        return int(self.actions_taken[step]) if by_action else None
 
     def _trial_at(self, number: int, y: float) -> Trial | None:
         place, trials = (
@@ -148,8 +152,9 @@ def _result(trial: Trial) -> str:
 class RegretPlot(BlameColumns):
     """A lane of bars for regret, and another for luck if the world has any."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, "Regret and luck at each step")
+    def __init__(self, span: Span) -> None:
+        super().__init__(span, "Regret and luck at each step")
+        self.busy = False
 
     @property
     def lanes(self) -> dict[str, tuple[Estimate | None, ...]]:
@@ -191,9 +196,8 @@ class RegretPlot(BlameColumns):
         span = f", {_figure(low)} to {_figure(high)}" if high - low > 1e-9 else ", 0" * bool(shown)
         self.draw_name(painter, name + span, top, height)
         if not shown:
-            busy = self.session.blaming.running
             painter.setPen(QColor(colours.faint))
-            words = "To be measured…" if busy else "Not measured at these steps"
+            words = "To be measured…" if self.busy else "Not measured at these steps"
             painter.drawText(
                 QRectF(self.gutter, top, 400, height), Qt.AlignmentFlag.AlignVCenter, words
             )
@@ -211,7 +215,7 @@ class RegretPlot(BlameColumns):
         for step, found in shown.items():
             left = self.left_of(self.start + step)
             good = (found.value < 0) == (name == "regret")
-            painter.fillRect(QRectF(left, top, width, height), QColor(colours.surface))
+            painter.fillRect(QRectF(left, top, width, height), theme.tint(colours.line, 0.16))
             bar = QRectF(left, y(0), width, y(found.value) - y(0)).normalized()
             painter.fillRect(bar, theme.tint(colours.accent if good else colours.warning, 0.7))
             painter.setPen(QColor(colours.faint))

@@ -15,6 +15,7 @@ from PySide6.QtGui import QColor, QFont, QImage, QPainter
 from PySide6.QtWidgets import (
     QCheckBox,
     QHeaderView,
+    QSizePolicy,
     QStackedLayout,
     QStyledItemDelegate,
     QStyleOptionViewItem,
@@ -30,7 +31,18 @@ from butfor.gui.drawing import theme
 from butfor.gui.drawing.bars import draw_bar
 from butfor.gui.drawing.seen import thumbnails
 from butfor.gui.state.session import Session
-from butfor.gui.widgets import FAINT, Label, Panel, column, named, row, tooltip, waiting_words
+from butfor.gui.widgets import (
+    FAINT,
+    Label,
+    Panel,
+    button,
+    card,
+    column,
+    named,
+    row,
+    tooltip,
+    waiting_words,
+)
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
@@ -118,9 +130,9 @@ class CauseTable(QAbstractTableModel):
 
 
 class _Bars(QStyledItemDelegate):
-    def __init__(self, session: Session, table: CauseTable) -> None:
+    def __init__(self, table: CauseTable) -> None:
         super().__init__(table)
-        self.session, self.table = session, table
+        self.table, self.highlight = table, ""
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         answer, colours = self.table.answer, theme.current()
@@ -128,11 +140,11 @@ class _Bars(QStyledItemDelegate):
             return
         cause, method = self.table.cause(index), _COLUMNS[index.column()]
         colour, cell = theme.cause_colour(cause.colour), QRectF(option.rect)
-        if cause.is_lit(self.session.highlight):
+        alone = cell.width() > 7 * option.fontMetrics.height()
+        if cause.is_lit(self.highlight):
             painter.fillRect(cell, theme.tint(colour, 0.22))
-        elif method == self.table.ranked_by:
+        elif method == self.table.ranked_by and not alone:
             painter.fillRect(cell, theme.tint(colours.accent, 0.08))
-        painter.fillRect(cell.adjusted(0, cell.height() - 1, 0, 0), theme.tint(colours.line, 0.6))
         cell.adjust(5, 1, -5, -1)
         text, flags = index.data(), Qt.AlignmentFlag.AlignVCenter
         if index.column() == 0:
@@ -147,8 +159,14 @@ class _Bars(QStyledItemDelegate):
             )
         elif method in self.table.bars:
             track = QRectF(cell.left(), cell.bottom() - 9, cell.width(), 8)
-            draw_bar(painter, track, self.table.bars[method][cause.player], colour, colours)
             flags = Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignRight
+            if alone:  # There is room for the number beside its bar.
+                figure = option.fontMetrics.horizontalAdvance(
+                    "0" * (11 if method == WHY_NOT else 7)
+                )
+                track = cell.adjusted(0, 3, -figure, -3)
+                flags = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
+            draw_bar(painter, track, self.table.bars[method][cause.player], colour, colours)
         painter.setPen(QColor(colours.text if cause in answer.leading else colours.faint))
         painter.drawText(cell, flags, text)
 
@@ -156,13 +174,16 @@ class _Bars(QStyledItemDelegate):
 class CausesPanel(Panel):
     cause_chosen = Signal(str)
     grouping_chosen = Signal(bool)
+    details_wanted = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Causes")
         self.model = CauseTable()
         self.table = table = named(QTableView(showGrid=False), "Causes by method")
         table.setModel(self.model)
-        table.setItemDelegate(_Bars(session, self.model))
+        self._bars = _Bars(self.model)
+        table.setItemDelegate(self._bars)
+        table.setFrameShape(QTableView.Shape.NoFrame)
         table.setMouseTracking(True)
         table.setTabKeyNavigation(False)
         table.setSelectionMode(QTableView.SelectionMode.NoSelection)
@@ -183,13 +204,19 @@ class CausesPanel(Panel):
         self.pages = QStackedLayout()
         self.pages.addWidget(self.waiting)
         self.pages.addWidget(table)
+        self.detailed = False
+        tip = "Show all four scores, and how each cause changes the action (D)"
+        self.more = button("All scores", tip, self.details_wanted.emit)
+        self.more.setCheckable(True)
         title = Label("Causes", bold=True, wrap=False, tip="What made the agent act so, best first")
-        self.setLayout(
-            column(
-                row(title, self.legend, None, self.grouped), (self.pages, 1), self.scale, margin=4
-            )
-        )
-        session.highlighted.connect(table.viewport().update)
+        self.legend.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        head = row(title, (self.legend, 1), self.grouped, self.more)
+        card(self).setLayout(column(head, (self.pages, 1), self.scale, margin=8))
+        session.highlighted.connect(self._light)
+
+    def _light(self) -> None:
+        self._bars.highlight = self.session.highlight
+        self.table.viewport().update()
 
     def refresh(self) -> None:
         session, answer, domain = self.session, self.session.answer, self.session.domain
@@ -198,25 +225,36 @@ class CausesPanel(Panel):
         shown = answer is not None and not answer.result.constant
         self.pages.setCurrentIndex(shown)
         self.waiting.setText(answer.headline if answer else waiting_words(session, "the causes"))
-        self.legend.setText(
-            "" if not answer else "exact" if answer.result.exact else "with 95% intervals"
-        )
-        self.scale.setText(scale_in_words(answer) if answer and shown else "")
+        method = "why not" if self.model.ranked_by == WHY_NOT else ""
+        method = method or (METHOD_NAMES[answer.method] if answer else "")
+        doubt = "exact" if answer and answer.result.exact else "95% intervals"
+        self.legend.setText("" if not answer else doubt if self.detailed else f"{method}, {doubt}")
+        scale = scale_in_words(answer) if answer and shown else ""
+        self.scale.say(scale * self.detailed)
+        self.legend.setToolTip(tooltip(scale))
+        self.more.setChecked(self.detailed)
         self.grouped.setVisible(bool(domain and domain.groups))
         self.grouped.setText(f"By {domain.group_word}" if domain else "")
         self.grouped.setChecked(
             (answer.explanation if answer else session.explaining).question.grouped
         )
-        metrics = self.fontMetrics()
-        self.table.verticalHeader().setDefaultSectionSize(metrics.height() + 10)
-        for section in range(1, len(METHODS) + 1):
-            self.table.setColumnWidth(section, metrics.horizontalAdvance("Importance") + 16)
-        # A "why not" takes the room of the methods that are not chosen.
-        why_not = self.model.ranked_by == WHY_NOT
+        self._show_columns(answer)
+
+    def _show_columns(self, answer: Answer | None) -> None:
+        """One ranking, unless all scores are wanted. A "why not" takes the room of three."""
+        metrics, ranked_by, table = self.fontMetrics(), self.model.ranked_by, self.table
+        wanted = {ranked_by}
+        if self.detailed:
+            wanted = {WHY_NOT, answer.method} if answer and ranked_by == WHY_NOT else {*METHODS}
+        table.verticalHeader().setDefaultSectionSize(metrics.height() + 10)
+        table.horizontalHeader().setVisible(self.detailed)
+        modes, width = QHeaderView.ResizeMode, metrics.horizontalAdvance("Importance") + 16
         for section, method in enumerate(_COLUMNS[1:], 1):
-            kept = method == WHY_NOT or (answer is not None and method == answer.method)
-            self.table.setColumnHidden(section, not kept if why_not else method == WHY_NOT)
-        self.table.setColumnWidth(len(METHODS) + 1, metrics.horizontalAdvance("0") * 20)
+            table.setColumnHidden(section, method not in wanted)
+            mode = modes.Fixed if self.detailed else modes.Stretch
+            table.horizontalHeader().setSectionResizeMode(section, mode)
+            if self.detailed:
+                table.setColumnWidth(section, width * (2 if method == WHY_NOT else 1))
 
     def leaveEvent(self, event: QEvent) -> None:
         self.session.set_highlight("")

@@ -16,6 +16,7 @@ from butfor.gui.widgets import (
     FAINT,
     Label,
     Panel,
+    card,
     column,
     row,
     tooltip,
@@ -26,6 +27,7 @@ from butfor.gui.widgets import (
 CENTRED = Qt.AlignmentFlag.AlignCenter
 _UNCLIPPED = CENTRED | Qt.TextFlag.TextDontClip
 TRIAL = "A trial asks the agent twice: cause kept, cause changed."
+_CLICK_HINT = "Click an action to ask."
 _TRIAL_TIP = f"{TRIAL} Some of the other causes, picked at random, are changed in both."
 
 
@@ -142,11 +144,15 @@ class ContrastPanel(Panel):
         self._chosen = ""
         tip = "The agent's action scores. Click another action to ask why it was not taken."
         self.title = title = Label("Why not…?", bold=True, wrap=False, tip=tip)
-        middle = row(self.scores, (self.chart, 1))
-        self.setLayout(
-            column(row(title, (self.subject, 1)), (middle, 1), self.statements, self.key, margin=4)
-        )
+        head, middle = row(title, (self.subject, 1)), row(self.scores, (self.chart, 1))
+        card(self).setLayout(column(head, (middle, 1), self.statements, self.key, margin=8))
+        self.set_detailed(False)
         session.highlighted.connect(self.refresh_if_shown)
+
+    def set_detailed(self, detailed: bool) -> None:
+        for part in (self.chart, self.subject, self.statements):
+            part.setVisible(detailed)
+        self.refresh_if_shown()
 
     def choose(self, cause_name: str) -> None:
         self._chosen = cause_name
@@ -168,11 +174,15 @@ class ContrastPanel(Panel):
         self.chart.update()
         self.subject.setText(cause.name if cause else "")
         continuous = session.domain is not None and session.domain.action_range is not None
-        self.title.setText("Effect on the action" if continuous else "Why not…?")
+        detailed = not self.chart.isHidden()
+        about_effect = "Effect on the action" if detailed else "The action"
+        self.title.setText(about_effect if continuous else "Why not…?")
         # Two lines are always kept, so that the chart stays still as the pointer moves.
         self.statements.setMinimumHeight(2 * self.statements.fontMetrics().lineSpacing())
         self.statements.setText(self._caption(answer, cause) if answer and cause else "")
-        self.key.setText(TRIAL if cause else "")
+        several = continuous and session.domain and len(session.domain.actions) > 1
+        hint = "Click one to explain it alone." * bool(several) if continuous else _CLICK_HINT
+        self.key.setText((TRIAL if detailed else hint) if cause else "")
 
     def _caption(self, answer: Answer, cause: Cause) -> str:
         result = answer.result

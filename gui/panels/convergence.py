@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtCore import QEvent, QLineF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QSizePolicy, QStackedLayout, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPen
+from PySide6.QtWidgets import QSizePolicy, QStackedLayout
 
 from butfor.core.attribution.wording import METHOD_NAMES
-from butfor.core.present.answers import Answer, Cause
+from butfor.core.present.answers import Answer
 from butfor.core.present.convergence import Convergence, Curve, estimates
 from butfor.core.study.metrics import METRICS
 from butfor.gui.drawing import theme
@@ -19,12 +19,13 @@ from butfor.gui.state.workers import Channel
 from butfor.gui.widgets import (
     FAINT,
     Label,
+    Legend,
     Panel,
     button,
+    card,
     choice,
     column,
     row,
-    use_small_font,
     waiting_words,
 )
 
@@ -34,43 +35,12 @@ if TYPE_CHECKING:
 MOST_CURVES = 5
 
 
-class _Legend(QWidget):
-    def __init__(self, session: Session) -> None:
-        super().__init__(accessibleName="The curves' causes")
-        self.session = session
-        self.entries: list[tuple[Cause, QPen]] = []
-        self.setMouseTracking(True)
-
-    def sizeHint(self) -> QSize:
-        return QSize(100, self.fontMetrics().height())
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            use_small_font(painter)
-            for place, (cause, pen) in enumerate(self.entries):
-                width, middle = self.width() / len(self.entries), self.height() / 2
-                painter.setPen(pen)
-                painter.drawLine(QLineF(place * width, middle, place * width + 16, middle))
-                painter.setPen(QColor(theme.current().text))
-                room = QRectF(place * width + 20, 0, width - 22, self.height())
-                elide = Qt.TextElideMode.ElideRight
-                name = painter.fontMetrics().elidedText(cause.name, elide, int(room.width()))
-                painter.drawText(room, Qt.AlignmentFlag.AlignVCenter, name)
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        place = int(event.position().x() / self.width() * len(self.entries))
-        if 0 <= place < len(self.entries):
-            self.session.set_highlight(self.entries[place][0].name)
-
-    def leaveEvent(self, event: QEvent) -> None:
-        self.session.set_highlight("")
-
-
 class ConvergencePanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Convergence")
         self.curves: Curves | None = None
-        self.legend, self.waiting = _Legend(session), Label(role=FAINT)
+        self.detailed = False
+        self.legend, self.waiting = Legend("The curves' causes"), Label(role=FAINT)
         self.waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.status = Label(role=FAINT, wrap=False)
         self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -83,7 +53,8 @@ class ConvergencePanel(Panel):
         tip = "Each estimate and its 95% band, as samples come in"
         title = row(Label("Convergence", bold=True, wrap=False, tip=tip), None, self.what)
         foot = row((self.status, 1), self.toggle)
-        self.setLayout(column(title, (self.pages, 1), self.legend, foot, margin=4))
+        card(self).setLayout(column(title, (self.pages, 1), self.legend, foot, margin=8))
+        self.legend.pointed.connect(session.set_highlight)
         self._measuring = Channel(session.background, session.failed.emit)
         self._importing = Channel(session.background, session.failed.emit)
         session.highlighted.connect(self.refresh_if_shown)
@@ -101,12 +72,11 @@ class ConvergencePanel(Panel):
         running = session.explaining.running and not session.playback.playing
         self.toggle.setText("Stop" if running else "Continue")
         self.toggle.setEnabled(running or session.explaining.can_continue)
+        self.what.setVisible(self.detailed or self.what.currentIndex() > 0)
         self.status.setText(
             _status(answer, running, self.what.currentIndex() > 0) if answer else ""
         )
         self.status.setToolTip(self.status.text())
-        self.legend.entries = []
-        self.legend.update()
         self._measuring.cancel()
         watching = session.playback.playing and not session.touring
         if watching or not (self.curves and answer and answer.explanation.history):
@@ -115,6 +85,7 @@ class ConvergencePanel(Panel):
             drawable = answer and answer.explanation.history and not watching
             self.waiting.setText("Loading the plot…" if drawable else words)
             self.pages.setCurrentIndex(0)
+            self.legend.show_entries([])
         elif self.what.currentIndex() == 0:
             self._plot_estimates(self.curves, answer)
         else:
@@ -145,7 +116,8 @@ class ConvergencePanel(Panel):
         for curve in plot.curves:
             lit = curve.cause and curve.cause.is_lit(self.session.highlight)
             pens.append(curve_pen(curve, theme.current(), 3 if lit else 1.5))
-            self.legend.entries += [(curve.cause, pens[-1])] if curve.cause else []
+        named = zip(plot.curves, pens, strict=True)
+        self.legend.show_entries([("", QPen(pen), c.cause.name) for c, pen in named if c.cause])
         curves.draw(plot, pens)
         self.pages.setCurrentIndex(1)
 

@@ -62,7 +62,7 @@ class Stage(ShotView):
         self.setAccessibleDescription(session.answer.headline if session.answer else "")
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(360, 7 * self.fontMetrics().height())
+        return QSize(300, 5 * self.fontMetrics().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)

@@ -1,19 +1,33 @@
-"""Everything played: actions, rewards, endings, key moments and notes."""
+"""The episode over time: its key moments, notes, actions and rewards, and its other signals."""
 
 from collections.abc import Mapping
 
 import numpy as np
-from PySide6.QtCore import QEvent, QLineF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QSizePolicy, QSlider, QToolTip, QWidget
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QSizePolicy, QSlider
 
-from butfor.core.arrays import Array
+from butfor.core.present.signals import FEW_FEATURES, Signal, number_text
 from butfor.core.recording.recorded_blame import Marks
 from butfor.core.recording.recording import Recording
 from butfor.core.steps import FAILURES, KEY_MOMENTS, Moment
 from butfor.gui.drawing import theme
+from butfor.gui.drawing.signals import ACTION_STRIP, REWARD_STRIP, Traces, other_pen
+from butfor.gui.panels.columns import FEWEST_COLUMNS, Span
+from butfor.gui.panels.signals import PathView, SignalColumns, SignalList
 from butfor.gui.state.session import Session
-from butfor.gui.widgets import FAINT, Label, Panel, column, named, row, tooltip, use_small_font
+from butfor.gui.widgets import (
+    Label,
+    Legend,
+    Panel,
+    button,
+    card,
+    column,
+    named,
+    row,
+    text_box,
+    use_small_font,
+)
 
 CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip
 MARKS = {
@@ -22,7 +36,8 @@ MARKS = {
     Moment.CLOSE_CALL: ("◆", "close call"),
 }
 LAST_CHANCE = "⚑"
-_FEWEST_COLUMNS, _MOST_COLUMNS = 40, 500
+_FIRST_COLUMNS = 20
+_BY_THE_AXIS = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 def key_moment(
@@ -41,226 +56,254 @@ def _stuck(marks: Marks) -> str:
     return f"{'stalled' if marks.loop.stall else 'in a loop'} from step {marks.loop.start}"
 
 
-class StepColumns(QWidget):
-    """A widget with a column for each step in view. Pressing or dragging on it seeks."""
-
-    def __init__(self, session: Session, name: str) -> None:
-        super().__init__(accessibleName=name)
-        self.session, self.numbers = session, range(0)
-        self.setMouseTracking(True)
-
-    @property
-    def gutter(self) -> int:
-        return 8 * self.fontMetrics().height()
-
-    @property
-    def pitch(self) -> float:
-        return (self.window().width() - self.gutter - 36) / max(1, len(self.numbers))
-
-    def left_of(self, number: float) -> float:
-        return self.gutter + (number - self.numbers.start) * self.pitch
-
-    def number_at(self, x: float) -> int:
-        return self.numbers.start + int((x - self.gutter) // self.pitch)
-
-    def tip_at(self, number: int, y: float) -> str:
-        raise NotImplementedError
-
-    def draw_cursor(self, painter: QPainter) -> None:
-        if self.session.playback.cursor in self.numbers:
-            left = self.left_of(self.session.playback.cursor)
-            painter.setPen(QPen(QColor(theme.current().accent), 2))
-            painter.drawRect(QRectF(left, 1, max(self.pitch - 1, 1), self.height() - 2))
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        if event.position().x() >= self.gutter:
-            self.session.playback.seek(self.number_at(event.position().x()))
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        number = self.number_at(event.position().x())
-        if event.buttons() and number in self.numbers and number != self.session.playback.cursor:
-            self.session.playback.seek(number)
-
-    def event(self, event: QEvent) -> bool:
-        if isinstance(event, QHelpEvent):
-            number, recording = self.number_at(event.pos().x()), self.session.recording
-            held = recording is not None and recording.first <= number < recording.end
-            tip = self.tip_at(number, event.pos().y()) if held and number in self.numbers else ""
-            QToolTip.showText(event.globalPos(), tooltip(tip) if tip else "", self)
-            return True
-        return super().event(event)
+def _colour_of(moment: Moment) -> QColor:
+    return QColor(theme.current().danger if moment == FAILURES else theme.current().warning)
 
 
-class Strip(StepColumns):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, "Actions, rewards and key moments of nearby steps")
+class Strip(SignalColumns):
+    """What is always in sight: the steps' numbers, their marks, the action and the reward."""
+
+    def __init__(self, span: Span) -> None:
+        super().__init__(span, "Key moments, actions and rewards of this episode")
+        self.recording: Recording | None = None
+        self.blamed: Mapping[int, Marks] = {}
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
 
     def sizeHint(self) -> QSize:
-        return QSize(300, round(2.9 * self.fontMetrics().height()))
+        return QSize(300, round(self.rows()[-1][1].bottom()))
+
+    @property
+    def _line(self) -> int:
+        return self.fontMetrics().height()
+
+    def rows(self) -> list[tuple[Signal, QRectF]]:
+        traces, line = self.traces, self._line
+        bands = len(traces.others) + 1 if traces else 1
+        lines = 2.2 if traces and traces.domain.action_range else 0.4 + bands
+        action = QRectF(0, round(1.9 * line), self.width(), round(lines * line))
+        reward = QRectF(0, action.bottom(), self.width(), round(2.2 * line))
+        return [(ACTION_STRIP, action), (REWARD_STRIP, reward)]
 
     def tip_at(self, number: int, y: float) -> str:
-        recording = self.session.recording
+        recording = self.recording
         assert recording is not None
         step = recording.step(number)
         lines = [
             f"Seed {step.seed}, step {step.index}: {recording.domain.action_name(step.action)}"
         ]
-        lines += [f"Reward {step.reward:.3g}", step.ending.text if step.ending else step.failure]
+        lines += [f"Reward {number_text(step.reward)}"]
+        lines += [f"  {name}: {number_text(paid)}" for name, paid in step.terms.items() if paid]
+        lines += [step.ending.text if step.ending else step.failure]
         lines += [
             words.capitalize() for moment, (_, words) in MARKS.items() if moment & step.moments
         ]
-        for first, marks in self.session.blaming.marks(range(number, number + 1)).items():
+        for first, marks in self.blamed.items():
             lines += ["Last chance"] * (marks.last_chance == number - first)
             if marks.loop and marks.loop.start <= number - first < marks.steps:
                 lines.append(_stuck(marks).capitalize())
         lines += [note.caption or "Bookmark" for note in recording.notes_at(number)]
         return "\n".join(filter(None, lines))
 
+    def moments(self) -> dict[Moment, list[int]]:
+        """The numbers of the marked steps in view. Marks that would overlap are left out."""
+        episode, numbers, found = self.span.episode, self.numbers, {}
+        if (recording := self.recording) is None:
+            return {}
+        start, stop = max(numbers.start, episode.start), min(numbers.stop, episode.stop)
+        moments = recording.summary["moments"][start - recording.first : stop - recording.first]
+        taken = np.zeros(0)
+        for moment in MARKS:
+            marked = np.flatnonzero(moments & int(moment))
+            slots = marked // max(1, np.ceil(0.7 * self._line / self.pitch))
+            slots, firsts = np.unique(slots, return_index=True)
+            if len(free := marked[firsts[~np.isin(slots, taken)]]):
+                found[moment], taken = (start + free).tolist(), np.r_[taken, slots]
+        return found
+
     def paintEvent(self, event: QPaintEvent) -> None:
-        recording, colours = self.session.recording, theme.current()
+        if self.recording is None or self.traces is None:
+            return
         with QPainter(self) as painter:
             use_small_font(painter)
-            third = self.height() / 3
-            painter.setPen(QColor(colours.faint))
-            for place, name in enumerate(("moments, notes", "action", "reward")):
-                side = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-                painter.drawText(QRectF(0, place * third, self.gutter - 8, third), side, name)
-            lane = QRectF(self.gutter, third, self.pitch * len(self.numbers), third)
-            painter.fillRect(lane, theme.tint(colours.line, 0.25))
-            if recording is not None and len(recording):
-                start = max(self.numbers.start, recording.first)
-                rows = recording.summary[
-                    start - recording.first : self.numbers.stop - recording.first
-                ]
-                blamed = self.session.blaming.marks(self.numbers)
-                self._draw_steps(painter, recording, start, rows)
-                self._draw_blame(painter, recording, blamed)
-                self._draw_notes(painter, recording)
-                self.draw_cursor(painter)
+            strips = self.paint_strips(painter, self.traces)
+            strips.ruler(0)
+            painter.drawText(QRectF(0, 0, self.gutter - 8, strips.line), _BY_THE_AXIS, "step")
+            painter.translate(0, strips.line)
+            height = self.rows()[0][1].top() - strips.line
+            for moment, numbers in self.moments().items():
+                painter.setPen(_colour_of(moment))
+                for number in numbers:
+                    cell = QRectF(self.left_of(number), 0, self.pitch, height)
+                    painter.drawText(cell, CENTRED, MARKS[moment][0])
+            self._draw_blame(painter, height)
+            self._draw_notes(painter, self.recording, height)
 
-    def _draw_steps(self, painter: QPainter, recording: Recording, start: int, rows: Array) -> None:
-        colours, domain, pitch = theme.current(), recording.domain, self.pitch
-        third, width = self.height() / 3, max(pitch - 1, 1)
-        limits = domain.action_range
-        low, high = (limits[0][0], limits[1][0]) if limits else (0, len(domain.actions) - 1)
-        choices = range(0 if limits else len(domain.actions))
-        least, most = rows["reward"].min(initial=0), rows["reward"].max(initial=0)
-        scale = (third - 3) / (most - least or 1)
-        ink, faint, line = QColor(colours.text), QColor(colours.faint), QColor(colours.line)
-        plain, explained = QColor(colours.surface), theme.tint(colours.accent, 0.3)
-        for number, (_, index, action, reward, moments) in enumerate(rows.tolist(), start):
-            left = self.gutter + (number - self.numbers.start) * pitch
-            cell = QRectF(left, third, width, third)
-            painter.fillRect(cell, explained if number in recording.explained else plain)
-            painter.setPen(ink)
-            symbol = domain.symbol(int(action)) if action in choices else ""
-            if symbol and pitch >= max(11, painter.fontMetrics().horizontalAdvance(symbol)):
-                painter.drawText(cell, CENTRED, symbol)
-            else:
-                # Up is more of a continuous action. Choices run down in the order of their list.
-                share = (action - low) / (high - low or 1)
-                y = third + (third - 2) * (1 - share if limits else share)
-                painter.fillRect(QRectF(left, y, width, 2), ink)
-            bar = QRectF(left, 2 * third + 2 + most * scale, width, -reward * scale).normalized()
-            painter.fillRect(bar, line if reward > 0 else faint)
-            if moments & Moment.ENDING or index == 0:
-                x = left + pitch * bool(index) - 0.5
-                painter.drawLine(QLineF(x, 0, x, self.height()))
-            if mark := next((moment for moment in MARKS if moment & moments), None):
-                painter.setPen(QColor(colours.danger if mark == FAILURES else colours.warning))
-                painter.drawText(QRectF(left, 0, width, third - 2), CENTRED, MARKS[mark][0])
-
-    def _draw_blame(
-        self, painter: QPainter, recording: Recording, blamed: Mapping[int, Marks]
-    ) -> None:
-        colours, third, in_view = theme.current(), self.height() / 3, self.numbers
-        for first, marks in blamed.items():
+    def _draw_blame(self, painter: QPainter, height: float) -> None:
+        colours, in_view = theme.current(), self.numbers
+        for first, marks in self.blamed.items():
             start = max(first + marks.loop.start, in_view.start) if marks.loop else in_view.stop
-            stop = min(first + marks.steps - 1, in_view.stop, recording.end)
+            stop = min(first + marks.steps - 1, in_view.stop, self.span.episode.stop)
             if start < stop:
-                band = QRectF(self.left_of(start), 0, (stop - start) * self.pitch, third - 2)
-                painter.fillRect(band, QColor(colours.window))
+                band = QRectF(self.left_of(start), 0, (stop - start) * self.pitch, height)
+                painter.fillRect(band, QColor(colours.surface))
                 painter.fillRect(band, theme.tint(colours.warning, 0.25))
                 painter.setPen(QColor(colours.text))
                 painter.drawText(band, Qt.AlignmentFlag.AlignCenter, _stuck(marks))
             if marks.last_chance is not None and first + marks.last_chance in in_view:
                 text = f"{LAST_CHANCE} last chance"
                 roomy = painter.fontMetrics().horizontalAdvance(text) < self.pitch
-                width = max(self.pitch - 1, third)
+                width = max(self.pitch - 1, height)
                 middle = self.left_of(first + marks.last_chance + 0.5)
-                flag = QRectF(middle - width / 2, 0, width, third - 1)
-                painter.fillRect(flag, QColor(colours.accent))
+                flag = QRectF(middle - width / 2, 0, width, height)
+                painter.fillRect(flag, QColor(colours.danger))
                 painter.setPen(QColor(colours.surface))
                 painter.drawText(flag, CENTRED, text if roomy else LAST_CHANCE)
 
-    def _draw_notes(self, painter: QPainter, recording: Recording) -> None:
-        accent, third = QColor(theme.current().accent), self.height() / 3
+    def _draw_notes(self, painter: QPainter, recording: Recording, height: float) -> None:
+        accent = QColor(theme.current().accent)
         painter.setPen(accent)
         for note in recording.notes.values():
-            first, stop = max(note.first, self.numbers.start), min(note.last + 1, self.numbers.stop)
+            first = max(note.first, self.numbers.start)
+            stop = min(note.last + 1, self.numbers.stop, self.span.episode.stop)
             if first < stop:
                 left = self.left_of(first)
-                painter.fillRect(QRectF(left, third - 3, self.left_of(stop) - left - 1, 3), accent)
+                painter.fillRect(QRectF(left, height - 2, self.left_of(stop) - left - 1, 3), accent)
                 painter.drawText(
-                    QRectF(left, 0, 10, third - 2), CENTRED, "★" if note.bookmark else "✎"
+                    QRectF(left, 0, 10, height), CENTRED, "★" if note.bookmark else "✎"
                 )
 
 
 class Timeline(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Timeline")
-        self.strip = Strip(session)
+        self.span = span = Span(self)
+        self.strip, self.signals, self.path = Strip(span), SignalList(span), PathView()
         self.slider = named(QSlider(Qt.Orientation.Horizontal), "Step in everything played")
         self.slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.slider.setToolTip("Everything played. The arrow keys step; [ and ] find key moments.")
-        self.slider.actionTriggered.connect(
-            lambda: session.playback.seek(self.slider.sliderPosition())
+        self.slider.setToolTip(
+            "Every episode played. The arrow keys step; [ and ] find key moments."
         )
-        self.position = Label(wrap=False)
-        legend = "   ".join(" ".join(mark) for mark in MARKS.values())
-        tip = "The 5% of decisions with the most to lose, and the 5% with the narrowest lead"
-        foot = row(self.position, (self.slider, 1), Label(legend, FAINT, wrap=False, tip=tip))
-        self.rows = column(foot, self.strip)
-        self.setLayout(self.rows)
-        self.setContentsMargins(8, 0, 8, 4)
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.position, self.legend = Label(bold=True, wrap=False), Legend("What the marks mean")
+        self.legend.setToolTip(
+            "High stakes are the 5% of decisions with the most to lose, and close calls the 5% "
+            "with the narrowest lead"
+        )
+        self.search = text_box("Search signals", "Search", "List only signals with these words")
+        self.search.setClearButtonEnabled(True)
+        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.unzoom = button("Whole episode", "Zoom out. The mouse wheel zooms too", span.zoom_out)
+        head = row(self.position, (self.slider, 2), (self.legend, 5), self.unzoom, self.search)
+        self.rows = column()
+        """For other charts with the same columns."""
+        card(self).setLayout(column(head, self.strip, self.rows, (self.signals, 1), margin=6))
         self.pinned: range | None = None
         self._pinned_at: int | None = None
-        session.annotated.connect(self.strip.update)
-        session.explaining.kept.connect(self.strip.update)
+        self._ranking: list[str] = []
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.expand(False)
+
+        seek = session.playback.seek
+        self.slider.actionTriggered.connect(lambda: seek(self.slider.sliderPosition()))
+        span.sought.connect(seek)
+        span.changed.connect(lambda: self.unzoom.setVisible(span.numbers != span.whole))
+        self.path.sought.connect(lambda step: seek(span.cursor + step - self._index()))
+        self.search.textChanged.connect(self.refresh)
+        self.search.returnPressed.connect(self.setFocus)
+        self.signals.pointed.connect(session.set_highlight)
+        for signal in (session.annotated, session.highlighted, session.tracing.changed):
+            signal.connect(self.refresh_if_shown)
+        session.blaming.changed.connect(self.refresh_if_shown)
         session.opened.connect(self._start_over)
+
+    def expand(self, expanded: bool) -> None:
+        """List every signal, and not only the action and the reward."""
+        policy = QSizePolicy.Policy
+        self.setSizePolicy(policy.Preferred, policy.Expanding if expanded else policy.Fixed)
+        for part in (self.signals, self.search):
+            part.setVisible(expanded)
+        self.refresh_if_shown()
 
     def pin(self, numbers: range | None, also_at: int | None = None) -> None:
         """Keep these steps in view while the cursor is among them, or at `also_at`."""
-        self.pinned, self._pinned_at = numbers, also_at
-        self.refresh()
+        if (numbers, also_at) != (self.pinned, self._pinned_at):
+            self.pinned, self._pinned_at = numbers, also_at
+            self.refresh()
 
     def refresh(self) -> None:
-        recording, playback = self.session.recording, self.session.playback
-        self.slider.setEnabled(playback.step is not None)
-        self.position.setMinimumWidth(self.fontMetrics().horizontalAdvance("0") * 30)
-        self.strip.update()
-        if recording is None or playback.step is None:
+        session, zero = self.session, self.fontMetrics().horizontalAdvance("0")
+        recording, step, cursor = session.recording, session.playback.step, session.playback.cursor
+        self.slider.setEnabled(step is not None)
+        self.position.setMinimumWidth(33 * zero)
+        self.search.setFixedWidth(18 * zero)
+        traces = session.traces()
+        self.strip.recording, self.strip.traces, self.signals.traces = recording, traces, traces
+        if traces:
+            self.strip.setFixedHeight(self.strip.sizeHint().height())
+        if recording is None or step is None:
             self.position.setText("Nothing played yet")
+            self.span.follow(0, range(0), range(0), None)
             return
-        cursor, episode = playback.cursor, recording.episode(playback.cursor)
+        episode = recording.episode(cursor)
         self.slider.setRange(recording.first, recording.end - 1)
         if not self.slider.isSliderDown():
             self.slider.setValue(cursor)
-        earned = recording.summary["reward"][
-            episode.start - recording.first : cursor - recording.first
+        rewards = recording.summary["reward"][episode.start - recording.first :]
+        earned = number_text(rewards[: cursor - episode.start].sum())
+        self.position.setText(f"Seed {step.seed} · step {step.index} · return {earned}")
+        self.strip.blamed = session.blaming.marks(episode)
+        is_pinned = self.pinned and (cursor in self.pinned or cursor == self._pinned_at)
+        whole = self._whole(recording, episode, traces)
+        self.span.follow(cursor, episode, whole, self.pinned if is_pinned else None)
+        if traces:
+            self._fill_legend(traces)
+        if not self.signals.isHidden():
+            self._list(traces)
+        if not self.path.isHidden():
+            self.path.show_traces(traces)
+
+    def _index(self) -> int:
+        return self.strip.index_of(self.span.cursor)
+
+    def _whole(self, recording: Recording, episode: range, traces: Traces | None) -> range:
+        """An episode that is being played gets room in jumps, so that its steps stay still."""
+        count = len(episode)
+        ended = recording.summary["moments"][episode[-1] - recording.first] & Moment.ENDING
+        if self.session.playback.live and episode.stop == recording.end and not ended:
+            count = _FIRST_COLUMNS << ((count - 1) // _FIRST_COLUMNS).bit_length()
+        for _, other in traces.others if traces else ():
+            reach = other.steps.stop - self.strip.index_of(episode.start)
+            count = max(count, min(reach, 2 * len(episode) + 100))
+        return range(episode.start, episode.start + max(count, FEWEST_COLUMNS))
+
+    def _fill_legend(self, traces: Traces) -> None:
+        colours = theme.current()
+        entries: list[tuple[str, QPen, str]] = [
+            ("", other_pen(place, colours), name) for place, (name, _) in enumerate(traces.others)
         ]
-        step = playback.step
-        self.position.setText(f"Seed {step.seed} · step {step.index} · return {earned.sum():.1f}")
-        if self.pinned and (cursor in self.pinned or cursor == self._pinned_at):
-            self.strip.numbers = self.pinned
-        elif cursor not in self.strip.numbers or self.strip.numbers.start < recording.first:
-            columns = int(np.clip(1.5 * len(episode), _FEWEST_COLUMNS, _MOST_COLUMNS))
-            start = max(episode.start, cursor - columns * 2 // 3)
-            start = max(recording.first, min(start, cursor - columns // 4))
-            self.strip.numbers = range(start, start + columns)
+        if self.signals.isHidden():  # Otherwise each term has a strip with its name.
+            terms = traces.signals.of_kind("term")
+            entries += [("■", QPen(traces.colour(one, colours)), one.name) for one in terms]
+        for moment in self.strip.moments():
+            entries.append((MARKS[moment][0], QPen(_colour_of(moment)), MARKS[moment][1]))
+        self.legend.show_entries(entries)
+
+    def _list(self, traces: Traces | None) -> None:
+        """The order stays while estimates wobble, and until another step is explained."""
+        listed, words = [], self.search.text().casefold().split()
+        if traces:
+            leading = {one.name for one in traces.signals.of_kind("feature") if traces.rank(one)}
+            final = traces.answer and traces.answer.explanation.finished
+            if final or leading - set(self._ranking[: len(leading) + 2]):
+                self._ranking = list(traces.causes)
+            listed = traces.signals.in_order(
+                self._ranking, min(max(3, self.signals.room), FEW_FEATURES)
+            )
+        found = [s for s in listed if all(w in f"{s.kind} {s.name}".casefold() for w in words)]
+        self.search.setPlaceholderText(f"Search {len(listed)} signals")
+        waiting = "Reading the episode…" if self.session.tracing.busy else "No other signals."
+        self.signals.show_signals(found, "No signal has that name." if listed else waiting)
 
     def _start_over(self) -> None:
-        self.strip.numbers, self.pinned = range(0), None
+        self.pinned, self._ranking = None, []
+        self.path.start_over()
         self.refresh()

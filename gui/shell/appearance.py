@@ -5,6 +5,7 @@ from PySide6.QtGui import QFont, QGuiApplication
 from PySide6.QtWidgets import QApplication, QWidget
 
 from butfor.gui.drawing import theme
+from butfor.gui.drawing.theme import style_sheet
 from butfor.gui.widgets import Label
 
 PRESENTATION_SCALE = 1.45
@@ -28,6 +29,7 @@ class Appearance(QObject):
         font = QFont(self._font)
         font.setPointSizeF(font.pointSizeF() * (PRESENTATION_SCALE if self.presenting else 1))
         QApplication.setFont(font)
+        self._window.setStyleSheet(self._window.styleSheet())  # or styled widgets keep their font
         for label in self._window.findChildren(Label):
             QApplication.sendEvent(label, QEvent(QEvent.Type.ApplicationFontChange))
         self.changed.emit()
@@ -37,4 +39,5 @@ class Appearance(QObject):
 
     def _apply_theme(self) -> None:
         theme.apply(self.theme)
+        self._window.setStyleSheet(style_sheet(theme.current()))
         self.changed.emit()

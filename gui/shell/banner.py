@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QProgressBar, QWidget
 
@@ -55,7 +55,10 @@ class Banner(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         colour = QColor(getattr(theme.current(), self._colour))
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), theme.tint(colour, 0.16))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(theme.tint(colour, 0.16))
+            painter.drawRoundedRect(self.rect(), 8, 8)
 
     def _show(self, text: str, offers: tuple[Offer, ...], colour: str = "accent") -> None:
         self._offers, self._colour = offers, colour

@@ -16,7 +16,7 @@ from butfor.gui.shell.files import Files
 from butfor.gui.shell.on_screen import CONVERGENCE, STEP
 from butfor.gui.shell.saving import Saving
 from butfor.gui.shell.tour import Tour
-from butfor.gui.shell.workspace import Workspace
+from butfor.gui.shell.workspace import DEPTHS, Workspace
 from butfor.resources import demos
 
 _TITLES = "&File", "&Edit", "&Play", "E&xplain", "&Tools", "&View", "&Help"
@@ -42,6 +42,7 @@ class Menus:
             build()
         for signal in (self._session.changed, self._session.opened, self._session.annotated):
             signal.connect(self.refresh)
+        workspace.depth_changed.connect(self.refresh)
         self.refresh()
 
     def refresh(self) -> None:
@@ -50,7 +51,7 @@ class Menus:
         actions["play"].setText("&Pause" if playing else "&Play")
         actions["play"].setIconText("❚❚ Pause" if playing else "▶ Play")
         actions["record"].setText("Stop &recording" if recording else "&Record…")
-        actions["record"].setIconText("■ Stop recording" if recording else "● Record")
+        actions["record"].setIconText("■ Stop recording")
         for name in ("record", "new_episode", "sample"):
             actions[name].setEnabled(self._playback.live)
         actions["load_agent"].setVisible(session.recording is not None and not session.setup)
@@ -58,6 +59,9 @@ class Menus:
         actions["example"].setChecked(session.show_example)
         actions["grouped"].setChecked(session.question.grouped)
         actions["grouped"].setEnabled(bool(session.domain and session.domain.groups))
+        actions["details"].setChecked(self._workspace.tools.causes.detailed)
+        for depth in DEPTHS:
+            actions[depth].setChecked(depth == self._workspace.depth)
         actions["overlay"].setChecked(session.overlay_in_play)
         actions["presentation"].setChecked(self._appearance.presenting)
         actions[session.view.method].setChecked(True)
@@ -176,8 +180,6 @@ class Menus:
         add("blame", "Wh&y did it fail?", "Y", session.ask_blame, tip)
         tip = "Explain every step of this episode"
         add("explain_episode", "&Causes over time", "E", space.heat_map.explain_episode, tip)
-        tip = "All episodes, and what is wrong with this agent"
-        toggle("run", "A&udit", "U Alt+Up", lambda: space.show_run(not space.shows_run), tip)
         self._menu.addSeparator()
         toggle("example", "&Show me the but-for world", "S", space.answer.show_me.click)
         with self._within("&Rank by"):
@@ -185,6 +187,8 @@ class Menus:
             for key, method in enumerate(METHODS, 1):
                 rank, words = partial(session.look, method=method, rival=None), METHOD_WORDS[method]
                 group.addAction(toggle(method, words.name, str(key), rank, words.meaning))
+        tip = "All four scores, and how each cause changes the action"
+        toggle("details", "&All scores", "D", space.tools.toggle_details, tip)
         toggle("grouped", "&Group features", "G", space.toggle_grouping, "By car or object")
         self._key("continue", "C", space.tools.convergence.stop_or_continue)
 
@@ -197,6 +201,13 @@ class Menus:
 
     def _view(self) -> None:
         toggle, appearance, group = self._toggle, self._appearance, QActionGroup(self._window)
+        space, tip = self._workspace, "All episodes, and what is wrong with this agent"
+        toggle("run", "&Run", "U Alt+Up", lambda: space.show_run(not space.shows_run), tip)
+        tip = "Features, actions and rewards over this episode"
+        toggle("episode", "&Episode", "V", space.toggle_signals, tip)
+        toggle("step", "S&tep", "", partial(space.go_to, "step"), "Why it chose this action")
+        self._key("search", "/", self._search)
+        self._menu.addSeparator()
         tip = "A rough answer at every step, without pausing"
         toggle("overlay", "&Overlay during play", "L", self._session.toggle_overlay_in_play, tip)
         tip = "Larger text, and only the picture and the sentences"
@@ -206,6 +217,13 @@ class Menus:
         with self._within("&Theme"):
             for name, text in themes.items():
                 group.addAction(toggle(name, text, "", partial(appearance.set_theme, name)))
+
+    def _search(self) -> None:
+        search = self._workspace.timeline.search
+        if not search.isVisible():
+            self._workspace.go_to("episode")
+        search.setFocus()
+        search.selectAll()
 
     def _help(self) -> None:
         offers = self._workspace.offers

@@ -16,6 +16,7 @@ class Preferences:
     def __init__(self, workspace: Workspace, settings: QSettings) -> None:
         self._window, self._settings, self._offers = workspace.window(), settings, workspace.offers
         self._session, self._appearance = workspace.session, workspace.appearance
+        self._causes = workspace.tools.causes
         session, appearance = self._session, self._appearance
         if isinstance(geometry := settings.value("geometry"), QByteArray):
             self._window.restoreGeometry(geometry)
@@ -28,6 +29,10 @@ class Preferences:
             appearance.toggle_presentation()
         if settings.value("overlay", False, bool):
             session.toggle_overlay_in_play()
+        if settings.value("details", False, bool):
+            workspace.tools.toggle_details()
+        with suppress(ValueError):
+            session.jobs = max(0, int(str(settings.value("jobs", 0)))) or None
         with suppress(ValueError, TypeError, KeyError):  # the file may have been edited by hand
             saved = json.loads(str(settings.value("explaining", "{}")))
             session.playback.speed = SPEEDS[SPEEDS.index(saved["speed"])]
@@ -41,6 +46,8 @@ class Preferences:
         settings.setValue("theme", self._appearance.theme)
         settings.setValue("presentation", self._appearance.presenting)
         settings.setValue("overlay", session.overlay_in_play)
+        settings.setValue("details", self._causes.detailed)
+        settings.setValue("jobs", session.jobs or 0)
         view, budget = session.view, vars(session.explaining.budget)
         saved = {"speed": session.playback.speed, "method": view.method, "top_k": view.top_k}
         settings.setValue("explaining", json.dumps(saved | {"budget": budget}))

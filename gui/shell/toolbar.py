@@ -1,4 +1,4 @@
-"""The toolbar: the environment, agent and seed, the play buttons, and the speed."""
+"""The toolbar: what is watched, the three depths, and the play buttons."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -14,9 +14,10 @@ from butfor.core.rollout.request import Request
 from butfor.core.rollout.rollout import MAX_SEED
 from butfor.core.rollout.setup import Setup
 from butfor.gui.dialogs import SOLVED_ENVIRONMENTS
+from butfor.gui.shell.workspace import DEPTHS, Depth
 from butfor.gui.state.playback import SPEEDS
 from butfor.gui.state.session import Session
-from butfor.gui.widgets import FAINT, Label, choice, fill, named, tooltip
+from butfor.gui.widgets import FAINT, Label, card, choice, fill, named, primary, row, tooltip
 from butfor.resources import CAMERA, DRIVERS
 
 OTHER = "Other…"
@@ -30,6 +31,23 @@ def _built_in(setup: Setup) -> tuple[str, ...]:
     return (*DRIVERS, CAMERA) if usual and setup.built_in_agents else setup.built_in_agents
 
 
+def _spacer() -> QWidget:
+    spacer = QWidget()
+    spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+    return spacer
+
+
+def _depth_button(depth: Depth, action: QAction, go_to: Callable[[Depth], object]) -> QToolButton:
+    """Unlike its key, it does not go back when it is pressed again."""
+    made = primary(QToolButton(text=depth.title(), checkable=True, autoExclusive=True))
+    made.setToolTip(action.toolTip())
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.setChecked(action.isChecked())
+    action.toggled.connect(made.setChecked)
+    made.clicked.connect(lambda: go_to(depth))
+    return made
+
+
 class Toolbar(QToolBar):
     def __init__(
         self,
@@ -37,6 +55,7 @@ class Toolbar(QToolBar):
         actions: Mapping[str, QAction],
         choose_other: Callable[[], object],
         done_typing: Callable[[], object],
+        go_to: Callable[[Depth], object],
     ) -> None:
         super().__init__("Controls", movable=False)
         self.session, self._playback = session, session.playback
@@ -53,26 +72,24 @@ class Toolbar(QToolBar):
         self.speed.setCurrentIndex(SPEEDS.index(session.playback.speed))
         actions["faster"].triggered.connect(lambda: self._change_speed(1))
         actions["slower"].triggered.connect(lambda: self._change_speed(-1))
-        spacer = QWidget()
-        spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        seed_label = Label("  Seed ", FAINT, wrap=False)
-        for widget in (self.environment, self.agent, seed_label, self.seed):
+        self.seed.setMaximumWidth(80)
+        for box in (self.environment, self.agent):
+            box.setMaximumWidth(150)
+        seed_label = Label(" Seed", FAINT, wrap=False)
+        for widget in (self.environment, self.agent, seed_label, self.seed, _spacer()):
             self.addWidget(widget)
-        self.addSeparator()
+        self.depths = {depth: _depth_button(depth, actions[depth], go_to) for depth in DEPTHS}
+        self.run, switch = self.depths["run"], card(QWidget())
+        switch.setLayout(row(*self.depths.values(), margin=2))
+        self.addWidget(switch)
+        self.addWidget(_spacer())
         self.addActions([actions[name] for name in ("back", "play", "forward", "new_episode")])
         self.addWidget(self.speed)
-        self.addWidget(spacer)
-        # The way to the run is offered only once the user has asked about more than a step.
-        self.run = QToolButton(autoRaise=True)
-        self.run.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.run.setDefaultAction(actions["run"])
-        offer = self.addWidget(self.run)
-        offer.setVisible(False)
-        for signal in (actions["run"].toggled, session.blaming.changed):
-            signal.connect(lambda *_: offer.setVisible(True))
-        self.addActions([actions[name] for name in ("explain_episode", "What if", "Branch")])
         self.addSeparator()
-        self.addActions([actions["record"], actions["page"]])
+        self.addActions([actions[name] for name in ("What if", "Branch")])
+        self.addSeparator()
+        self._stop, self._page = actions["record"], actions["page"]
+        session.annotated.connect(self._show_recording)
         for combo in (self.environment, self.agent, self.speed):
             combo.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.toggleViewAction().setVisible(False)
@@ -86,7 +103,13 @@ class Toolbar(QToolBar):
         self.speed.setCurrentIndex(index)
         self._playback.speed = SPEEDS[index]
 
+    def _show_recording(self) -> None:
+        recording = self.session.document.recording_to_file
+        self.removeAction(self._page if recording else self._stop)
+        self.addAction(self._stop if recording else self._page)
+
     def _opened(self) -> None:
+        self._show_recording()
         recording, setup = self.session.recording, self.session.setup
         header = None if recording is None else recording.header
         title, agent = ([header.domain.title], [header.agent]) if header else ([], [])

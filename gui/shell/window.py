@@ -43,10 +43,10 @@ class Window(QMainWindow):
         self.tour = Tour(session, self.files, self.offers)
         self.cautions = Cautions(space, self.files)
         self.menus = Menus(self, space, self.files, self.saving, self.tour)
-        self.run = space.run
+        self.run, self.space = space.run, space
         self.depths = Depths(space, self.files, self.saving, self.menus.actions["run"])
         self.toolbar = Toolbar(
-            session, self.menus.actions, self.files.choose_agent, self.stage.setFocus
+            session, self.menus.actions, self.files.choose_agent, self.stage.setFocus, space.go_to
         )
         self.addToolBar(self.toolbar)
         for signal in (session.opened, session.annotated, session.document.status_changed):

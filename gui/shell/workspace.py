@@ -1,6 +1,7 @@
 """The middle of the window: the banners, the frame, the panels and the timeline."""
 
 from dataclasses import replace
+from typing import Literal
 
 from PySide6.QtCore import QByteArray, QSettings, Qt, Signal
 from PySide6.QtWidgets import QSplitter, QWidget
@@ -16,9 +17,15 @@ from butfor.gui.shell.banner import Banner
 from butfor.gui.state.session import Session
 from butfor.gui.tools.heat_map import HeatMap
 from butfor.gui.tools.tabs import Tools
-from butfor.gui.widgets import column
+from butfor.gui.widgets import GAP, column, row, splitter
 
 ACROSS, DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
+Depth = Literal["run", "episode", "step"]
+DEPTHS: tuple[Depth, ...] = "run", "episode", "step"
+
+
+def _share(two: QSplitter, first: float) -> None:
+    two.setSizes([round(10_000 * first), round(10_000 * (1 - first))])
 
 
 class Workspace(QWidget):
@@ -31,47 +38,65 @@ class Workspace(QWidget):
         self.waiting, self.cautions = Banner("Waiting"), Banner("Warnings")
         self.stage, self.answer, self.tools = Stage(session), AnswerPanel(session), Tools(session)
         self.timeline = Timeline(session)
-        self.heat_map = HeatMap(session, self.timeline)
-        self.timeline.rows.addWidget(self.heat_map)
+        self.heat_map = HeatMap(session, self.timeline.span)
         self.blame = BlamePanel(session, self.timeline)
-        self.timeline.rows.addWidget(self.blame)
-        details, main = QWidget(), QSplitter(childrenCollapsible=False)
-        details.setLayout(column(self.answer, (self.tools, 1)))
-        main.addWidget(self.stage)
-        main.addWidget(details)
+        for chart in (self.heat_map, self.blame):
+            self.timeline.rows.addWidget(chart)
+        self._scene, details = QWidget(), QWidget()
+        self._scene.setLayout(row((self.stage, 3), (self.timeline.path, 2)))
+        details.setLayout(column(self.answer, (self.tools, 1), gap=GAP))
+        main = splitter(self._scene, details)
+        self._episode, self.run = splitter(main, self.timeline), RunView(session)
+        self._episode.setOrientation(DOWN)
         banners = self.alerts, self.waiting, self.cautions, self.offers, self.progress
-        self._episode, self.run = QWidget(), RunView(session)
-        self._episode.setLayout(column((main, 1), self.timeline))
-        self.setLayout(column(*banners, (self._episode, 1), (self.run, 1)))
+        self.setLayout(column(*banners, (self._episode, 1), (self.run, 1), margin=GAP, gap=GAP))
         self.run.hide()
-        self._splitters = {"main": main, "outer": self.tools.outer, "inner": self.tools.inner}
-        self._arrange(wide=True)
+        self.depth: Depth = "step"
+        self._before_run: Depth = "step"
+        self._splitters = {"down": self._episode, "main": main}
+        self._splitters |= {"outer": self.tools.outer, "inner": self.tools.inner}
+        self._frame, self._arranged = "wide", ""
+        self._arrange()
 
-        for name, splitter in self._splitters.items():
-            splitter.splitterMoved.connect(lambda *_, name=name: self._remember_sizes(name))
+        for name, one in self._splitters.items():
+            one.splitterMoved.connect(lambda *_, name=name: self._remember_sizes(name))
         session.playback.moved.connect(self._fit_frame)
-        for signal in (session.playback.moved, self.tools.tabs_changed):
-            signal.connect(lambda: self.show_run(False))
+        session.playback.moved.connect(lambda: self.show_run(False))
+        for signal in (self.tools.tabs_changed, self.tools.details_changed):
+            signal.connect(lambda: self.go_to("step"))
+        self.tools.currentChanged.connect(self._arrange)
         self.appearance.changed.connect(self._restyle)
-        self.tools.tabs_changed.connect(self._show_tools)
         self.tools.causes.grouping_chosen.connect(self.toggle_grouping)
+        self.answer.causes_wanted.connect(self.heat_map.explain_episode)
         self.answer.branch_wanted.connect(lambda: self.tools.open(self.tools.branch))
-        session.blaming.chosen.connect(lambda: self.tools.open(self.tools.branch))
+        for signal in (session.blaming.chosen, session.linked):
+            signal.connect(lambda: self.tools.open(self.tools.branch))
 
     @property
     def shows_run(self) -> bool:
-        return not self.run.isHidden()
+        return self.depth == "run"
 
     def show_run(self, shown: bool) -> None:
         """Show the whole run in the place of one episode. Moving the cursor goes back."""
         if shown != self.shows_run:
-            if shown:  # This also drops any move that is still to come.
-                self.session.playback.set_playing(False)
-                self.session.playback.seek(self.session.playback.cursor)
-            (self._episode if shown else self.run).hide()
-            (self.run if shown else self._episode).show()
-            (self.run if shown else self.stage).setFocus()
-            self.depth_changed.emit()
+            self.go_to("run" if shown else self._before_run)
+
+    def go_to(self, depth: Depth) -> None:
+        changed, playback = depth != self.depth, self.session.playback
+        if changed and depth == "run":  # This also drops any move that is still to come.
+            playback.set_playing(False)
+            playback.seek(playback.cursor)
+            self._before_run = self.depth
+        self.depth = depth
+        (self._episode if self.shows_run else self.run).hide()
+        (self.run if self.shows_run else self._episode).show()
+        self._arrange()
+        if changed:
+            (self.run if self.shows_run else self.stage).setFocus()
+        self.depth_changed.emit()
+
+    def toggle_signals(self) -> None:
+        self.go_to("step" if self.depth == "episode" else "episode")
 
     def escape(self) -> None:
         """Undo one thing at a time: the edit, the question, a box, the tool, blame, full screen."""
@@ -98,37 +123,55 @@ class Workspace(QWidget):
         self.session.set_question(replace(question, grouped=not question.grouped))
 
     def _fit_frame(self) -> None:
-        step = self.session.playback.step
-        if step and (shape := (is_wide(step.scene), step.sight is not None)) != self._shape:
-            self._arrange(*shape)
+        if step := self.session.playback.step:
+            kinds = {"wide": is_wide(step.scene), "pair": step.sight, "square": step.scene.picture}
+            lone = "path" if len(step.state) > 1 else "nothing"
+            self._frame = next((name for name, fits in kinds.items() if fits), lone)
+            self._arrange()
 
-    def _arrange(self, wide: bool, pictured: bool = False) -> None:
-        """A wide frame goes above the panels, and a square one beside them."""
-        self._shape, alone = (wide, pictured), self.tools.isHidden()
-        main, outer, inner = self._splitters.values()
-        self.answer.set_room(7.0 if wide else 9.4, grows=alone)
-        main.setOrientation(DOWN if wide else ACROSS)
-        outer.setOrientation(ACROSS if wide else DOWN)
-        frame = (5800 if alone else 3800) if wide else 5200 if pictured else 4200
-        main.setSizes([frame, 10_000 - frame])
-        outer.setSizes([4100, 5900])
-        inner.setSizes([5000, 5000])
+    def _arrange(self) -> None:
+        """A wide frame goes above the panels, and any other beside them.
+
+        The signals get half the window if there is no picture, and most of it for the episode.
+        """
+        frame, tools, whole = self._frame, self.tools, self.depth == "episode"
+        bare = whole or (self.appearance.presenting and tools.count() == 1)
+        panels = (
+            "tool" if tools.currentIndex() else "scores" if tools.causes.detailed else "ranking"
+        )
+        arranged = f"{frame}-{'episode' if whole else 'bare' if bare else panels}"
+        if arranged == self._arranged or self.shows_run:
+            return
+        self._arranged, (down, main, outer, inner) = arranged, self._splitters.values()
+        drawn, above = frame not in ("path", "nothing"), frame == "wide" and not whole
+        had_focus = self.stage.hasFocus()
+        self.stage.setFocusProxy(None if drawn else self.timeline)  # type: ignore[arg-type]
+        self.stage.setVisible(drawn)
+        self.timeline.path.setVisible(frame == "path" or (whole and frame == "square"))
+        self._scene.setVisible(frame != "nothing")
+        self.timeline.expand(whole or not drawn)
+        tools.setVisible(not bare)
+        if had_focus:
+            self.stage.setFocus()
+        self.answer.of_episode = whole
+        self.answer.refresh_if_shown()
+        self.answer.set_room(7.4 if above or not drawn else 9.4, grows=bare)
+        main.setOrientation(DOWN if above else ACROSS)
+        outer.setOrientation(ACROSS if above or not drawn else DOWN)
+        shares = {"wide": 0.58 if bare else 0.38, "pair": 0.52, "square": 0.42, "path": 0.27}
+        _share(main, 0.55 if whole and drawn else shares.get(frame, 0))
+        _share(down, 0.27 if whole else 0.5 if panels != "tool" else 0.58)
+        _share(outer, 0.44)
+        _share(inner, 0.52 if panels == "scores" else 0.38)
         # Each arrangement keeps the sizes that the user last dragged it to.
-        self._arrangement = ("wide" if wide else "pair" if pictured else "square") + "-bare" * alone
-        for name, splitter in self._splitters.items():
-            if isinstance(state := self._settings.value(f"{self._arrangement}/{name}"), QByteArray):
-                splitter.restoreState(state)
+        for name, one in self._splitters.items():
+            if isinstance(state := self._settings.value(f"{arranged}/{name}"), QByteArray):
+                one.restoreState(state)
 
     def _remember_sizes(self, name: str) -> None:
-        self._settings.setValue(f"{self._arrangement}/{name}", self._splitters[name].saveState())
-
-    def _show_tools(self) -> None:
-        shown = not self.appearance.presenting or self.tools.count() > 1
-        if shown == self.tools.isHidden():
-            self.tools.setVisible(shown)
-            self._arrange(*self._shape)
+        self._settings.setValue(f"{self._arranged}/{name}", self._splitters[name].saveState())
 
     def _restyle(self) -> None:
-        self._show_tools()
+        self._arrange()
         self.answer.updateGeometry()
         self.session.changed.emit()

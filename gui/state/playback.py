@@ -21,7 +21,7 @@ HISTORY_STEPS = 20_000
 ENDING_SECONDS = 1.8
 SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 _SHORTEST_FRAME = 0.03
-_RUSH_SPEED = 4.0
+_RUSH_SPEED, _RUSH_BEYOND = 4.0, 1000
 _OVERLAY_SECONDS = 0.15
 
 
@@ -52,6 +52,7 @@ class Playback(QObject):
         self._failure, self._last_seed = "", 0
         self._wants_step = False
         self._after_rush: Callable[[], object] | None = None
+        self._rush_past: int | None = None
         self._frames: deque[tuple[Scene, float]] = deque()
         self._due = self._rests_until = 0.0
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
@@ -117,15 +118,18 @@ class Playback(QObject):
         self._failure, self._last_seed, self._wants_step = "", first, True
         self._feed.start(episodes, self._arrived, paced=True)
 
-    def rush(self, then: Callable[[], object], seed: int | None = None) -> None:
+    def rush(
+        self, then: Callable[[], object], seed: int | None = None, past: int | None = None
+    ) -> None:
         """Play on unseen to the next failure or ending, or play this `seed`'s episode so.
 
-        It pauses there and calls `then`, unless the cursor has been moved meanwhile.
+        It pauses there and calls `then`, unless the cursor has been moved meanwhile. Given a step
+        to get `past`, it ignores earlier failures, and does not go on for ever.
         """
         self.set_playing(False)
         if seed is not None:
             self.new_episode(seed)
-        self._after_rush, self._wants_step = then, True
+        self._after_rush, self._wants_step, self._rush_past = then, True, past
         self.moved.emit()
         while self._ahead and self._wants_step:
             self._take_new_step()
@@ -205,8 +209,9 @@ class Playback(QObject):
             self._stop()
             self.failed.emit(str(error))
             return
-        then = self._after_rush
-        if then and not (step.ending or step.failure):
+        then, past = self._after_rush, self._rush_past
+        far_enough = past is not None and step.index >= past + _RUSH_BEYOND
+        if then and not (step.ending or far_enough or (step.failure and step.index >= (past or 0))):
             self._wants_step = True
             self.rushed.emit()
             return

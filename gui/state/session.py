@@ -9,17 +9,20 @@ import gc
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from butfor.core.agents.spec import Undecided
 from butfor.core.analysis.blame.futures import Told
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
 from butfor.core.explain.questions import Question
 from butfor.core.present.answers import Answer, View
+from butfor.core.present.privacy import base_name
+from butfor.core.present.reports import Link
 from butfor.core.recording.header import Header
 from butfor.core.recording.recorded_agent import attach
 from butfor.core.recording.recorded_blame import first_failure
@@ -29,6 +32,7 @@ from butfor.core.rollout.resolving import resolved
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Box, Moment, Step
 from butfor.gui.drawing.painter import Shot
+from butfor.gui.drawing.signals import Traces
 from butfor.gui.state.auditing import Auditing
 from butfor.gui.state.blaming import Blaming
 from butfor.gui.state.document import Document
@@ -39,6 +43,7 @@ from butfor.gui.state.playback import Playback
 from butfor.gui.state.scratch import Scratch
 from butfor.gui.state.stalls import Stalls
 from butfor.gui.state.surveying import Loaded, Surveying, prepare_quickly
+from butfor.gui.state.tracing import Tracing
 from butfor.gui.state.workers import Channel, Worker
 
 _STUCK_SECONDS = 3
@@ -72,6 +77,10 @@ class Session(QObject):
     highlighted = Signal()
     annotated = Signal()
     failed = Signal(str)
+    undecided = Signal(object, object)
+    """An `Undecided` about the agent, and a function that loads it again with an answer."""
+    linked = Signal()
+    """`links` have been opened, to be played side by side."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -82,6 +91,11 @@ class Session(QObject):
         self.explaining = Explaining(self.explanation)
         self.blaming = Blaming(self.playback, self.hypothetical, self.background, self.simulation)
         self.blaming.chosen.connect(self._ask_why_not)
+        self.blaming.changed.connect(self._lay_blame)
+        self.tracing = Tracing(self.playback, self.background)
+        self.links: tuple[Link, ...] = ()
+        self.jobs: int | None = None
+        """How many processes a long analysis may use. None leaves that to it."""
         self.auditing = Auditing(self.document, self.background)
         self.auditing.failed.connect(self.failed)
         collect_regularly(self)
@@ -100,7 +114,7 @@ class Session(QObject):
         # During a drag, explaining the old state would only delay the decision in the new one.
         self.hypothetical.edited.connect(self.explaining.interrupt)
         self.hypothetical.changed.connect(self.ask)
-        for part in (self.playback, self.hypothetical, self.document, self.blaming):
+        for part in (self.playback, self.hypothetical, self.document, self.blaming, self.tracing):
             part.failed.connect(self.failed)
         self.explaining.changed.connect(self.changed)
         self.document.changed.connect(self.annotated)
@@ -158,17 +172,42 @@ class Session(QObject):
         tracks = at_decision or (self.overlay_in_play and not self.touring and scene in step.motion)
         answer, example = self.answer if tracks else None, self.show_example and at_decision
         shot = Shot(domain, step, scene, answer, example, self.highlight, imagined is not None)
-        return replace(shot, boxes=self.question.boxes)
+        signals, others = self.tracing.signals, self.tracing.others
+        return replace(shot, boxes=self.question.boxes, signals=signals, others=others)
 
-    def start(self, request: Request, seed: int, ready: Loaded | None = None) -> None:
+    def traces(self) -> Traces | None:
+        """What the strips and the path should draw now."""
+        shot, cursor = self.shot(), self.playback.cursor
+        if shot is None or (traces := shot.traces) is None:
+            return None
+        marks = next(iter(self.blaming.marks(range(cursor, cursor + 1)).items()), None)
+        here = marks and marks[0] == cursor - shot.step.index
+        chance = marks[1].last_chance if marks and here else None
+        return replace(traces, cursor=shot.step.index, answer=self.answer, last_chance=chance)
+
+    def start(
+        self,
+        request: Request,
+        seed: int,
+        ready: Loaded | None = None,
+        then: Callable[[], object] = lambda: None,
+    ) -> None:
         """Load in the background, then play. The old run stays open unless loading succeeds."""
 
         def load() -> tuple[Setup, Simulator, Header]:
             setup, simulator = prepare_quickly(request if ready else resolved(request), ready)
             return setup, simulator, Header.of(setup)
 
+        def loaded(made: tuple[Setup, Simulator, Header]) -> None:
+            self.play(*made, seed=seed)
+            if self.setup is made[0]:
+                then()
+
+        def again(**answer: Any) -> None:
+            self.start(request.with_agent(**answer), seed, then=then)
+
         self.playback.set_playing(False)
-        self._load(request.spec.name, load, lambda loaded: self.play(*loaded, seed=seed))
+        self._load(base_name(request.spec.name), load, loaded, again)
 
     def play(self, setup: Setup, simulator: Simulator, header: Header, *, seed: int) -> None:
         self.blaming.close()
@@ -201,8 +240,8 @@ class Session(QObject):
                 self.blaming.open(self.blaming.episode)
 
         if self.recording is not None:
-            header = self.recording.header
-            self._load("the agent", lambda: attach(header, agent, **options), attached)
+            load = partial(attach, self.recording.header, agent, **options)
+            self._load("the agent", load, attached, partial(self.attach, agent, **options))
 
     def ask(self) -> None:
         """Explain the step on screen: fully when paused, and roughly or not at all in play."""
@@ -245,25 +284,54 @@ class Session(QObject):
 
         Give an `episode` of the recording, or a `seed` for the present agent to play.
         """
+        if seed is not None:
+            self._with_episode(seed, None, partial(self.show_blame, None))
+        elif episode and self.recording is not None:
+            failure = first_failure(self.recording, episode)
+            self.playback.seek(episode[-1] if failure is None else failure)
+            self.blaming.open(episode, go_to_it=True)
+
+    def open_link(self, link: Link, request: Request | None = None) -> None:
+        """Pause at a report's episode, after loading any other `request` that plays it.
+
+        The recording holds only the agent's own play. Episodes with forced actions, and those that
+        are to be seen side by side, are laid over it.
+        """
+        own = Link("The agent's own play", link.seed)
+        pair = (link, link.beside) if link.beside else (own, link) if link.actions else ()
+
+        def show(episode: range) -> None:
+            self.blaming.close()
+            self.playback.seek(episode[min(link.step or 0, len(episode) - 1)])
+            self.links = pair
+            if pair:
+                self.linked.emit()
+
+        if request and not (self.setup and self.setup.request is request):
+            self.start(request, link.seed, then=partial(self.open_link, link))
+        elif link.step is None and not pair:
+            self.show_blame(link.seed)
+        else:
+            self._with_episode(link.seed, link.step or 0, show)
+
+    def _with_episode(self, seed: int, step: int | None, then: Callable[[range], object]) -> None:
+        """Find the seed's episode in the recording, or else play it, at least to `step`."""
         recording, playback, setup = self.recording, self.playback, self.setup
         if recording is None:
             return
-        if seed is not None:
-            episode = _finished_episode(recording, seed)
-        if episode:
-            failure = first_failure(recording, episode)
-            playback.seek(episode[-1] if failure is None else failure)
-            self.blaming.open(episode, go_to_it=True)
+        episode = _finished_episode(recording, seed)
+        if episode and (len(episode) > (step or 0) or not setup):
+            then(episode)
         elif playback.live:
-            playback.rush(lambda: self.show_blame(episode=recording.episode(playback.cursor)), seed)
-        elif setup and seed is not None:
+            playback.rush(lambda: then(recording.episode(playback.cursor)), seed, step)
+        elif setup:
 
             def loaded(simulator: Simulator) -> None:
                 self.play(setup, simulator, Header.of(setup), seed=seed)
                 if playback.live:
-                    self.show_blame(seed)
+                    self._with_episode(seed, step, then)
 
-            self._load(setup.request.spec.name, setup.request.spec.start, loaded)
+            self._load(base_name(setup.request.spec.name), setup.request.spec.start, loaded)
         else:
             self.failed.emit(f"Seed {seed} is not in this recording. Load the agent to play it.")
 
@@ -318,27 +386,49 @@ class Session(QObject):
         if self.recording is not None:
             self.auditing.use(self.recording, self.setup)
 
-    def _load(self, what: str, load: Callable[[], Any], loaded: Callable[[Any], object]) -> None:
+    def _load(
+        self,
+        what: str,
+        load: Callable[[], Any],
+        loaded: Callable[[Any], object],
+        again: Callable[..., object] | None = None,
+    ) -> None:
+        def attempt() -> Any:
+            try:
+                return load()
+            except Undecided as question:
+                return question.with_traceback(None)
+
+        def arrived(result: Any) -> None:
+            if isinstance(result, Undecided):
+                self._load_failed("")
+                self.undecided.emit(result, again)
+            else:
+                loaded(result)
+
         self.loading = f"Loading {what}…"
         self.stalls.move_on()
-        self._loader.call(load, loaded)
+        self._loader.call(attempt, arrived)
         self.ask()
 
     def _load_failed(self, message: str) -> None:
         self.loading = ""
         self.ask()
         self.opened.emit()
-        self.failed.emit(message)
+        if message:
+            self.failed.emit(message)
 
     def _show(self, recording: Recording, live: tuple[Setup, Simulator] | None, seed: int) -> None:
         self._loader.cancel()
         self.stalls.move_on()
-        self.setup, self.loading = live[0] if live else None, ""
+        self.setup, self.loading, self.links = live[0] if live else None, "", ()
         self.hypothetical.use(self.setup)
         self.surveying.use(self.setup)
         old, new = self.domain, recording.domain
         # A question about a picture may name its things, or have boxes that fit no other.
         if old is None or old.title != new.title or "pictures" in (old.kind, new.kind):
+            self.explaining.question = Question()
+        if self.question.causes == "world" and not (self.setup and self.setup.agent.solved):
             self.explaining.question = Question()
         _freeze_objects(len(sys.modules))
         self.playback.open(recording, live, seed)
@@ -354,11 +444,21 @@ class Session(QObject):
 
     def _moved(self) -> None:
         self.hypothetical.forget()
+        self.tracing.follow()
+        self._lay_blame()
+        step = self.playback.step
+        if self.links and not (step and step.seed == self.links[0].seed):
+            self.links = ()
         self.show_example = False
         self.explaining.view = replace(self.view, rival=None)
         self.ask()
         if self.explaining.running:
             self.playback.make_way()
+
+    def _lay_blame(self) -> None:
+        futures, domain = self.blaming.futures, self.domain
+        sides = futures.sides(domain)[1:] if futures and domain and self.blaming.here else []
+        self.tracing.lay("blame", [(name, one.signals) for name, one in sides if one.signals])
 
     def _ask_why_not(self) -> None:
         choice = self.blaming.choice

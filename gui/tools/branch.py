@@ -1,15 +1,20 @@
 """Force another action, or keep an edit, and play forward beside what really happened."""
 
+from collections.abc import Iterator, Sequence
+
 from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QBoxLayout, QSlider
 
 from butfor.core.analysis.blame.futures import EDITED, INSTEAD, REAL, Change, Futures
-from butfor.core.analysis.what_if import Future, best_alternative
+from butfor.core.analysis.what_if import Future, Sandbox, best_alternative
 from butfor.core.environments.domain import Domain
+from butfor.core.present.reports import Link
+from butfor.core.present.sentences import capital
+from butfor.core.present.signals import Signals
 from butfor.core.steps import Action, Step
 from butfor.gui.drawing.painter import Shot, is_wide
-from butfor.gui.export.futures import Fork
+from butfor.gui.export.futures import Fork, moment_words
 from butfor.gui.panels.stage import ShotView
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
@@ -28,6 +33,15 @@ class _Slider(QSlider):
             event.accept()
             return True
         return super().event(event)
+
+
+def _played(sandbox: Sandbox, links: Sequence[Link]) -> Iterator[tuple[Future, ...] | None]:
+    futures = []
+    for link in links:
+        for future in sandbox.episode(link.seed, link.actions):
+            futures += [future] if future else []
+            yield None
+    yield tuple(futures)
 
 
 class BranchTool(Tool):
@@ -56,12 +70,14 @@ class BranchTool(Tool):
             for title, verdict, view in zip(self.titles, self.verdicts, self.views, strict=True)
         ]
         self._sides = column(*((half, 1) for half in self._halves))
-        again = button("Replay", "Show both futures from the start", self._replay)
-        first = Label("First do", FAINT, wrap=False)
+        self.again = button("Replay", "Show both futures from the start", self._replay)
+        self.first = Label("First do", FAINT, wrap=False)
         self.when = Label(role=FAINT, wrap=False)
-        self.when.setMinimumWidth(self.fontMetrics().horizontalAdvance("Step 0000"))
-        controls = row(first, self.action, *self.values, again, (self.slider, 1), self.when)
-        self.body.setLayout(column(controls, (self._sides, 1), margin=6))
+        self.when.setMinimumWidth(self.fontMetrics().horizontalAdvance("Before step 0000"))
+        controls = row(
+            self.first, self.action, *self.values, self.again, (self.slider, 9), self.when, None
+        )
+        self.body.setLayout(column(controls, (self._sides, 1), margin=8))
         self.setFocusProxy(self.action)
         self._subject: tuple[object, ...] | None = None
         self._error = ""
@@ -73,6 +89,10 @@ class BranchTool(Tool):
         domain, step = self.session.domain, self.session.playback.step
         if not (self.futures and domain and step and self._subject):
             return None
+        if (links := self.session.links) and (recording := self.session.recording) is not None:
+            start = recording.step(recording.episode(self.session.playback.cursor).start)
+            sides = [(link.label, one) for link, one in zip(links, self.futures, strict=True)]
+            return Fork(domain, start, sides, min(future.steps for future in self.futures))
         edited, change = bool(self.session.hypothetical.step), self._change
         return Fork.branched(domain, step, self.futures, edited, change.name if change else "")
 
@@ -89,7 +109,8 @@ class BranchTool(Tool):
     def show_step(self, domain: Domain, step: Step) -> None:
         edited = self.session.hypothetical.step
         change = None if edited else self.session.blaming.choice
-        subject = step, edited, change
+        links = self.session.links
+        subject = links or (step, edited, change)
         if subject == self._subject:
             return
         self._subject = subject
@@ -98,8 +119,12 @@ class BranchTool(Tool):
         names += [change.name] if change and change.name not in names else []
         fill(self.action, [OWN_CHOICE, *names])
         self.action.setEnabled(self.session.setup is not None)
+        for control in (self.first, self.action):
+            control.setVisible(not links)
+        for part in (*self.views, self.again, self.slider, self.when):
+            part.setVisible(bool(step.scene.picture))  # The signals show them in any case.
         for place, spin in enumerate(self.values):
-            spin.setVisible(bool(limits) and place < len(domain.actions))
+            spin.setVisible(bool(limits and not links) and place < len(domain.actions))
             if limits and place < len(domain.actions):
                 spin.setRange(limits[0][place], limits[1][place])
                 spin.setAccessibleName(domain.actions[place].name)
@@ -117,6 +142,10 @@ class BranchTool(Tool):
         self.channel.cancel()
         self._timer.stop()
         self._subject = None
+
+    def put_away(self) -> None:
+        super().put_away()
+        self.session.links = ()
 
     def _stored(self, change: Change | None) -> Futures | None:
         futures = self.session.blaming.futures
@@ -153,11 +182,14 @@ class BranchTool(Tool):
             spin.setEnabled(not is_chosen)
         self.futures, self._error = None, ""
         self.channel.cancel()
-        if stored := self._stored(self._change):
+        links = self.session.links
+        if not links and (stored := self._stored(self._change)):
             self._arrived((stored.real, stored.changed))
         if self.session.setup:
             job = self.session.hypothetical.in_sandbox(
-                lambda sandbox, real, earlier: sandbox.branch(real, earlier, state, forced, then)
+                lambda box, real, earlier: (
+                    _played(box, links) if links else box.branch(real, earlier, state, forced, then)
+                )
             )
             self.channel.start(job, self._arrived)
         self._draw()
@@ -187,17 +219,34 @@ class BranchTool(Tool):
     def _draw(self) -> None:
         domain, step = self.session.domain, self.session.playback.step
         edited, fork = self.session.hypothetical.step, self.fork
-        names = REAL, EDITED if edited else INSTEAD
+        names = [link.label for link in self.session.links] or [REAL, EDITED if edited else INSTEAD]
+        if self._subject:
+            self.session.tracing.lay(self.title, self._lines(fork) if fork else ())
         for side, view in enumerate(self.views):
             if not (fork and domain and step):
                 self.titles[side].setText(names[side])
-                self.verdicts[side].setText(self._error if side else "")
+                waiting = "Playing forward…" * view.isHidden()
+                self.verdicts[side].setText((self._error or waiting) if side else "")
                 view.show_shot(None, "" if self._error else "Playing forward…")
                 continue
             title, future = fork.sides[side]
             self.titles[side].setText(title)
             self.verdicts[side].setText(future.summary())
             since = self._stops[self.slider.value()]
-            self.when.setText(f"Step {step.index + since}")
+            self.when.setText(capital(moment_words(fork.step, since)))
             shot = Shot(domain, step, future.scene_at(since), heading="")
-            view.show_shot(shot if shot.scene.picture else None, "This environment draws nothing.")
+            view.show_shot(shot)
+
+    def _lines(self, fork: Fork) -> list[tuple[str, Signals]]:
+        """The futures to lay over the signals. What the recording already holds is left out."""
+        played, links = self.session.tracing.signals, self.session.links
+        sides = [(name, future.signals) for name, future in fork.sides]
+        if links:
+            own = [link.seed == fork.step.seed and not link.actions for link in links]
+        else:
+            real = sides[0][1]
+            own = [bool(played and real and real.steps.stop <= played.steps.stop), False]
+        lines = [
+            (name, one) for (name, one), held in zip(sides, own, strict=True) if one and not held
+        ]
+        return lines[::-1]

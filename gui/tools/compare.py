@@ -6,9 +6,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from butfor.core.analysis import comparison
+from butfor.core.analysis.what_if import Future, Sandbox
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.present.answers import Answer
+from butfor.core.present.signals import number_text
+from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Step
 from butfor.gui.dialogs import AGENT_FILES, pick_file
 from butfor.gui.drawing.painter import Shot
@@ -31,17 +34,22 @@ class CompareTool(Tool):
         self.name = ""
         """The second agent's, once it has answered."""
         self.channel = Channel(session.simulation, self._failed)
+        self.playing = Channel(session.simulation, self._failed)
+        self._played: tuple[object, ...] = ()
         self.agent = choice("Second agent", "Who else to ask", self._chosen)
         self.verdict, self.second = Label(bold=True), Label()
         self.view, self.methods = ShotView("The second agent's answer"), Label(role=FAINT)
         head = row(Label("Also ask", FAINT, wrap=False), self.agent, (self.verdict, 1))
-        self.body.setLayout(column(head, (self.view, 1), self.second, self.methods, margin=6))
+        self.body.setLayout(
+            column(head, (self.view, 99), self.second, self.methods, None, margin=8)
+        )
         self.setFocusProxy(self.agent)
         self._files: list[Path] = []
         self._load_other = lru_cache(maxsize=1)(comparison.second_agent)
         self._subject: tuple[object, ...] | None = None
         self._error = ""
         session.highlighted.connect(self._draw)
+        session.playback.moved.connect(self._moved)
 
     def show_step(self, domain: Domain, step: Step) -> None:
         setup, question = self.session.setup, self.session.explaining.question
@@ -60,7 +68,37 @@ class CompareTool(Tool):
                 self.channel.start(
                     lambda _: ask(load(setup, source), step, question, earlier), self._arrived
                 )
+        if name != ANOTHER and (setup.agent, step.seed, name) != self._played:
+            self._played = setup.agent, step.seed, name
+            self._play(setup, name if name in names else Path(name), step.seed)
+        self.view.setVisible(bool(step.scene.picture or step.sight))
         self._draw()
+
+    def _play(self, setup: Setup, source: str | Path, seed: int) -> None:
+        """Lay the second agent's own episode from the same seed over the signals."""
+        load, tracing = self._load_other, self.session.tracing
+
+        def episode(_: object) -> Iterator[Future | None]:
+            yield from Sandbox(load(setup, source), setup.request.spec.start()).episode(seed)
+
+        def arrived(future: Future) -> None:
+            assert future.signals is not None
+            earned = number_text(future.returns[0])
+            name = f"{Path(source).name}, from the same seed (return {earned})"
+            tracing.lay(self.title, [(name, future.signals)])
+
+        tracing.lay(self.title, ())
+        self.playing.start(episode, arrived)
+
+    def _moved(self) -> None:
+        if not (self.session.step and self.session.step.seed in self._played[1:2]):
+            self.playing.cancel()
+            self._played = ()
+
+    def put_away(self) -> None:
+        super().put_away()
+        self.playing.cancel()
+        self._played = ()
 
     def rest(self) -> None:
         self.channel.cancel()

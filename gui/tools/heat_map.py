@@ -1,6 +1,6 @@
 """Causes over time: a row for each cause, a column for each step of one episode."""
 
-from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtCore import QEvent, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QProgressBar
 
@@ -9,7 +9,7 @@ from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.explain.questions import overview_question
 from butfor.core.present.scores import score_text
 from butfor.gui.drawing import theme
-from butfor.gui.panels.timeline import StepColumns, Timeline
+from butfor.gui.panels.columns import Span, StepColumns
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 from butfor.gui.widgets import (
@@ -28,16 +28,18 @@ _ROWS_IN_VIEW = 7
 
 
 class Cells(StepColumns):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, "Strength of each cause at each step")
-        self.causes = EpisodeCauses()
+    pointed = Signal(str)
+
+    def __init__(self, span: Span) -> None:
+        super().__init__(span, "Strength of each cause at each step")
+        self.causes, self.method, self.highlight = EpisodeCauses(), "", ""
 
     @property
     def row_height(self) -> int:
         return round(0.85 * self.fontMetrics().height())
 
     def score(self, name: str, number: int) -> float:
-        return self.causes.score(name, number, self.session.view.method)
+        return self.causes.score(name, number, self.method)
 
     def tip_at(self, number: int, y: float) -> str:
         name = self._name_at(y)
@@ -46,10 +48,11 @@ class Cells(StepColumns):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
-        self.session.set_highlight(self._name_at(event.position().y()))
+        self.pointed.emit(self._name_at(event.position().y()))
 
     def leaveEvent(self, event: QEvent) -> None:
-        self.session.set_highlight("")
+        super().leaveEvent(event)
+        self.pointed.emit("")
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colours, height, pitch = theme.current(), self.row_height, self.pitch
@@ -59,14 +62,14 @@ class Cells(StepColumns):
         with QPainter(self) as painter:
             use_small_font(painter)
             for name, top in tops.items():
-                if f"{self.session.highlight} ".startswith(f"{name} "):
+                if f"{self.highlight} ".startswith(f"{name} "):
                     glow = theme.tint(theme.cause_colour(self.causes.colours[name]), 0.25)
                     painter.fillRect(QRectF(0, top, self.width(), height), glow)
                 elide, side = Qt.TextElideMode.ElideRight, Qt.AlignmentFlag.AlignRight
                 text = painter.fontMetrics().elidedText(name, elide, self.gutter - 10)
                 painter.setPen(QColor(colours.text))
                 painter.drawText(QRectF(0, top, self.gutter - 8, height + 2), side, text)
-            surface = QColor(colours.surface)
+            surface = theme.tint(colours.line, 0.16)
             for (name, number), score in scores.items():
                 left = self.gutter + (number - self.numbers.start) * pitch
                 cell = QRectF(left, tops[name], max(1, pitch - 1), height - 1)
@@ -83,9 +86,10 @@ class Cells(StepColumns):
 
 
 class HeatMap(Panel):
-    def __init__(self, session: Session, timeline: Timeline) -> None:
+    def __init__(self, session: Session, span: Span) -> None:
         super().__init__(session, "Causes over time")
-        self.timeline, self.cells = timeline, Cells(session)
+        self.cells, self._numbers = Cells(span), range(0)
+        self.cells.pointed.connect(session.set_highlight)
         self.channel = Channel(session.background, session.failed.emit)
         self.progress = named(QProgressBar(format="%v of %m steps"), "Steps explained")
         self.caption = Label(role=FAINT, wrap=False)
@@ -95,7 +99,7 @@ class HeatMap(Panel):
         self._followed = -1
         session.opened.connect(self._close)
         session.blaming.changed.connect(self._give_way)
-        session.highlighted.connect(self.cells.update)
+        session.highlighted.connect(self.refresh_if_shown)
         self.hide()
 
     def explain_episode(self) -> None:
@@ -116,13 +120,12 @@ class HeatMap(Panel):
                 self.cells.causes.add(number, answer)
                 self.cells.setMinimumHeight(self.cells.row_height * len(self.cells.causes.colours))
             self.progress.setValue(number + 1 - numbers.start)
-            self.timeline.strip.update()
             self.refresh()
 
         self.cells.causes = EpisodeCauses()
         self.progress.setRange(0, len(numbers))
         self.progress.setValue(0)
-        self.timeline.pin(range(numbers.start, max(numbers.stop, numbers.start + 12)))
+        self._numbers = numbers
         steps = explain_steps(recording, numbers, question, setup)
         self.channel.start(lambda _: steps, arrived, self._finished)
         self.show()
@@ -130,13 +133,13 @@ class HeatMap(Panel):
 
     def refresh(self) -> None:
         cells, busy, session = self.cells, self.channel.busy, self.session
-        cells.numbers = self.timeline.strip.numbers
+        cells.method, cells.highlight = session.view.method, session.highlight
         cells.update()
         rows = max(1, min(len(cells.causes.colours), _ROWS_IN_VIEW))
         self.area.setFixedHeight(cells.row_height * rows + 2)
         self.progress.setVisible(busy)
         self.dismiss.setText("Cancel" if busy else "Close")
-        if session.playback.cursor not in (self.timeline.pinned or ()):
+        if session.playback.cursor not in self._numbers:
             self.caption.setText("This shows another episode. Press E to explain this one.")
         elif cells.causes.scores or busy:
             hint = "The fuller the colour, the stronger the cause."
@@ -172,5 +175,4 @@ class HeatMap(Panel):
 
     def _close(self) -> None:
         self.channel.cancel()
-        self.timeline.pinned = None
         self.hide()

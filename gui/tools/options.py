@@ -21,12 +21,14 @@ from butfor.core.errors import ButforError
 from butfor.core.explain.causes import cause_space
 from butfor.core.explain.questions import (
     BACKGROUNDS,
+    CAUSES,
     LIVE,
     TARGETS,
     Budget,
     Question,
     background_for,
 )
+from butfor.core.explain.world_causes import rules_of
 from butfor.core.present.answers import View
 from butfor.core.steps import Step
 from butfor.gui import widgets
@@ -53,6 +55,8 @@ class OptionsTool(Tool):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         ask, limit = self._ask, self._limit
+        tip = "What is replaced: the state's features, or the rewards, discount and transitions"
+        self.causes = choice("Causes", tip, ask, "The state", "The world's rules")
         tip = "The action; the agent's estimate of the state's worth; or one action's lead"
         self.target = choice("Explain", tip, ask, "The action", "The value estimate", "The margin")
         self.pair = _text("Margin between", "the best two", "Two actions, with a comma", ask)
@@ -94,7 +98,7 @@ class OptionsTool(Tool):
         asked = self.target, self.pair, self.background, self.baseline, self.groups, self.fixed
         variants = self.max_witness, self.smallest_only, self.normalize, self.pooled
         self._forms = [
-            _form("The question", *asked),
+            _form("The question", self.causes, *asked),
             _form("Effort", self.top_k, self.settle, self.samples, self.seconds, self.precision),
             _form("Variants", *variants, self.temperature, self.sharpness),
             _form("Methods", *self.methods.values(), self.exact, self.seed),
@@ -122,6 +126,8 @@ class OptionsTool(Tool):
             self._grid.addWidget(form, *divmod(place, across))
             form.setVisible(place < 2 or self.more.isChecked())
         background = background_for(domain, question)
+        self.causes.setCurrentIndex(CAUSES.index(question.causes))
+        self.background.setEnabled(question.causes == "state")
         self.target.setCurrentIndex(TARGETS.index(question.target))
         self.background.setCurrentIndex(BACKGROUNDS.index(background))
         self.exact.setCurrentIndex((None, True, False).index(question.exact))
@@ -178,6 +184,11 @@ class OptionsTool(Tool):
         step, boxes, causes = self.session.step, self.session.question.boxes, domain
         if step and step.sight:  # the things have their names only at a step
             causes = replace(domain, features=cause_space(domain, step, boxes).features)
+        asked = CAUSES[self.causes.currentIndex()]
+        if asked == "world" and self.session.setup:  # any other agent is refused, with the reason
+            causes = replace(domain, features=rules_of(self.session.setup).features)
+        if "world" in (asked, self.session.question.causes):
+            background, baseline = background_for(domain, Question()), ""
         remembers = bool(self.session.step and self.session.step.context.memory is not None)
         witnesses, temperature = int(self.max_witness.value()), self.temperature.value()
         return Question(
@@ -199,6 +210,7 @@ class OptionsTool(Tool):
             seed=int(self.seed.value()),
             dimension=self.session.question.dimension,
             boxes=boxes,
+            causes=asked,
         )
 
     def _limit(self) -> None:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 from butfor.core.environments.domain import Domain
 from butfor.core.steps import Step
 from butfor.gui.state.session import Session
-from butfor.gui.widgets import FAINT, Label, Panel, button, column, row
+from butfor.gui.widgets import FAINT, Label, Panel, button, card, column, row
 
 
 class Tool(Panel):
@@ -30,7 +30,7 @@ class Tool(Panel):
         self._excuse.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._load = button("Load the agent…", "The one that was recorded", self.agent_wanted.emit)
         excuse.setLayout(column(None, self._excuse, row(None, self._load, None), None))
-        self._pages = QStackedLayout(self)
+        self._pages = QStackedLayout(card(self))
         self._pages.addWidget(self.body)
         self._pages.addWidget(excuse)
 
@@ -47,6 +47,10 @@ class Tool(Panel):
 
     def rest(self) -> None:
         """Stop any work, because the tool is hidden or has nothing to work on."""
+
+    def put_away(self) -> None:
+        """Its tab has been closed."""
+        self.session.tracing.lay(self.title, ())
 
     def refresh(self) -> None:
         session = self.session

@@ -35,7 +35,8 @@ def test_an_environment_that_fails_is_watched_up_to_there(launch):
     assert "the <b>rope</b> snapped" in user.error
     assert (user.playback.step.index, user.playback.playing) == (2, False)
     assert [cause.name for cause in user.answer().leading] == ["observation[0]"]
-    assert len(user.drawn().labels) == 1
+    timeline = user.window.timeline
+    assert [timeline.strip.traces.rank(one) for one in timeline.signals.listed] == ["1", ""]
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,8 @@ def test_the_sampler_is_seen_closing_in_on_the_exact_lines(launch):
         assert line.value() == answer.result.scores["resp-oc"][player]
         assert len(curve.yData) > 1
         assert curve.yData[-1] == pytest.approx(line.value(), abs=0.05)
-    QTest.mouseMove(panel.legend, panel.legend.rect().center())
+    panel.legend.repaint()
+    QTest.mouseMove(panel.legend, panel.legend.places[1][0].center().toPoint())
     user.until(lambda: user.session.highlight == answer.ranked[1].name)
     user.choose(panel.what, "Euclidean distance")
     user.until(lambda: not lines[1].isVisible())
@@ -117,6 +118,7 @@ def test_a_method_redraws_the_overlay_and_grouping_reads_by_car(launch):
     user.press("3")
     best = user.session.answer.causes[scores["shapley"].argmax()]
     assert user.drawn().labels[0][1] == best.name
+    user.click(user.window.tools.causes.more)
     header = user.window.tools.causes.table.horizontalHeader()
     user.click(header.viewport(), QPoint(header.sectionViewportPosition(4) + 20, 8))
     assert user.session.answer.method == "distributional"
