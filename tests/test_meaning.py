@@ -7,13 +7,17 @@ import numpy as np
 import pytest
 from toys import answer, built_in, shown, started
 
-from butfor.core.environments.outlines import centre
+from butfor.core.environments.narration import narrator_for
+from butfor.core.environments.registry import part_for
 from butfor.core.environments.rendering import CannotDraw
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.explain.causes import cause_space
-from butfor.core.families.classic.contrasts import compared
-from butfor.core.families.classic.effects import EFFECTS
+from butfor.core.families.classic.cart_pole import CartPole
+from butfor.core.families.classic.game import Game, leaning, moving
 from butfor.core.families.highway.traffic import Car, setting
+from butfor.core.families.outlines import centre
+from butfor.core.families.robots.hopper import Hopper, heel_and_toe
+from butfor.core.families.robots.limbs import bend
 from butfor.core.families.taxi.routes import Trip
 from butfor.core.present import motors
 
@@ -44,7 +48,7 @@ def test_a_swing_is_built_up_only_by_a_push_along_it(name, actions, idle, speed)
             )
             base.step(taken)
             after.append(base.state[speed])
-        words = EFFECTS[name](seen, action)
+        words = part_for(Game, name)().effect(seen, action)
         said.add(words)
         if "swing" in words:
             assert ("building" in words) == ((after[0] - after[1]) * start[speed] > 0)
@@ -61,7 +65,7 @@ def test_a_side_engine_counters_what_it_is_said_to():
             env.reset(seed=seed)
             state = [env.step(1 + 2 * (seed % 2))[0] for _ in range(seed)] or [env.step(0)[0]]
             after.append(env.step(taken)[0])
-        if words := EFFECTS["LunarLander"](state[-1], action):
+        if words := part_for(Game, "LunarLander")().effect(state[-1], action):
             motion = words.split()[-1]
             now, pushed = {"fall": (3, 3), "drift": (2, 2), "spin": (5, 5), "lean": (4, 5)}[motion]
             assert state[-1][now] * (after[0] - after[1])[pushed] < 0
@@ -112,7 +116,7 @@ def test_a_lane_or_a_speed_is_given_with_its_meaning():
     def meaning(feature, action, speed=25, ahead=9, aside=-8):
         state = np.r_[step.state[0], 8, speed, 0, ahead, aside, 0, 0, step.state[8:]]
         there = replace(step, state=state, action=action, unavailable=())
-        return setup.domain.meaning((feature,), there)
+        return narrator_for(setup.domain, there).meaning((feature,))
 
     assert meaning(5, 1) == "car A is not in its way (9 m ahead, two lanes to the left)"
     assert "blocking a lane change (2 m ahead, one lane" in meaning(5, 1, ahead=2, aside=-4)
@@ -123,22 +127,67 @@ def test_a_lane_or_a_speed_is_given_with_its_meaning():
 
 
 @pytest.mark.parametrize(
-    ("then", "now", "words"),
+    ("scale", "then", "now", "words"),
     [
-        ("falling at 3 m/s", "falling at 12 m/s", ("falling more slowly", "")),
+        (moving("it"), -5, -2, ("moving left faster", "")),
+        (moving("it"), -5, 9, ("moving left at 5 m/s", "right at 9 m/s")),
         (
-            "moving left at 5 m/s",
-            "moving right at 9 m/s",
-            ("moving left at 5 m/s", "right at 9 m/s"),
+            moving("it", slight=0.02),
+            -1,
+            0.01,
+            ("moving left at 1 m/s", "almost still (0.01 m/s right)"),
         ),
-        (*(slow := ("moving left at 1 m/s", "almost still (0.01 m/s right)")), slow),
-        ("bent 60° back", "bent 49° back", ("bent further back", "")),
-        ("1 m left of centre", "2 m left of centre", ("nearer to centre", "")),
-        ("leaning 5° left", "leaning 2° right", ("leaning 5° left", "2° right")),
+        (bend("it"), -1.05, -0.85, ("bent further back", "")),
+        (CartPole.scales[0], -1, -2, ("nearer to centre", "")),
+        (leaning("it"), *np.radians([-5, 2]), ("leaning 5° left", "2° right")),
     ],
 )
-def test_a_change_is_said_before_its_numbers(then, now, words):
-    assert compared("it", then, now)[1:3] == words
+def test_a_change_is_said_before_its_numbers(scale, then, now, words):
+    assert scale(then).instead_of(scale(now))[1:3] == words
+
+
+def test_the_hopper_is_in_the_air_only_when_nothing_touches_the_floor():
+    env, said = gym.make("Hopper-v5"), set()
+    env.action_space.seed(0)
+    base, state = env.unwrapped, env.reset(seed=0)[0]
+    for step in range(600):
+        state, _, ended, *_ = env.step(env.action_space.sample())
+        import mujoco
+
+        mujoco.mj_forward(base.model, base.data)
+        foot = base.data.geom("foot_geom")
+        reach = abs(foot.xmat[8]) * base.model.geom("foot_geom").size[1]
+        assert heel_and_toe(state).min() == pytest.approx(foot.xpos[2] - reach - 0.06, abs=2e-3)
+        said.add(moment := Hopper().moment(state))
+        assert not ("in the air" in moment and base.data.ncon)
+        if ended:
+            env.reset(seed=step)
+    assert {"while pushing off", "while landing", "in the air on the way down"} <= said
+
+
+def test_an_example_says_when_its_action_is_no_better():
+    setup, simulator = built_in("taxi")
+    told = narrator_for(setup.domain, replace(shown(setup, simulator, [2, 2, 0, 1]), action=3))
+    assert told.drawback(np.array([2, 1, 0, 1]), 1) == "that way is no shorter"
+    assert told.drawback(np.array([2, 1, 0, 1]), 0) == "that is off the shortest way"
+    assert told.drawback(np.array([2, 0, 0, 1]), 1) == ""
+    setup, simulator = built_in("blackjack", "reckless")
+    said = answer(setup, shown(setup, simulator, [19, 6, 0]))
+    assert said.but_for.endswith("chosen to hit, though that is the worse play there.")
+
+
+@pytest.mark.parametrize(("bias", "is_tie"), [(0.01, True), (1.0, False)])
+def test_a_near_tie_leads_the_headline(bias, is_tie):
+    def chances(rows):
+        lead = (
+            bias + np.asarray(rows)[..., :1] + 3 * np.asarray(rows)[..., 1:].sum(-1, keepdims=True)
+        )
+        return np.concatenate([1 / (1 + np.exp(-lead)), 1 / (1 + np.exp(lead))], axis=-1)
+
+    setup, simulator = started("CartPole-v1", chances)
+    headline = answer(setup, shown(setup, simulator, [0, 0, 0, 0])).headline
+    tie = "A near-tie between Push left and Push right (0.502 against 0.498): a change to any of 4"
+    assert headline.startswith(tie) == is_tie
 
 
 def test_a_manoeuvre_is_set_among_the_cars_in_its_lanes():

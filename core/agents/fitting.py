@@ -12,10 +12,12 @@ from butfor.core.agents.agent import Agent, describe_space
 from butfor.core.agents.columns import Columns, channels_first, rearranging
 from butfor.core.agents.expected import Expected, MisfitError, describe_actions
 from butfor.core.agents.outputs import to_bounds
-from butfor.core.agents.spec import Undecided
+from butfor.core.agents.spec import A_FILE, AgentSpec, Undecided
 from butfor.core.environments.action_parts import part_sizes
 from butfor.core.environments.masks import mask_table, require_mask
+from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.world import World
+from butfor.core.environments.wrapping import is_stock, layers
 from butfor.core.errors import ButforError, in_plain_words
 
 
@@ -147,6 +149,26 @@ def _misfit(agent: Agent, expected: Expected) -> MisfitError:
         unknown if actions is None else describe_actions(actions),
         " ".join(filter(None, guesses)),
     )
+
+
+def check_world(agent: Agent, simulator: Simulator, wanted: AgentSpec) -> None:
+    """Stop if the user's own agent may be meeting another world than the one it was trained in."""
+    if simulator.guesses:
+        raise ButforError(simulator.guesses[0])
+    scalers = (one for one in layers(simulator.world.env) if is_stock(one, "NormalizeObservation"))
+    said_raw = wanted.normalize is False or (
+        isinstance(wanted.source, Agent) and agent.trained_normalized is False
+    )
+    if any(one.obs_rms.count < 2 for one in scalers) and not (agent.normalized or said_raw):
+        raise Undecided(
+            "The environment's NormalizeObservation has no statistics yet, so it rescales nothing. "
+            "Give the trained environment, or a function that restores its obs_rms. Or else, "
+            "which statistics should the agent use?",
+            {
+                "A VecNormalize file": {"normalize": A_FILE},
+                "None, as it saw raw observations": {"normalize": False},
+            },
+        )
 
 
 def masked(agent: Agent, world: World) -> Agent:

@@ -3,24 +3,12 @@
 import hashlib
 from dataclasses import replace
 
-import numpy as np
-
 from butfor.core.agents.agent import Agent
 from butfor.core.arrays import Array
-from butfor.core.environments.table import Problem, Table
-
-DISCOUNT = 0.99
-TIE = 1e-9
-
-
-def action_values(rules: Table, discount: float = DISCOUNT) -> Array:
-    """States x actions. Values within `TIE` of the best equal it, so that all machines agree."""
-    values = np.zeros(len(rules.model))
-    while True:
-        table = rules.backup(values, discount)
-        previous, values = values, table.max(axis=1)
-        if abs(values - previous).max() <= 1e-13 * max(1, abs(values).max()):
-            return np.where(table >= values[:, None] - TIE, values[:, None], table)
+from butfor.core.environments.table import DISCOUNT as DISCOUNT
+from butfor.core.environments.table import TIE as TIE
+from butfor.core.environments.table import Problem
+from butfor.core.environments.table import action_values as action_values
 
 
 def table_agent(name: str, table: Array) -> Agent:

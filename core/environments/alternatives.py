@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.environments.domain import Domain, Ghost
+from butfor.core.environments.facts import Contrast as Contrast
+from butfor.core.environments.registry import ForDomain, part_for
 from butfor.core.steps import Step
 
 _STEPS_IN_A_RANGE = 25
@@ -30,21 +31,12 @@ class Edits:
     """How large each change seems to a person. About 1 is as large as changes get."""
 
 
-class Contrast(NamedTuple):
-    """One change in words: "car B", "40 m ahead" instead of "20 m ahead"."""
-
-    subject: str
-    then: str
-    now: str = ""
-    aside: str = ""
-
-
-class Alternatives:
+class Alternatives(ForDomain):
     """The alternatives to one step. Environments with rules of their own extend it."""
 
-    spoken: ClassVar[Mapping[int, tuple[float, float]]] = {}
+    spoken: Mapping[int, tuple[float, float]] = {}
     """A scale and an origin for each feature that is said in other units, to be round in those."""
-    true_ranges: ClassVar = False
+    true_ranges = False
     """Whether the features' ranges really occur. A space's bounds can be a hundred times wider."""
 
     def __init__(self, domain: Domain, step: Step) -> None:
@@ -53,8 +45,7 @@ class Alternatives:
     @property
     def angles(self) -> dict[str, tuple[int, int]]:
         """The cosine and sine of each angle, by the angle's name."""
-        features, circles = self.domain.features, self.domain.settings.get("circles", ())
-        return {_angle_name(features[cosine].name): (cosine, sine) for cosine, sine in circles}
+        return {self.domain.angle_name(pair[0]): pair for pair in self.domain.circles}
 
     def made_possible(self, states: Array) -> Array:
         """Mend mixtures of the step's values with replacements, changing as little as possible.
@@ -117,8 +108,8 @@ class Alternatives:
         return self.domain.ghosts(self.step, state)
 
 
-def _angle_name(cosine: str) -> str:
-    return cosine.removesuffix("cosine") + "angle" if cosine.endswith("cosine") else "angle"
+def alternatives_for(domain: Domain, step: Step) -> Alternatives:
+    return part_for(Alternatives, domain)(domain, step)
 
 
 def _narrowed(feature: Feature, visited: Array) -> Feature:

@@ -14,7 +14,7 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.errors import ButforError, in_plain_words
 
-_FEATURE_KEYS = ("name", "unit", "range", "values", "words", "group", "region")
+_FEATURE_KEYS = ("name", "key", "unit", "range", "values", "words", "group", "region")
 MAX_TOML_BYTES = 1_000_000
 
 
@@ -24,7 +24,7 @@ class Description:
     title: str = ""
     actions: Sequence[str] = ()
     features: Sequence[Mapping[str, Any]] = ()
-    """In the observation's order. Keys: name, unit, range, values, words, group, region."""
+    """In the observation's order. Keys: name, key, unit, range, values, words, group, region."""
     fails_when: str = ""
     """What counts as a failure, as for `--fails-when`."""
 
@@ -122,7 +122,7 @@ def _check_feature(feature: Mapping[str, Any], where: str) -> None:
     _check_keys(feature, _FEATURE_KEYS, where)
     if not (isinstance(feature.get("name"), str) and feature["name"].strip()):
         raise ButforError(f'{where} needs a name, such as name = "speed".')
-    for key in ("unit", "group"):
+    for key in ("key", "unit", "group"):
         if not isinstance(feature.get(key, ""), str):
             raise ButforError(f"{where}: {key} must be text in quotes.")
     for key, count in (("range", 2), ("region", 4), ("values", None)):

@@ -4,21 +4,23 @@ A domain is plain data and pure functions. Recordings store it, and replay needs
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
+from butfor.core.attribution.wording import listed
 from butfor.core.environments.action_parts import Part
-from butfor.core.families.classic.effects import EFFECTS, MOMENTS
-from butfor.core.families.classic.words import Verbs, Vocabulary, amount, vocabulary_for
+from butfor.core.environments.facts import Measure, amount
 from butfor.core.steps import Action, Box, Region, Scene, Step
 
 _OFF_CIRCLE = 0.1  # about the gap between a cosine's listed values
 _LONGEST_MARK = 4
+Verbs = tuple[str, ...]
+"""An action after "did not", after "it" and, if that differs, after "it would have"."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class ActionWords:
     """As on a button: "Lane left"."""
     symbol: str = ""
     """One character for the timeline; by default an initial that no other action has."""
+    verbs: Verbs = ()
+    """Only for an action that is not among its domain's `verbs`."""
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,34 @@ class Ghost:
     """Arrows for its real motion, to set beside the imagined one."""
 
 
+class OwnView(NamedTuple):
+    """A step as the environment itself knows it, with no wrapper in between."""
+
+    domain: "Domain"
+    step: Step
+    places: list[int]
+    """The agent's feature for each of the environment's."""
+
+
 @dataclass(frozen=True, eq=False)
 class Domain:
+    """A family's subclass is a dataclass too. Recordings store and check its fields by their types.
+
+    Give each new field a default, so that older recordings still open.
+    """
+
     kind: ClassVar[str] = "generic"
+    """Recordings know the class by this name."""
     default_background: ClassVar[str] = "uniform"
     group_word: ClassVar[str] = "group"
     rows_change_owner: ClassVar[bool] = False
     """Whether a feature can describe one thing at this step and another at the next."""
+    facts_mix_features: ClassVar[bool] = False
+    """Whether a feature's fact can depend on the values of others."""
     verbs: ClassVar[Mapping[str, Verbs]] = {}
     """By an action's name. They are not stored, so old recordings get today's words."""
+    motors: ClassVar[Mapping[str, tuple[str, str]]] = {}
+    """If each action turns a joint: its name, and the ways of a negative and a positive push."""
 
     title: str
     features: tuple[Feature, ...]
@@ -62,32 +85,39 @@ class Domain:
     groups: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     step_seconds: float = 0.5
     """How long a step lasts on screen at normal speed."""
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    """All optional. `grid`: the sizes of the features that are packed into one Discrete value.
-    `never_met`: observations at which the agent never acts. `circles`: cosine and sine pairs.
-    `numbered`: what the features would be called with no words, such as `observation[9]`.
-    """
-    parts: tuple[Part, ...] = field(default=(), kw_only=True)
+    _: KW_ONLY
+    parts: tuple[Part, ...] = ()
     """If an action has several parts, they are here, and `actions` are their combinations."""
+    alike: tuple[tuple[int, ...], ...] = ()
+    """Groups of actions that always do the same."""
+    grid: tuple[int, ...] = ()
+    """If several features are packed into one Discrete observation, the size of each."""
+    never_met: tuple[int, ...] = ()
+    """Discrete observations at which the agent never acts."""
+    circles: tuple[tuple[int, int], ...] = ()
+    """The cosine and the sine of each angle."""
+    numbered: tuple[str, ...] = ()
+    """What the observation space calls the features, such as `observation[9]`."""
+    surveyed: int = 0
+    """How many states it was made from, where a recording does not keep them all."""
 
-    @property
-    def surveyed(self) -> int:
-        return int(self.settings.get("visited", 0))
+    def own_view(self, step: Step, of_actions: bool) -> OwnView:
+        """With `of_actions`, it must also be right about the step's action."""
+        return OwnView(self, step, list(range(len(self.features))))
 
-    @cached_property
-    def classic(self) -> Vocabulary | None:
-        """The words of a classic environment, if this is one."""
-        return vocabulary_for(self.features)
+    def own_feature(self, feature: int) -> int | None:
+        """Which of the environment's own features this is. None for one that a wrapper adds."""
+        return feature
 
     def states(self, observations: Array) -> Array:
         """Observation rows as rows of feature values."""
-        if grid := self.settings.get("grid"):
+        if grid := self.grid:
             return np.stack(np.unravel_index(observations[:, 0].astype(int), grid), 1).astype(float)
         return observations
 
     def observations(self, states: Array, like: Array) -> Array:
         """The reverse of `states`. Columns that are not features are copied from `like`."""
-        if grid := self.settings.get("grid"):
+        if grid := self.grid:
             cells: Array = np.ravel_multi_index(tuple(states.T.astype(int)), grid)
             return cells[:, None].astype(float)
         return states
@@ -106,15 +136,15 @@ class Domain:
     def possible(self, states: Array, step: Step) -> Array:
         """Which of these states the agent could really meet in place of the step's."""
         possible = np.ones(len(states), bool)
-        for cosine, sine in self.settings.get("circles", ()):
+        for cosine, sine in self.circles:
             possible &= abs(np.hypot(states[:, cosine], states[:, sine]) - 1) < _OFF_CIRCLE
         return possible & ~self._never_met(states)
 
     def _never_met(self, states: Array) -> Array:
         """Which of the states can never need a decision, according to the transition table."""
-        if not (listed := self.settings.get("never_met")):
+        if not self.never_met:
             return np.zeros(len(states), bool)
-        return np.isin(self.observations(states, states[0])[:, 0], listed)
+        return np.isin(self.observations(states, states[0])[:, 0], self.never_met)
 
     def why_impossible(self, state: Array) -> str:
         """What is wrong with a typed state, or nothing."""
@@ -143,12 +173,10 @@ class Domain:
 
     def fact(self, feature: int, state: Array, scene: Scene) -> tuple[str, str]:
         """A subject and what is true of it: ("car B", "18 m ahead")."""
-        if self.classic:
-            return self.classic.facts(state)[feature]
-        for cosine, sine in self.settings.get("circles", ()):
+        for cosine, sine in self.circles:
             if feature in (cosine, sine):
                 degrees = round(np.degrees(np.arctan2(state[sine], state[cosine])))
-                return self.features[cosine].name.removesuffix("cosine") + "angle", f"{degrees}°"
+                return self.angle_name(cosine), f"{degrees}°"
         about, value = self.features[feature], float(state[feature])
         text = about.text(value)
         if f"{value:.3g}" in text and "e-" in f"{value:.3g}":
@@ -156,37 +184,17 @@ class Domain:
             text = "almost 0" if tiny else "-" * (value < 0) + amount(value, about.unit)
         return about.name, text
 
-    def aside(
-        self, said: tuple[int, ...], all_said: tuple[int, ...], state: Array, scene: Scene
-    ) -> str:
-        """What else a reader needs in order to picture the thing that `said` describes."""
-        return ""
+    def angle_name(self, cosine: int) -> str:
+        name = self.features[cosine].name
+        return name.removesuffix("cosine") + "angle" if name.endswith("cosine") else "angle"
 
-    def meaning(self, said: tuple[int, ...], step: Step) -> str:
-        """A clause that says what one thing's features mean for the step's action, or nothing."""
-        return ""
+    def bound_measure(self, feature: int, value: float) -> Measure | None:
+        """A bound on a feature as a size and a way, if that is plainer than the bare number."""
+        return None
 
-    def in_short(self, said: tuple[int, ...], step: Step) -> str:
-        """What these features amount to for the step's action, if that is plainer than a list."""
-        return ""
-
-    def effect(self, state: Array, action: Action) -> str:
-        """What an action does to the world in a state: "braking its fall". It may be empty."""
-        effect = EFFECTS.get(self.classic.name) if self.classic else None
-        return effect(state, action) if effect else ""
-
-    def setting(self, said: tuple[int, ...], step: Step) -> str:
-        """Words to follow the deed that show its point. `said` are the features given as causes."""
-        moment = MOMENTS.get(self.classic.name) if self.classic else None
-        return self.effect(step.state, step.action) or (moment(step.state) if moment else "")
-
-    def rule(self, step: Step, nearest: Array) -> str:
-        """A sentence on how far the choice holds. `nearest` is the least change to one feature."""
-        return ""
-
-    def is_obvious(self, step: Step, state: Array, action: Action) -> bool:
-        """Whether a but-for example would tell the reader nothing new."""
-        return False
+    def role(self, scene: Scene) -> str:
+        """What the agent is in the picture, after "The agent": "drives the taxi"."""
+        return f"is the program that chooses each action in {self.title}"
 
     def telling(self, features: tuple[int, ...], state: Array) -> tuple[int, ...]:
         """The features of a group that are worth mentioning in a sentence."""
@@ -267,19 +275,20 @@ class Domain:
         return self.verb_forms(action)[-1]
 
     def verb_forms(self, action: Action | Array) -> Verbs:
-        name, classic = self.action_name(action), self.classic
-        plain = f"choose {name}", f"chose {name}", f"chosen {name}"
         if self.action_range is None:
-            return (classic.verbs if classic else self.verbs).get(name, plain)
-        return (plain[0], classic.effort(np.ravel(action))) if classic and classic.effort else plain
+            own = self.actions[int(action)]  # type: ignore[arg-type]
+            plain = f"choose {own.name}", f"chose {own.name}", f"chosen {own.name}"
+            return own.verbs or self.verbs.get(own.name, plain)
+        names = [one.name for one in self.actions]
+        pairs = zip(
+            ["the action"] if names == ["Action 0"] else names, np.ravel(action), strict=True
+        )
+        plain = ("set " + listed(f"{name} to {value:+.2f}" for name, value in pairs),) * 3
+        return (plain[0], effort) if (effort := self.effort(np.ravel(action))) else plain
 
-    def blocked(self, step: Step) -> str:
-        """Why the step's action fails, in words that can follow "but". Empty if it works."""
-        return "that is unavailable here" if step.action in step.unavailable else ""
-
-    def carried_out(self, step: Step) -> str:
-        """What the step's action does, if it works."""
-        return self.did(step.action)
+    def effort(self, action: Array) -> str:
+        """A continuous action, in words that can follow both "it" and "it would have"."""
+        return ""
 
 
 @dataclass(frozen=True)

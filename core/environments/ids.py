@@ -12,8 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from butfor.core.environments.options import hint
+from butfor.core.environments.registry import aliases
 from butfor.core.errors import ButforError, in_plain_words
-from butfor.core.families.registry import ALIASES
 from butfor.core.user_code.importing import add_to_path, import_installed, import_object, imported
 
 # Packages that register ids when they are imported, and what their ids look like. These are the
@@ -41,7 +41,7 @@ def find(name: str, said: list[str], module: ModuleType | None = None) -> str | 
         return function  # type: ignore[no-any-return]
     if wanted not in gymnasium.registry and (old := _registered_with_old_gym(wanted)):
         return old
-    wanted = ALIASES.get(wanted.lower(), wanted)
+    wanted = aliases().get(wanted.lower(), wanted)
     missing = "" if wanted in gymnasium.registry else _import_packages_for(wanted)
     known = {identifier.lower(): identifier for identifier in gymnasium.registry}
     exact = wanted if wanted in gymnasium.registry else known.get(wanted.lower())
@@ -67,8 +67,8 @@ def find(name: str, said: list[str], module: ModuleType | None = None) -> str | 
         raise ButforError(f"{wanted} needs another package: pip install {missing}")
     functions = [key for key, value in vars(module or object).items() if callable(value)]
     raise ButforError(
-        f"There is no environment {name}. {hint(wanted, [*ALIASES, *known.values(), *functions])}"
-        f"Use {', '.join(ALIASES)}, a Gymnasium id, or module:Id or module:function for your own."
+        f"There is no environment {name}. {hint(wanted, [*aliases(), *known.values(), *functions])}"
+        f"Use {', '.join(aliases())}, a Gymnasium id, or module:Id or module:function for your own."
     )
 
 

@@ -1,7 +1,7 @@
 """What butfor knows about a running environment's observation."""
 
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
 
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
@@ -46,6 +46,17 @@ class Observer:
     def stage(self, domain: Domain, state: Array) -> bool:
         """Like `put`, but only for drawing: whatever the state does not describe is removed."""
         return self.put(domain, state)
+
+    def agents(self) -> dict[str, Callable[[], Any]]:
+        """A function that makes each of the family's own agents, by name. The first is the default.
+
+        With none, a world that has a transition table gets an optimal agent.
+        """
+        return {}
+
+    def bundled_visits(self, agent: str) -> Array | None:
+        """The visited observations that come with one of those agents, if they fit this world."""
+        return None
 
     def follow(self) -> None:
         """Called after each reset and step, to keep track of things that move."""

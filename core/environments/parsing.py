@@ -36,7 +36,7 @@ def parse_state(text: str, domain: Domain, width: int) -> tuple[Array, Array | N
     """The state, and the raw observation of `width` numbers if that is what was typed."""
     values, observation = parse_values(text, domain), None
     if len(values) == width != len(domain.features):
-        if (grid := domain.settings.get("grid")) and values[0] not in range(math.prod(grid)):
+        if (grid := domain.grid) and values[0] not in range(math.prod(grid)):
             names = ", ".join(feature.name for feature in domain.features)
             raise ButforError(
                 f"{text} is not an observation of {domain.title}. Give a whole number from 0 to "
@@ -52,7 +52,7 @@ def find_name(typed: str, names: Sequence[str], what: str, numbered: Sequence[st
     """`numbered` are other names for the same things, such as `observation[9]`."""
 
     def plain(name: str) -> str:
-        return re.sub(r"[][\s_,-]+", " ", name).strip().lower()
+        return re.sub(r"[][()\s_,-]+", " ", name).strip().lower()
 
     for listed in (names, numbered):
         if plain(typed) in (known := [plain(name) for name in listed]):
@@ -90,7 +90,8 @@ def parse_edits(edits: Iterable[str], domain: Domain, step: Step) -> Array:
         name, equals, word = edit.rpartition("=")
         if not equals:
             raise ButforError(f"Write an edit as NAME=VALUE, not {edit!r}.")
-        feature = features[find_name(name, names, "feature")]
+        numbered = domain.numbered if len(features) == len(domain.numbered) else ()
+        feature = features[find_name(name, names, "feature", numbered)]
         state[feature], about = (
             _value(word.strip(), feature, edit, domain),
             domain.features[feature],
@@ -104,7 +105,7 @@ def parse_edits(edits: Iterable[str], domain: Domain, step: Step) -> Array:
 def with_present_names(selection: Any, domain: Domain) -> Any:
     """Features chosen in Python, with any name like `observation[9]` brought up to date."""
     names = [feature.name for feature in domain.features]
-    present = dict(zip(domain.settings.get("numbered", ()), names, strict=False))
+    present = dict(zip(domain.numbered, names, strict=False))
     if isinstance(selection, str):
         return selection if selection in names else present.get(selection, selection)
     if isinstance(selection, Iterable):
@@ -115,9 +116,8 @@ def with_present_names(selection: Any, domain: Domain) -> Any:
 def parse_names(text: str, domain: Domain, also: Sequence[str] = ()) -> tuple[str, ...]:
     """Feature names, from a list with commas. `also` are other names that may be given."""
     names = [*(feature.name for feature in domain.features), *also]
-    numbered = domain.settings.get("numbered", ())
     typed = filter(str.strip, re.split(rf"(?!{_AGO}),(?![\d\s,]*\])", text))
-    return tuple(names[find_name(name, names, "feature", numbered)] for name in typed)
+    return tuple(names[find_name(name, names, "feature", domain.numbered)] for name in typed)
 
 
 def parse_groups(text: str, domain: Domain) -> tuple[tuple[str, tuple[str, ...]], ...]:
@@ -134,7 +134,7 @@ def _named_values(bare: str, text: str, domain: Domain) -> Array:
     names = [feature.name for feature in domain.features]
     values = np.full(len(names), np.nan)
     for name, word in re.findall(rf"([^=:,;]+(?:{_AGO})?)[=:]\s*([^\s,;]+)", bare):
-        place = find_name(name, names, "feature", domain.settings.get("numbered", ()))
+        place = find_name(name, names, "feature", domain.numbered)
         values[place] = _value(word, place, text, domain)
     if missing := [name for name, value in zip(names, values, strict=True) if np.isnan(value)]:
         raise ButforError(f"The state {text} lacks {', '.join(missing)}.")

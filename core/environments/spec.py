@@ -14,14 +14,14 @@ from butfor.core.environments.failures import FailureRule, method_rule, parse_ru
 from butfor.core.environments.making.copying import copy_of, settled
 from butfor.core.environments.making.creating import make
 from butfor.core.environments.making.live import LiveEnv
+from butfor.core.environments.making.maker import Maker
 from butfor.core.environments.making.recipes import likely_recipe, same_world
+from butfor.core.environments.registry import part_for
 from butfor.core.environments.rendering import start_sdl
-from butfor.core.environments.simulator import Simulator
+from butfor.core.environments.simulator import Simulator, simulator_for
 from butfor.core.environments.world import Splitting
-from butfor.core.environments.wrapping import ATARI, WrapperSpec, typed_wrappers
+from butfor.core.environments.wrapping import WrapperSpec, typed_wrappers
 from butfor.core.errors import ButforError
-from butfor.core.families.atari import leave_skipping_to_the_wrapper
-from butfor.core.families.registry import simulator_for
 from butfor.core.user_code.luck import Luck
 
 
@@ -70,7 +70,7 @@ class EnvSpec:
         _check_spaces(self.name, env)
         description = load_description(self.description) if self.description else None
         with Luck():
-            simulator = simulator_for(env, description, tuple(said), self.reset_options)
+            simulator = simulator_for(env, description, said, self.reset_options)
         simulator.world.failure_rule = _failure_rule(self.fails_when, description or Description())
         simulator.world.remake, simulator.world.afresh = lambda: self._made([]), self.afresh
         return simulator
@@ -84,8 +84,8 @@ class EnvSpec:
             env = modernised(copy_of(self.live.env))
         else:
             env = make(self.name, self.options, said, self.live and self.live.env)
-        if any(one.path == ATARI for one in self.wrappers) and "frameskip" not in self.options:
-            leave_skipping_to_the_wrapper(env.unwrapped)
+        base, paths = env.unwrapped, [wrapper.path for wrapper in self.wrappers]
+        part_for(Maker, type(base))().before_wrappers(base, paths, self.options)
         with Luck():
             for wrapper in self.wrappers:
                 env = modernised(wrapper.around(env))

@@ -8,6 +8,8 @@ import numpy as np
 
 from butfor.core.arrays import Array
 
+DISCOUNT = 0.99
+TIE = 1e-9
 Model = Mapping[int, Mapping[int, Sequence[tuple[float, int, float, bool]]]]
 """Gymnasium's `P`: by state and action, each outcome's chance, next state, reward and ending."""
 
@@ -78,3 +80,13 @@ class Problem:
     table: Table
     discount: float
     reward_name: Callable[[float], str]
+
+
+def action_values(rules: Table, discount: float = DISCOUNT) -> Array:
+    """States x actions. Values within `TIE` of the best equal it, so that all machines agree."""
+    values = np.zeros(len(rules.model))
+    while True:
+        table = rules.backup(values, discount)
+        previous, values = values, table.max(axis=1)
+        if abs(values - previous).max() <= 1e-13 * max(1, abs(values).max()):
+            return np.where(table >= values[:, None] - TIE, values[:, None], table)

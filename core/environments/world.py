@@ -66,6 +66,8 @@ class World:
     """Built-in names, and the Gymnasium ids that they stand for."""
     term_names: Mapping[str, str] = {}
     """Plain names for reward terms, by a pattern that their code or their amount begins with."""
+    steps_a_second: float = 3000
+    """A nominal speed. Budgets count steps at this speed, so that no result needs a clock."""
 
     def __init__(self, env: Any, reset_options: Mapping[str, Any]) -> None:
         # Imported here because replay loads this module, and must not load Gymnasium.
@@ -179,11 +181,6 @@ class World:
     def step_seconds(self) -> float:
         """How long a step of `base` lasts in real time."""
         return max(1 / (self.env.metadata.get("render_fps") or 4), 0.02)
-
-    @property
-    def steps_a_second(self) -> float:
-        """A nominal speed. Budgets count steps at this speed, so that no result needs a clock."""
-        return 3000
 
     @property
     def time_limit(self) -> int | None:

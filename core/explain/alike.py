@@ -1,4 +1,4 @@
-"""Actions that do the same thing, such as Pong's Up with and without fire, count as one."""
+"""Actions that do the same, such as a move with and without an idle button, count as one."""
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from butfor.core.steps import Step
 
 def alike_actions(domain: Domain, step: Step) -> list[list[int]]:
     """The groups of actions that do the same at this step."""
-    return list(domain.settings.get("alike", ()))
+    return [list(group) for group in step.scene.facts.get("alike") or domain.alike]
 
 
 def standing_for(domain: Domain, step: Step, action: int) -> int:
     """The action that stands for this one's group: the one taken, or else the group's first."""
-    group = next((group for group in domain.settings.get("alike", ()) if action in group), [action])
+    group = next((group for group in alike_actions(domain, step) if action in group), [action])
     return int(step.action if isinstance(step.action, int) and step.action in group else group[0])
 
 
@@ -25,7 +25,7 @@ def merged(domain: Domain, step: Step, scores: Array, shares: bool, temperature:
     `shares` says that the scores are probabilities.
     """
     scores = scores.copy()
-    for group in domain.settings.get("alike", ()):
+    for group in alike_actions(domain, step):
         own = scores[:, group]
         if not temperature:
             whole = own.max(axis=1)

@@ -8,20 +8,14 @@ them and point at them. `ObservationColumns` makes a feature of each column of t
 from collections.abc import Iterator, Mapping, Sequence
 
 from butfor.core.arrays import Array
-from butfor.core.environments.alternatives import Alternatives, Contrast, Edits
+from butfor.core.environments.alternatives import Contrast, Edits, alternatives_for
 from butfor.core.environments.domain import Domain, Ghost
+from butfor.core.environments.narration import narrator_for
 from butfor.core.environments.pictures.domain import PictureDomain
-from butfor.core.environments.wrapped.alternatives import WrappedAlternatives
-from butfor.core.environments.wrapped.domain import WrappedDomain
 from butfor.core.errors import ButforError
 from butfor.core.explain.memory_cause import WithMemory
 from butfor.core.explain.space import CauseSpace as CauseSpace
 from butfor.core.explain.things import Things
-from butfor.core.families.classic.alternatives import BY_NAME
-from butfor.core.families.highway.alternatives import RoadAlternatives
-from butfor.core.families.highway.sensor_domain import SensorAlternatives
-from butfor.core.families.robots.limbs import LIMBED
-from butfor.core.families.taxi.alternatives import TaxiAlternatives
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Box, Context, Region, Step
 
@@ -33,7 +27,7 @@ class ObservationColumns(CauseSpace):
         self._domain, self._step = domain, step
         self.features, self.values, self.groups = domain.features, step.state, domain.groups
         self.absent = domain.absent(step)
-        self._alternatives = _alternatives(domain, step)
+        self._alternatives = alternatives_for(domain, step)
 
     def replacements(self, setup: Setup) -> Array:
         return setup.background
@@ -69,7 +63,8 @@ class ObservationColumns(CauseSpace):
         return self._domain.telling(features, self.values)
 
     def aside(self, said: tuple[int, ...], all_said: tuple[int, ...]) -> str:
-        return self._domain.aside(said, all_said, self.values, self._step.scene)
+        told = narrator_for(self._domain, self._step, of_actions=False)
+        return told.aside(told.own(said), told.own(all_said)) if told.own(said[:1]) else ""
 
     def is_relative(self, feature: int) -> bool:
         return self._domain.is_relative(feature)
@@ -101,18 +96,6 @@ class ObservationColumns(CauseSpace):
 
     def contrast(self, features: tuple[int, ...], values: Array) -> Contrast | None:
         return self._alternatives.contrast(features, values)
-
-
-def _alternatives(domain: Domain, step: Step) -> Alternatives:
-    if isinstance(domain, WrappedDomain):
-        return WrappedAlternatives(domain, step, _alternatives)
-    by_kind = {
-        "highway": RoadAlternatives,
-        "road sensors": SensorAlternatives,
-        "taxi": TaxiAlternatives,
-    }
-    classic = domain.classic and (BY_NAME | LIMBED).get(domain.classic.name)
-    return (classic or by_kind.get(domain.kind, Alternatives))(domain, step)
 
 
 def cause_space(domain: Domain, step: Step, boxes: Sequence[Box] = ()) -> CauseSpace:

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, ClassVar
 
@@ -13,17 +13,53 @@ from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.environments.domain import ActionWords, Domain, Ghost, MapAxes
 from butfor.core.environments.failures import Failure
+from butfor.core.environments.narration import Narrator
 from butfor.core.environments.observer import Observer
-from butfor.core.environments.table import Model, Table
+from butfor.core.environments.table import Model, Table, action_values
 from butfor.core.environments.world import World
-from butfor.core.families.toy_text_art import BLACKJACK, BlackjackArt
-from butfor.core.steps import Card, Region, Scene, Step
+from butfor.core.steps import Action, Box, Card, Region, Scene, Step
+from butfor.resources import RECKLESS
 
 SUM, DEALER, ACE = range(3)
 STICK, HIT = range(2)
 DECK = (*range(1, 11), 10, 10, 10)
 SPACE = (32, 11, 2)
 NAMES = "sum", "dealer", "usable ace"
+
+
+@dataclass(frozen=True)
+class BlackjackArt:
+    """Where things are in one of Gymnasium's drawings, which are known by their size."""
+
+    features: tuple[Box, Box, Box]
+    """The sum, the dealer's card and the usable ace."""
+    ghosts: tuple[Box, Box, Box]
+    """A free place beside each of those."""
+    hole_card: Box
+    lettering: tuple[Box, ...]
+    players_cards: tuple[int, int, int]
+    """The left, top and width of a free strip."""
+    dealers_cards: tuple[int, int, int]
+
+
+BLACKJACK = {
+    (384, 376): BlackjackArt(
+        features=((148, 248, 232, 308), (96, 72, 176, 184), (112, 328, 268, 348)),
+        ghosts=((60, 248, 132, 308), (14, 84, 82, 176), (278, 322, 374, 354)),
+        hole_card=(208, 72, 288, 184),
+        lettering=((36, 28, 194, 56), (36, 204, 138, 232)),
+        players_cards=(150, 196, 224),
+        dealers_cards=(296, 108, 84),
+    ),
+    (600, 500): BlackjackArt(
+        features=((248, 342, 348, 410), (169, 83, 289, 250), (208, 436, 390, 468)),
+        ghosts=((140, 342, 228, 410), (50, 100, 150, 234), (404, 434, 520, 470)),
+        hole_card=(312, 83, 432, 250),
+        lettering=((22, 22, 184, 54), (22, 284, 132, 318)),
+        players_cards=(160, 280, 400),
+        dealers_cards=(446, 146, 144),
+    ),
+}
 
 
 def _regions(art: BlackjackArt) -> tuple[Region, ...]:
@@ -62,34 +98,8 @@ class BlackjackDomain(Domain):
             return "its hand", "soft (a usable ace)" if value else "hard (no usable ace)"
         return "its sum", f"{value:g}"
 
-    def aside(
-        self, said: tuple[int, ...], all_said: tuple[int, ...], state: Array, scene: Scene
-    ) -> str:
-        if said == (DEALER,) and SUM not in all_said:
-            return f"against its own {state[SUM]:g}"
-        return "with a usable ace" if said == (SUM,) and state[ACE] and ACE not in all_said else ""
-
-    def setting(self, said: tuple[int, ...], step: Step) -> str:
-        total, _, ace = map(int, step.state)
-        risk = sum(_after_card(total, bool(ace), card)[0] > 21 for card in DECK) / len(DECK)
-        if not risk:
-            return "at no risk of going bust" * (step.action == HIT)
-        return f"{'though' if step.action == HIT else 'where'} {risk:.0%} of cards would bust it"
-
-    def rule(self, step: Step, nearest: Array) -> str:
-        """Every sum that is nearer than the nearest with another action has this one."""
-        total, _, ace = map(int, step.state)
-        reach = abs(int(nearest[SUM]) - total) - 1
-        if reach < 1:
-            return ""
-        upward = nearest[SUM] > total
-        edge = total + reach if upward else total - reach
-        card, hand = self.fact(DEALER, step.state, step.scene)[1], "soft" if ace else "hard"
-        rule = f"{self.do(step.action)}s on {hand} {edge}"
-        # The sums on the far side are known only as far as `reach`.
-        if total - reach <= (12 if ace else 4) if upward else total + reach >= 21:
-            return f"Against {card} it {rule} or {'less' if upward else 'more'}."
-        return f"Against {card} it still {rule}."
+    def role(self, scene: Scene) -> str:
+        return "is the player, against the dealer"
 
     def ghosts(self, step: Step, state: Array) -> list[Ghost]:
         if not (art := BLACKJACK.get(step.scene.size)):
@@ -103,6 +113,47 @@ class BlackjackDomain(Domain):
 
     def maps(self, step: Step) -> dict[str, MapAxes]:
         return {"Every state": self.every_state_map((ACE, DEALER), (SUM,))}
+
+
+class BlackjackNarrator(Narrator):
+    domain_type = BlackjackDomain
+
+    def aside(self, said: tuple[int, ...], all_said: tuple[int, ...]) -> str:
+        state = self.step.state
+        if said == (DEALER,) and SUM not in all_said:
+            return f"against its own {state[SUM]:g}"
+        return "with a usable ace" if said == (SUM,) and state[ACE] and ACE not in all_said else ""
+
+    def setting(self, said: tuple[int, ...]) -> str:
+        total, _, ace = map(int, self.step.state)
+        risk = sum(_after_card(total, bool(ace), card)[0] > 21 for card in DECK) / len(DECK)
+        if not risk:
+            return "at no risk of going bust" * (self.step.action == HIT)
+        return (
+            f"{'though' if self.step.action == HIT else 'where'} {risk:.0%} of cards would bust it"
+        )
+
+    def rule(self, nearest: Array) -> str:
+        """Every sum that is nearer than the nearest with another action has this one."""
+        total, _, ace = map(int, self.step.state)
+        reach = abs(int(nearest[SUM]) - total) - 1
+        if reach < 1:
+            return ""
+        upward = nearest[SUM] > total
+        edge = total + reach if upward else total - reach
+        card, hand = (
+            self.domain.fact(DEALER, self.step.state, self.step.scene)[1],
+            "soft" if ace else "hard",
+        )
+        rule = f"{self.domain.do(self.step.action)}s on {hand} {edge}"
+        # The sums on the far side are known only as far as `reach`.
+        if total - reach <= (12 if ace else 4) if upward else total + reach >= 21:
+            return f"Against {card} it {rule} or {'less' if upward else 'more'}."
+        return f"Against {card} it still {rule}."
+
+    def drawback(self, state: Array, action: Action) -> str:
+        values = optimal_values()[tuple(state.astype(int))]
+        return "that is the worse play there" * bool(values[action] < values[self.step.action])
 
 
 class BlackjackWorld(World):
@@ -183,6 +234,20 @@ class BlackjackObserver(Observer):
         )
         actions = ActionWords("Stick"), ActionWords("Hit")
         return BlackjackDomain("Blackjack", features, actions, step_seconds=1.2)
+
+    def agents(self) -> dict[str, Callable[[], Any]]:
+        from butfor.core.agents.built_in import SOLVED, solved_for  # replay must not load Gymnasium
+        from butfor.core.agents.value_iteration import table_agent
+
+        def optimal() -> Any:
+            table = Table(transition_table(), np.array([*np.ndindex(*SPACE)], float))
+            return solved_for(SOLVED, self.world, table, discount=1)
+
+        def gambler() -> Any:
+            agent = table_agent(RECKLESS, np.eye(2)[(np.indices(SPACE)[SUM] < 19).astype(int)])
+            return replace(agent, kind="choice", notes=("Hits below 19, whatever it faces.",))
+
+        return {SOLVED: optimal, RECKLESS: gambler}
 
     def scene(self) -> Scene:
         table, scene = self.world.base, Scene.of(self.world.frame())
@@ -265,3 +330,12 @@ def transition_table() -> Model:
             hit.append((1 / len(DECK), following, -float(after > 21), after > 21))
         model[state] = {STICK: stick, HIT: hit}
     return model
+
+
+@cache
+def optimal_values() -> Array:
+    """The optimal action values, by sum, dealer's card, usable ace and action."""
+    return action_values(Table(transition_table()), 1).reshape(*SPACE, 2)
+
+
+FAMILY = BlackjackWorld, BlackjackObserver, BlackjackNarrator

@@ -16,6 +16,7 @@ from butfor.core.attribution.wording import (
     sharpness_remark,
 )
 from butfor.core.environments.domain import Domain
+from butfor.core.environments.narration import narrator_for
 from butfor.core.explain.alike import standing_for
 from butfor.core.explain.one_part import narrowed
 from butfor.core.explain.questions import Explanation, margin_pair
@@ -29,6 +30,7 @@ from butfor.core.present.headlines import (
     is_bare,
     is_firm,
     is_slight,
+    near_tie,
     reasons,
 )
 from butfor.core.present.ranks import Standing
@@ -87,6 +89,7 @@ class Answer:
         domain, step = narrowed(domain, step, part)
         self.domain, self.step, self.explanation, self.view = domain, step, explanation, view
         self.result = result = explanation.result
+        self._told = narrator_for(domain, step)
         self.method = view.method if view.method in result.scores else next(iter(result.scores))
         contrasts = result.transitions is not None and view.rival != step.action
         self.rival = view.rival if contrasts and view.rival in range(len(step.scores)) else None
@@ -175,7 +178,7 @@ class Answer:
             return f"{capital(self._deed)}, because the mask allowed nothing else."
         # `preface` is what must be said of the action even where no cause is given.
         opening, preface = f"{capital(self._deed)},", ""
-        if domain.blocked(step):
+        if self._told.obstacle():
             preface = f"{capital(self._deed)}. "
             opening = f"{preface}It tried"
         if isinstance(step.action, int) and step.action != result.action:
@@ -203,25 +206,34 @@ class Answer:
         if is_slight(result, self.standing):
             top = score_text(self.standing.sizes.max())
             return f"{preface}No one feature matters much here: the highest score is {top}."
-        return self._with_reasons(opening)
+        if self.near_tie and self.space.is_picture:
+            return f"{self.near_tie} It {self._deed}, and no one of them is the cause."
+        return f"{self.near_tie} {self._with_reasons(opening)}".lstrip()
+
+    @cached_property
+    def near_tie(self) -> str:
+        """The sentence that leads the headline if the choice hangs by a thread. It may be empty."""
+        about_action = self.rival is None and self.result.output != "real"
+        examples = self.explanation.examples if about_action else None
+        return near_tie(self.domain, self.step, examples or (), self.space.is_picture)
 
     def _with_reasons(self, opening: str) -> str:
         """A plain action is given its point, in the environment's own terms."""
         domain, step, said = self.domain, self.step, self._reasons
         if opening != f"{capital(self._deed)}," or self.result.options.get("dimension") is not None:
             return f"{opening} {said.clause}."
-        seen = tuple(feature for feature in said.features if feature < len(step.state))
-        clause, front = said.clause, self.standing.front
+        told, clause, front = self._told, said.clause, self.standing.front
+        own = told.own(said.features)
         close = tuple(feature for player in front for feature in self._telling(player))
-        if max(close) < len(step.state) and (words := domain.in_short(close, step)):
-            clause = f"{'because' if front[1:] else said.opening} {words}"
-            seen = close
+        if len(told.own(close)) == len(close) and (words := told.in_short(told.own(close))):
+            clause, own = f"{'because' if front[1:] else said.opening} {words}", told.own(close)
         deed = self._deed if self._motor is None else motors.push(domain, step, self._motor)
-        parts = capital(deed), domain.setting(seen, step), f"{clause}."
-        sentence = ", ".join(filter(None, parts))
-        alone = len(said.features) == len(seen) == 1 and step.probabilities is None
-        nearest = self.quoted.nearest(seen[0]) if alone else None
-        rule = "" if nearest is None else domain.rule(step, nearest)
+        sentence = ", ".join(filter(None, (capital(deed), told.setting(own), f"{clause}.")))
+        alone = len(said.features) == len(own) == 1 and step.probabilities is None
+        nearest = (
+            self.quoted.nearest(said.features[0]) if alone and not self.space.is_picture else None
+        )
+        rule = "" if nearest is None else told.rule(told.own_state(nearest))
         return f"{sentence} {rule}".rstrip()
 
     @cached_property
@@ -256,13 +268,13 @@ class Answer:
     def _reasons(self) -> Reasons:
         usual = self.rival is None and self.result.output != "real"
         most = motors.MOST_SAID if motors.has_motors(self.domain, self.result) else MOST_SAID
-        taken = isinstance(self.step.action, int) and self.step.action == self.result.action
+        taken = not isinstance(self.step.action, int) or self.step.action == self.result.action
         meaning = self._meaning if usual and taken else None
         given = self.space, self.result, self.standing
         return reasons(*given, usual=usual, most=most, meaning=meaning)
 
     def _meaning(self, said: tuple[int, ...]) -> str:
-        return self.domain.meaning(said, self.step) if max(said) < len(self.step.state) else ""
+        return self._told.meaning(own) if len(own := self._told.own(said)) == len(said) else ""
 
     @property
     def _rival_is_tied(self) -> bool:
@@ -283,7 +295,7 @@ class Answer:
         """The but-for example and its words."""
         leading = [cause.player for cause in self.leading]
         given = self.domain, self.step, self.space, self.explanation
-        return ButFor(*given, leading, self.rival, self._motor)
+        return ButFor(*given, leading, self.rival, self._motor, bool(self.near_tie))
 
     @property
     def example(self) -> Counterfactual | None:
@@ -309,7 +321,7 @@ class Answer:
             opening,
             masks.basis(self.step),
             motors.CHOICE * (self._motor is not None),
-            alike_remark(self.domain) * (result.output != "real"),
+            alike_remark(self.domain, self.step) * (result.output != "real"),
             sharpness_remark(result, scaled),
             f"{effort}.",
             noise,

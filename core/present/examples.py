@@ -11,6 +11,7 @@ from butfor.core.attribution import Counterfactual
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.alternatives import Contrast
 from butfor.core.environments.domain import Domain
+from butfor.core.environments.narration import narrator_for
 from butfor.core.explain.causes import CauseSpace
 from butfor.core.explain.examples import MOST_CHANGES, NOTICEABLE
 from butfor.core.explain.questions import Explanation
@@ -34,8 +35,10 @@ class ButFor:
         leading: Sequence[int],
         rival: int | None,
         motor: int | None = None,
+        near_tie: bool = False,
     ) -> None:
-        self._motor = motor
+        self._near_tie = near_tie
+        self._motor, self._told = motor, narrator_for(domain, step)
         self._domain, self._step, self._space = domain, step, space
         self._explanation, self._leading, self._rival = explanation, leading, rival
         offered = explanation.examples or ()
@@ -59,18 +62,32 @@ class ButFor:
             f"{one.subject} been {one.then}{one.now and ' instead of ' + one.now}{one.aside}"
             for one in self._contrasts(self.example)
         ]
-        held = ", under the same mask" * is_held(self._step)
-        if erased := self._erased:
-            return f"Without {erased}, it would have {self._outcome(self.example)}{held}."
-        return f"Had {', and '.join(parts)}, it would have {self._outcome(self.example)}{held}."
+        outcome = self._outcome(self.example) + ", under the same mask" * is_held(self._step)
+        opening = f"Without {erased}" if (erased := self._erased) else f"Had {', and '.join(parts)}"
+        return f"{opening}, it would have {outcome}{self._caveat(self.example)}."
+
+    def _caveat(self, example: Counterfactual) -> str:
+        """What the reader would otherwise take the example to show, and it does not."""
+        if self._only_memory:
+            return ", though it would have seen just the same"
+        if drawback := self._told.drawback(self._own_state(example), example.action):
+            return f", though {drawback}"
+        moved = not np.array_equal(self._space.in_order(example.state[None])[0], example.state)
+        return " (that also reorders the rows that it observes)" * moved
+
+    @property
+    def _only_memory(self) -> bool:
+        remembers = self.example and self._step.context.memory is not None
+        return bool(remembers and np.array_equal(self.example.state[:-1], self._space.values[:-1]))  # type: ignore[union-attr]
 
     @property
     def condition(self) -> str:
         """The change in a few words, to label its drawing: "If car B were 40 m ahead"."""
         contrasts = self._contrasts(self.example) if self.example else []
         if erased := self._erased:
-            return f"Without {erased}"
-        return "If " + " and ".join(f"{one.subject} were {one.then}" for one in contrasts)
+            return f"Without {erased}" + " (one of many, in a near-tie)" * self._near_tie
+        changes = " and ".join(f"{one.subject} were {one.then}" for one in contrasts)
+        return f"If {changes}" + " (same picture)" * self._only_memory
 
     @property
     def consequence(self) -> str:
@@ -106,19 +123,22 @@ class ButFor:
         astray = motor is not None and not motors.changed(self._step, example.action)[motor]
         top, players = self._leading, (example.cause, *example.witnesses)
         rank = min(top.index(player) if player in top else len(top) for player in players)
-        obvious = self._domain.is_obvious(self._step, self._seen(example), example.action)
+        obvious = self._told.is_obvious(self._own_state(example), example.action)
         return astray, len(self._space.quantities(example.state)), obvious, rank
 
     def _seen(self, example: Counterfactual) -> Array:
         """The example's state without the agent's memory."""
         return example.state[: len(self._step.state)]
 
+    def _own_state(self, example: Counterfactual) -> Array:
+        """As its family knows it. A picture's things, and the world's rules, are no such state."""
+        of_state = not self._space.is_picture and len(example.state) >= len(self._step.state)
+        return self._told.own_state(example.state if of_state else self._step.state)
+
     def _can_be_said(self, example: Counterfactual) -> bool:
         """A change that is too small to show in words would make the sentence look false."""
         contrasts = self._contrasts(example)
-        plain = all(
-            one.then.removeprefix("in ") != one.now.removeprefix("in ") for one in contrasts
-        )
+        plain = all(one.then != one.now for one in contrasts)
         if self._has_effort_words:
             plain &= self._domain.done(example.action) != self._domain.done(self._step.action)
         return plain and 0 < len(contrasts) <= MOST_CHANGES
@@ -153,15 +173,17 @@ class ButFor:
         same_state = np.array_equal(self._seen(example), self._step.state)
         if same_state and example.action in self._step.unavailable:
             return f"tried to {self._domain.do(example.action)}"
-        effect = self._domain.effect(self._seen(example), example.action)
-        is_new = effect not in ("", self._domain.effect(self._step.state, self._step.action))
+        told = self._told
+        effect = told.effect(self._own_state(example), example.action)
+        is_new = effect not in ("", told.effect(told.step.state, self._step.action))
         return self._domain.done(example.action) + f", {effect}" * is_new
 
     @property
     def _has_effort_words(self) -> bool:
         """Whether the environment has its own words for a whole continuous action."""
-        classic, asked = self._domain.classic, self._explanation.result.options.get("dimension")
-        return bool(self._domain.action_range and classic and classic.effort and asked is None)
+        whole = self._explanation.result.options.get("dimension") is None
+        continuous = whole and self._domain.action_range
+        return bool(continuous and self._domain.effort(np.ravel(self._step.action)))
 
     def _moves(self, example: Counterfactual) -> list[tuple[str, float, float]]:
         """The name, new value and real value of the continuous actions that move most."""

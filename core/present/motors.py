@@ -26,8 +26,7 @@ class Change(NamedTuple):
 
 def has_motors(domain: Domain, result: Result) -> bool:
     whole = result.output == "continuous" and result.options.get("dimension") is None
-    usual = "action_scaling" not in domain.settings
-    return bool(whole and usual and domain.classic and domain.classic.motors)
+    return whole and bool(domain.motors)
 
 
 def most_moved(step: Step, result: Result, players: Sequence[int], others: Sequence[Action]) -> int:
@@ -59,11 +58,10 @@ def push(domain: Domain, step: Step, motor: int) -> str:
 
 def change(domain: Domain, step: Step, action: Array, motor: int) -> Change:
     """How `motor` differs in another action, or else the motor that differs most."""
-    assert domain.classic
     both = np.clip([np.ravel(step.action), action], -1, 1)
     moves = np.ptp(both, axis=0) / 2
     motor = motor if moves[motor] >= NOTICEABLE else int(moves.argmax())
-    (joint, ways), (old, new) = list(domain.classic.motors.items())[motor], both[:, motor]
+    (joint, ways), (old, new) = list(domain.motors.items())[motor], both[:, motor]
     before, after = ways[int(old > 0)], ways[int(new > 0)]
     if abs(new) < _IDLE:
         return Change(f"hardly push the {joint}", f"hardly pushed the {joint} at all")

@@ -12,7 +12,6 @@ from butfor.core.environments.domain import Domain
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.pictures.editing import ERASED
 from butfor.core.environments.pictures.picture import Picture
-from butfor.core.families.minigrid.cells import cell_words
 from butfor.core.present.answers import Answer
 from butfor.core.steps import Box, Step, Thing
 
@@ -79,13 +78,12 @@ class Seen:
 
     @property
     def has_codes(self) -> bool:
-        return self.picture.players in ("cells", "minigrid")
+        return self.picture.finder.has_codes
 
     @property
     def words(self) -> list[tuple[int, int, str]]:
         """A column, a row and what to write there, where a cell's colour does not say enough."""
-        is_grid = self.picture.players == "minigrid"
-        return cell_words(self.picture.of(self.observation)[-1]) if is_grid else []
+        return self.picture.finder.cell_words(self.picture.of(self.observation)[-1])
 
     def caption(self, title: str) -> str:
         frames = self.picture.frames

@@ -8,6 +8,9 @@ from butfor.core.arrays import Array
 from butfor.core.attribution import Result
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
+from butfor.core.environments.facts import clause
+from butfor.core.environments.narration import narrator_for
+from butfor.core.explain.alike import alike_actions
 from butfor.core.explain.causes import CauseSpace
 from butfor.core.present.masks import overruling
 from butfor.core.present.scores import NEGLIGIBLE, percent, score_text
@@ -49,16 +52,14 @@ def _top_actions(step: Step) -> Array:
 
 def is_blocked(domain: Domain, step: Step) -> bool:
     """Whether the step's action could not be carried out."""
-    return bool(domain.blocked(step))
+    return bool(narrator_for(domain, step).obstacle())
 
 
 def deed(domain: Domain, step: Step, *, past: bool = False) -> str:
     """What the agent did at a step, or what it tried and why that failed. It can follow "it"."""
-    if obstacle := domain.blocked(step):
-        if past:
-            obstacle = obstacle.replace(" is ", " was ").replace(" costs ", " cost ")
-        return f"tried to {domain.do(step.action)}, but {obstacle}"
-    return domain.carried_out(step)
+    told = narrator_for(domain, step)
+    obstacle = told.obstacle(past)
+    return f"tried to {domain.do(step.action)}, but {obstacle}" if obstacle else told.carried_out()
 
 
 def action_warnings(domain: Domain, step: Step) -> list[str]:
@@ -72,9 +73,9 @@ def action_warnings(domain: Domain, step: Step) -> list[str]:
     return warnings + overruling(domain, step)
 
 
-def alike_remark(domain: Domain) -> str:
+def alike_remark(domain: Domain, step: Step) -> str:
     """Say which actions count as one."""
-    groups = [map(domain.action_name, group) for group in domain.settings.get("alike", ())]
+    groups = [map(domain.action_name, group) for group in alike_actions(domain, step)]
     names = "; ".join(map(listed, groups))
     return f"Actions that move it in the same way count as one: {names}." if names else ""
 
@@ -113,23 +114,11 @@ def _clauses(
     space: CauseSpace, features: Sequence[int], values: Array
 ) -> dict[tuple[int, ...], str]:
     """A clause for each subject, by the features that it covers."""
-    by_subject: dict[str, dict[int, str]] = {}
+    by_subject: dict[str, dict[int, tuple[str, str]]] = {}
     for feature in features:
-        subject, predicate = space.fact(feature, values)
-        by_subject.setdefault(subject, {})[feature] = predicate
-    return {
-        tuple(said): " ".join(
-            filter(None, (subject, _is_or_was(subject), listed(dict.fromkeys(said.values()))))
-        )
-        if any(said.values())
-        else subject
-        for subject, said in by_subject.items()
-    }
-
-
-def _is_or_was(subject: str) -> str:
-    """An older frame of a stack is in the past: "the pole 2 steps ago was upright"."""
-    return "was" if subject.endswith((" step ago", " steps ago")) else "is"
+        fact = space.fact(feature, values)
+        by_subject.setdefault(fact[0], {})[feature] = fact
+    return {tuple(said): clause(*said.values()) for said in by_subject.values()}
 
 
 def _joined(clauses: dict[tuple[int, ...], str]) -> str:

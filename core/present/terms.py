@@ -1,30 +1,11 @@
 """What someone who has never used butfor needs in order to read a page or a report."""
 
-import io
 import re
-
-from PIL import Image
 
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.environments.domain import Domain
-from butfor.core.families.highway.domain import OWN_CAR
 from butfor.core.steps import Scene
 
-_CAR_COLOURS = {"green": (50, 200, 0), "yellow": (200, 200, 0)}
-_ROLES = {
-    "taxi": "drives the taxi",
-    "blackjack": "is the player, against the dealer",
-    "CartPole": "pushes the cart, to keep the pole upright",
-    "MountainCar": "drives the car, to reach the flag",
-    "Pendulum": "turns the pendulum, to hold it upright",
-    "Acrobot": "twists the joint between the two links, to swing the tip above the line",
-    "LunarLander": "fires the lander's engines, to land between the flags",
-    "BipedalWalker": "moves the walker's hips and knees",
-    "Hopper": "moves the hopper's joints",
-    "Grid": "is the figure that walks on the grid",
-    "pong": "moves the paddle on the right",
-    "minigrid": "is the red triangle",
-}
 _ADVICE = re.compile(r" ?(Search thoroughly to|To say what does, use) [^.]*\.")
 
 METHOD_LINES = {
@@ -72,25 +53,7 @@ def terms(*, blame: bool, player: bool) -> dict[str, str]:
 
 def agent_line(domain: Domain, scene: Scene) -> str:
     """Which thing in the picture is the agent, where that is known."""
-    domain = getattr(domain, "inner", domain)
-    if domain.kind == "road sensors" or any(region.name == OWN_CAR for region in scene.regions):
-        greyed = " It cannot see the greyed ones." * (not all(r.features for r in scene.regions))
-        return f"The agent drives {_own_car(scene)}.{greyed}"
-    names = [domain.kind, domain.classic.name if domain.classic else ""]
-    names += [picture.players for picture in getattr(domain, "pictures", ())]
-    role = next(filter(None, map(_ROLES.get, names)), "")
-    return f"The agent {role or f'is the program that chooses each action in {domain.title}'}."
-
-
-def _own_car(scene: Scene) -> str:
-    """highway-env paints it by its kind of action, which a recording does not hold."""
-    if scene.picture:
-        image = Image.open(io.BytesIO(scene.picture)).convert("RGB")
-        shown = {colour for _, colour in image.getcolors(image.width * image.height) or ()}
-        for name, colour in _CAR_COLOURS.items():
-            if colour in shown:
-                return f"the {name} car (“{OWN_CAR}”)"
-    return f"the car called “{OWN_CAR}”"
+    return f"The agent {domain.role(scene)}."
 
 
 def without_advice(text: str) -> str:

@@ -17,6 +17,7 @@ from butfor.core.explain.causes import cause_space
 from butfor.core.explain.examples import NOTICEABLE
 from butfor.core.explain.questions import Explanation
 from butfor.core.families.highway.domain import HighwayDomain
+from butfor.core.families.highway.words import VERBS as ROAD_VERBS
 from butfor.core.present.privacy import base_name, public
 from butfor.core.recording.header import Header
 from butfor.core.steps import Step
@@ -25,16 +26,50 @@ Json = dict[str, Any]
 _OLD_LEGS = ["left leg", "right leg"]
 _UNFINISHED = "Time ran out before it"
 _ON_ROAD = "y", "vx", "vy"
+_RENAMED = {
+    "columns": "observed",
+    "sorted": "by_distance",
+    "visited": "surveyed",
+    "frames": "placements",
+}
+_CLASSICS = {
+    (4, "cart position", "pole rotation"): "CartPole",
+    (2, "position", "velocity"): "MountainCar",
+    (3, "tip height", "rotation"): "Pendulum",
+    (6, "upper link cosine", "lower link rotation"): "Acrobot",
+    (8, "sideways position", "left leg"): "LunarLander",
+    (24, "hull tilt", "range finder 10"): "BipedalWalker",
+    (11, "torso height", "ankle speed"): "Hopper",
+    (2, "row", "column"): "FrozenLake",
+}
 
 
 def header_json(saved: Json) -> Json:
     domain = saved["domain"]
-    if domain["kind"] == "taxi":  # Version 1 has the weather only among the options.
+    if domain["kind"] == "taxi" and "settings" in domain:  # Version 1 has only the option.
         domain["settings"].setdefault("rainy", bool(saved["options"].get("is_rainy")))
     names = [feature["name"] for feature in domain["features"]]
     if names[0] == "sideways position" and names[6:] == _OLD_LEGS:  # LunarLander's were swapped
         domain["features"][6]["name"], domain["features"][7]["name"] = reversed(_OLD_LEGS)
+    for one in (domain, domain.get("inner", {})):
+        if "settings" in one:
+            _with_fields(one, described=bool(saved.get("description")))
     return {"rescale": bool(saved.get("rescaled"))} | saved
+
+
+def _with_fields(domain: Json, described: bool) -> None:
+    """Before version 3 a domain had untyped settings, and did not name its classic game."""
+    settings = domain["settings"].items()
+    domain |= {_RENAMED.get(key, key): value for key, value in settings if value is not None}
+    first, last = domain["features"][0], domain["features"][-1]
+    game = _CLASSICS.get((len(domain["features"]), first["name"], last["name"]))
+    if game and domain["kind"] == "generic" and not described:
+        domain |= {"kind": "classic", "game_name": game}
+    if domain["kind"] == "pictures" and {"Idle", "Faster"} <= {
+        a["name"] for a in domain["actions"]
+    }:
+        for action in domain["actions"]:
+            action["verbs"] = ROAD_VERBS.get(action["name"], ())
 
 
 def header(old: Header) -> Header:
@@ -82,7 +117,7 @@ def _is_sound(example: Counterfactual, old: Explanation, domain: Domain, step: S
     space, state = cause_space(domain, step, old.question.boxes), example.state[None]
     if not (example.possible and space.possible(state)[0]):
         return False
-    if isinstance(domain, HighwayDomain) and domain.settings["relative"]:
+    if isinstance(domain, HighwayDomain) and domain.relative:
         # With the other cars' offsets left alone, a change to the agent's row changes every car.
         changed = (example.state != step.state).reshape(-1, len(domain.columns))
         of_all = changed[0] & ~changed[1:].any(axis=0) & np.isin(domain.columns, _ON_ROAD)

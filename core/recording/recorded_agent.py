@@ -126,7 +126,7 @@ def attach(
     setup = replace(setup, warnings=warnings, replay=replay)
     # Memories, masks and pictures are not stored, so visit the states again.
     if found.memory is not None or found.masked or simulator.world.byte_rows:
-        count = min(int(header.domain.settings.get("visited", len(header.visited))), MOST_STATES)
+        count = min(header.domain.surveyed or len(header.visited), MOST_STATES)
         rows = opening(setup.rollout(simulator), max(count, header.awaited), count, None)[0]
         visited, contexts = found.unpack(rows)
         setup = replace(setup, visited=visited, contexts=contexts)

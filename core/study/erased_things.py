@@ -12,6 +12,7 @@ from butfor.core.agents.functions import torch_module
 from butfor.core.arrays import Array
 from butfor.core.environments.pictures.editing import Canvas
 from butfor.core.errors import ButforError
+from butfor.core.explain.alike import alike_actions
 from butfor.core.rollout.choice import choose
 from butfor.core.rollout.request import Request, load_for
 from butfor.core.rollout.setup import Setup
@@ -102,7 +103,7 @@ def _last_layer(module: Any, actions: int) -> Any:
 def _alike(setup: Setup, step: Step) -> list[int]:
     """The action taken, and any that do the same."""
     assert isinstance(step.action, int)
-    groups: list[list[int]] = [*setup.domain.settings.get("alike", ()), [step.action]]
+    groups: list[list[int]] = [*alike_actions(setup.domain, step), [step.action]]
     return next(group for group in groups if step.action in group)
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from butfor.core.agents.built_in import blackjack_values
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature, Result, explain
 from butfor.core.environments.spec import EnvSpec
@@ -84,7 +83,7 @@ def subject_for(study: Settings, name: str) -> Subject:
         every_state = np.arange(np.prod(taxi.GRID))[:, None]
         table = setup.agent.scores(every_state).reshape(*taxi.GRID, -1)
         return tabular(study, table, [feature.name for feature in setup.domain.features])
-    table = blackjack_values().copy()
+    table = blackjack.optimal_values().copy()
     if name == STICKING_BLACKJACK:
         table[4:, 0] = np.eye(2)[blackjack.STICK]  # below 4 it still hits
     return tabular(study, table, ["sum", "dealer", "usable ace"])

@@ -263,7 +263,7 @@ def test_continuous_driving_is_explained():
     options = {"vehicles_count": 3, "action": {"type": "ContinuousAction"}}
     setup, simulator = started("highway", lambda rows: np.tanh(linear(2)(rows)), options, survey=3)
     step = next(episode(setup, simulator, 0))
-    assert answer(setup, step, samples=16).headline.startswith("Chose Throttle ")
+    assert answer(setup, step, samples=16).headline.startswith("Set Throttle to ")
 
 
 def test_an_unavailable_action_is_marked():

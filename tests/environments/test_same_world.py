@@ -15,13 +15,15 @@ from highway_env.vehicle.behavior import IDMVehicle
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from stable_baselines3.common.monitor import Monitor
-from toys import episode, last
+from toys import always_0, episode, last
 
 from butfor import ButforError
+from butfor.core.agents.spec import Undecided
 from butfor.core.environments.options import parse_options
 from butfor.core.environments.spaces import flatten
 from butfor.core.environments.spec import EnvSpec, spec_for
 from butfor.core.environments.wrapping import layers
+from butfor.core.rollout.request import Request, load_for
 from butfor.core.steps import Scene
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -208,17 +210,18 @@ def test_highway_inside_normalize_observation_is_said_in_real_units_and_edited_t
     assert imagined.observation == pytest.approx(expected.ravel(), abs=1e-4)
 
 
-def test_running_statistics_are_frozen_and_that_is_said():
+def test_running_statistics_are_frozen_and_empty_ones_stop_it():
     simulator = EnvSpec("Normed-v0").start()
     for seed in (0, 1, 0):
         assert_same_play(simulator.world, gym.make("CartPole-v1"), seed, steps=10)
-    (warning,) = simulator.warnings
-    assert "frozen" in warning
-    assert "rescales nothing" in warning
+    with pytest.raises(Undecided, match=r"no statistics yet.*--normalize FILE.*--normalize none"):
+        load_for(simulator, Request.of(EnvSpec("Normed-v0"), always_0))
+    load_for(simulator, Request.of(EnvSpec("Normed-v0"), always_0, normalize=False))
     live = trained(gym.make("CartPole-v1"))
-    assert spec_of(live).start().warnings == ()
     live.update_running_mean = True
-    assert "rescales nothing" not in spec_of(live).start().warnings[0]
+    simulator = spec_of(live).start()
+    assert not simulator.warnings
+    load_for(simulator, Request.of(spec_of(live), always_0))
     assert live.update_running_mean
 
 
@@ -315,7 +318,10 @@ def test_a_random_map_is_the_same_in_every_copy_and_other_luck_is_left_alone(spe
     before = np.random.get_state()[1].copy()  # noqa: NPY002
     first, second = spec.start(), spec.start()
     assert np.array_equal(first.world.base.desc, second.world.base.desc)
-    assert bool(first.warnings) == bool(spec.options)
+    assert load_for(first, Request.of(spec)).name == "optimal"
+    if spec.options:
+        with pytest.raises(ButforError, match="--env-option map_name=8x8, or --env-option desc="):
+            load_for(first, Request.of(spec, always_0))
     assert np.array_equal(np.random.get_state()[1], before)  # noqa: NPY002
     assert np.random.default_rng().random() != np.random.default_rng().random()
     live = gym.make("FrozenLake-v1", map_name=None)

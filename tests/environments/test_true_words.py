@@ -14,6 +14,7 @@ from toys import started
 
 from butfor.core.attribution import Feature
 from butfor.core.environments.domain import ActionWords, Domain
+from butfor.core.environments.narration import narrator_for
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.present.sentences import deed
 from butfor.core.steps import Region, Scene, Step
@@ -137,8 +138,7 @@ def hopper(base, said):
 )
 def test_classic_facts_are_true(name, check):
     for simulator, domain, step in random_play(name, 150 if check is walker else 400):
-        said = [words for _, words in domain.classic.facts(step.state)]
-        assert said[-1] == domain.fact(len(said) - 1, step.state, step.scene)[1]
+        said = [domain.fact(f, step.state, step.scene)[1] for f in range(len(step.state))]
         assert all(check(simulator.world.base, said)), said
 
 
@@ -215,7 +215,7 @@ def test_highway_facts_and_deeds_are_true(options):
             assert all(car_is_true(said, car, own, count)), (step.index, row, said)
         owners = base.road.row_owners
         regions = tuple(Region(str(row), (0, 0, 1, 1), (4 * row,)) for row in range(len(owners)))
-        front = domain.aside((1,), (1,), step.state, Scene(regions=regions))
+        front = narrator_for(domain, replace(step, scene=Scene(regions=regions))).aside((1,), (1,))
         gaps = [c.position[0] - own.position[0] for c in owners if c.lane_index == own.lane_index]
         gap = min((gap for gap in gaps if gap > 0), default=None)
         assert "no car" in front if gap is None else agrees(front.partition(" is ")[2], gap)
@@ -265,7 +265,7 @@ def test_every_taxi_state_and_action_is_worded_truly():
             down, across = base.locs[stop % 4]
             letter = base.desc[1 + down, 1 + 2 * across]
             assert words == "aboard" if stop == 4 else colours[words.split()[-2]] == letter
-        aside = domain.aside((0,), (0,), state, step.scene)
+        aside = narrator_for(domain, replace(step, state=state)).aside((0,), (0,))
         steps = re.findall(r"(\d) \w+ (\w+)", aside)
         reached = state[:2] + sum(int(count) * np.array(moves[way]) for count, way in steps)
         assert tuple(reached) == base.locs[destination if passenger == 4 else passenger]

@@ -1,38 +1,16 @@
-"""An audit's quantities for an agent that sees pictures: where each lasting thing is."""
+"""Finds the things in a picture that an agent never heeds."""
 
 from collections import Counter
 from collections.abc import Generator
 
 import numpy as np
 
-from butfor.core.arrays import Array
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.pictures.editing import ERASED
-from butfor.core.environments.pictures.finding import lasting_names
 from butfor.core.explain.inquiry import unplayed_step
 from butfor.core.explain.things import Things
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Context
-
-
-def places(domain: PictureDomain, observations: Array) -> Array:
-    """Observations x (2 x lasting things): each one's middle across and down, or NaN."""
-    names, picture = lasting_names(domain.pictures), domain.pictures[0]
-    found = np.full((len(observations), len(names), 2), np.nan)
-    for row, observation in enumerate(observations if names else ()):
-        for thing in domain.sight(observation).things:
-            if thing.name in names:
-                middle = np.reshape(thing.latest, (2, 2)).mean(axis=0)
-                found[row, names.index(thing.name)] = middle[::-1] if picture.turned else middle
-    return found.reshape(len(observations), 2 * len(names))
-
-
-def place_words(domain: PictureDomain, place: int, under: bool, value: float) -> str:
-    """A bound on one column of `places`."""
-    thing, down = divmod(place, 2)
-    edge = "top" if down else "left"
-    bound = f"within {value:g} pixels of" if under else f"over {value:g} pixels from"
-    return f"{lasting_names(domain.pictures)[thing]} is {bound} the picture's {edge} edge"
 
 
 def ignored_things(

@@ -5,7 +5,8 @@ import types
 from contextlib import suppress
 from typing import Any
 
-from butfor.core.environments.rendering import LateViewer
+from butfor.core.environments.making.maker import Maker
+from butfor.core.environments.registry import part_for
 from butfor.core.environments.wrapping import is_stock, layers
 from butfor.core.errors import ButforError, in_plain_words
 
@@ -16,7 +17,7 @@ _GRAVITY = "world.gravity"
 
 
 def settled(env: Any, said: list[str]) -> Any:
-    """The environment without onlookers, and with running statistics frozen, which is `said`."""
+    """The environment without onlookers, and with running statistics frozen, as in evaluation."""
     env = _past_onlookers(env)
     for wrapper in layers(env):
         wrapper.env = _past_onlookers(wrapper.env)
@@ -24,23 +25,10 @@ def settled(env: Any, said: list[str]) -> Any:
             wrapper.action_space = wrapper.env.action_space
         if getattr(wrapper, "update_running_mean", False):
             wrapper.update_running_mean = False
-            said.append(_frozen(wrapper))
     base = env.unwrapped
-    if hasattr(base, "_record_video_wrapper"):  # highway-env's own link to a RecordVideo
-        base._record_video_wrapper = None
     can_render = "rgb_array" in base.metadata.get("render_modes", ())
     base.render_mode = "rgb_array" if can_render else None
-    return _as_team(_without_mission(env), said)
-
-
-def _without_mission(env: Any) -> Any:
-    """MiniGrid's observation has a sentence in it. Agents that ignore it can be explained."""
-    from gymnasium.wrappers import FilterObservation
-
-    parts = getattr(env.observation_space, "spaces", None)
-    if not (isinstance(parts, dict) and _is_from(parts.get("mission"), ("minigrid",))):
-        return env
-    return FilterObservation(env, [key for key in parts if key != "mission"])
+    return _as_team(part_for(Maker, type(base))().settled(env), said)
 
 
 def _as_team(env: Any, said: list[str]) -> Any:
@@ -56,18 +44,6 @@ def _as_team(env: Any, said: list[str]) -> Any:
         "own reward and ending, the reward is their mean, and the episode ends when all have ended."
     )
     return Team(env)
-
-
-def _frozen(wrapper: Any) -> str:
-    said = (
-        f"{type(wrapper).__name__}'s statistics are frozen, so that a seed always plays the same."
-    )
-    if hasattr(wrapper, "obs_rms") and wrapper.obs_rms.count < 2:
-        said += (
-            " They are still empty, so it rescales nothing. For an agent that was trained behind "
-            "it, pass the trained environment, or a function that restores its obs_rms."
-        )
-    return said
 
 
 def _past_onlookers(env: Any) -> Any:
@@ -86,13 +62,8 @@ def copy_of(env: Any) -> Any:
             is_viewer = name in _VIEWERS and not isinstance(part, int | float | str)
             if is_viewer or _is_from(part, ("pygame",)):
                 copies[id(part)] = {} if name == "_viewers" else None
-    eye = getattr(getattr(base, "observation_type", None), "viewer", None)
-    if eye is not None:  # highway-env's GrayscaleObservation draws with it
-        copies[id(eye)] = LateViewer(eye.config)
     try:
-        twin = copy.deepcopy(base, copies)
-        if eye is not None:
-            copies[id(eye)].env = twin
+        twin = part_for(Maker, type(base))().copied(base, copies)
         restore_settings(twin, later_settings(base, copies))
         for wrapper in reversed(list(layers(env))):
             if not is_stock(wrapper, *_ONLOOKERS):

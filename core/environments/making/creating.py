@@ -7,10 +7,10 @@ from typing import Any
 
 from butfor.core.environments import ids
 from butfor.core.environments.making.live import LiveEnv
-from butfor.core.environments.options import check_switches, nested
+from butfor.core.environments.making.maker import Maker
+from butfor.core.environments.options import nested
+from butfor.core.environments.registry import part_for
 from butfor.core.errors import ButforError, in_plain_words
-from butfor.core.families.highway.config import highway_config
-from butfor.core.families.highway.world import is_highway_env
 from butfor.core.user_code.importing import luck_for_making
 from butfor.core.user_code.old_gym import gym_importable
 
@@ -53,33 +53,8 @@ def _registered(spec: Any, options: dict[str, Any], said: list[str]) -> Any:
     can_render = "rgb_array" in getattr(creator, "metadata", {}).get("render_modes", ())
     if can_render and (takes_more or "render_mode" in parameters):
         keywords["render_mode"] = "rgb_array"
-    if not is_highway_env(creator):
-        check_switches(options, {key: p.default for key, p in parameters.items()})
-        keywords |= nested(options)
-    elif takes_more or "config" in parameters:
-        keywords["config"] = highway_config(creator, spec.kwargs.get("config") or {}, options)
-    else:  # parking-parked-v0 and its like take no config, and must be configured afterwards
-        own = creator(**spec.kwargs).config if options else {}
-        config = highway_config(creator, own, options)
-        spec = gymnasium.envs.registration.EnvSpec(
-            spec.id, _configuring(creator, config), max_episode_steps=spec.max_episode_steps
-        )
-    every = spec.kwargs | keywords
-    if spec.name.startswith("FrozenLake") and not (every.get("map_name") or every.get("desc")):
-        said.append(
-            "FrozenLake's map is random, and butfor always uses the same one, which is not the "
-            "one that your agent knows. Give that one as the option desc."
-        )
-    return gymnasium.make(spec, disable_env_checker=True, **keywords)
-
-
-def _configuring(creator: Any, config: dict[str, Any]) -> Any:
-    def create() -> Any:
-        env = creator()
-        env.reset(options={"config": config})
-        return env
-
-    return create
+    spec, more = part_for(Maker, creator)().keywords(spec, creator, options, said)
+    return gymnasium.make(spec, disable_env_checker=True, **keywords | more)
 
 
 def _from_function(name: str, function: Callable[..., Any], options: dict[str, Any]) -> Any:

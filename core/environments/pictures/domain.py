@@ -5,14 +5,13 @@ there are changes from step to step, so each step has them in its `sight`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.domain import Domain, MapAxes
-from butfor.core.environments.pictures import words
+from butfor.core.environments.domain import Domain, MapAxes, Verbs
 from butfor.core.environments.pictures.editing import (
     ERASED,
     THERE,
@@ -23,21 +22,48 @@ from butfor.core.environments.pictures.editing import (
 )
 from butfor.core.environments.pictures.finding import find_things, sight_of
 from butfor.core.environments.pictures.picture import Picture
-from butfor.core.families.classic.words import Verbs
 from butfor.core.steps import Action, Box, Region, Scene, Sight, Step, Thing
 
 _NUMBER_BYTES = 8
+_WAYS = (
+    "up",
+    "down",
+    "left",
+    "right",
+    "up and left",
+    "up and right",
+    "down and left",
+    "down and right",
+)
+# Plain English for the usual buttons, which is true of any game that has them.
+_VERBS: dict[str, Verbs] = {
+    **{way.capitalize(): (f"move {way}", f"moved {way}") for way in _WAYS},
+    **{
+        f"{way.capitalize()} with fire": (f"move {way} and fire", f"moved {way} and fired")
+        for way in _WAYS
+    },
+    **{f"Turn {way}": (f"turn {way}", f"turned {way}") for way in ("left", "right")},
+    **{f"Steer {way}": (f"steer {way}", f"steered {way}") for way in ("left", "right")},
+    "Stay": ("stay still", "stayed still"),
+    "Fire": ("press fire", "pressed fire"),
+    "Forward": ("go forward", "went forward", "gone forward"),
+    "Coast": ("coast", "coasted"),
+    "Gas": ("accelerate", "accelerated"),
+    "Brake": ("brake", "braked"),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class PictureDomain(Domain):
     kind: ClassVar = "pictures"
     default_background: ClassVar = "visited"
-    verbs: ClassVar = words.VERBS
-
-    pictures: tuple[Picture, ...] = field(default=(), kw_only=True)
-    numbers: tuple[int, ...] = field(default=(), kw_only=True)
+    verbs: ClassVar = _VERBS
+    _: KW_ONLY
+    pictures: tuple[Picture, ...] = ()
+    numbers: tuple[int, ...] = ()
     """The first byte of each number that is in no picture."""
+    frame_scale: float = 0.0
+    """If the picture is a part of the frame: the frame's pixels for one of its own."""
 
     def states(self, observations: Array) -> Array:
         states = np.full((len(observations), len(self.features)), THERE)
@@ -84,16 +110,9 @@ class PictureDomain(Domain):
 
     def in_words(self) -> list[str]:
         """A line for each picture."""
-        ways = {
-            "objects": "objects against the background",
-            "cells": "cells of a grid",
-            "minigrid": "the grid's objects and walls",
-            "pong": "the ball, the paddles and the score",
-            "road": "the cars",
-        }
         return [
             f"{one.name or 'picture'}: {' × '.join(map(str, one.shape))}, {one.frames} "
-            f"frame{'s' * (one.frames > 1)}; its causes are {ways.get(one.players, 'tiles')}"
+            f"frame{'s' * (one.frames > 1)}; its causes are {one.finder.causes}"
             for one in self.pictures
         ]
 
@@ -131,8 +150,11 @@ class PictureDomain(Domain):
         return ""
 
     def verb_forms(self, action: Action | Array) -> Verbs:
-        own = words.PONG_VERBS if self.settings.get("alike") else {}
-        return own.get(self.action_name(action)) or super().verb_forms(action)
+        """Actions that do the same are all said as the first of them."""
+        return super().verb_forms(next((one[0] for one in self.alike if action in one), action))
+
+    def role(self, scene: Scene) -> str:
+        return self.pictures[0].finder.role(scene) or super().role(scene)
 
     @property
     def _number_bytes(self) -> Array:
@@ -153,4 +175,4 @@ class PictureDomain(Domain):
         if picture.is_frame:
             scale: Array = np.divide(step.scene.size, picture.size)
             return scale
-        return np.full(2, self.settings.get("frame_scale", 0.0))
+        return np.full(2, self.frame_scale)

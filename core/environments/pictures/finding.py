@@ -1,6 +1,6 @@
 """The ways to find the things in a picture, and the choice between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,25 +8,19 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.environments.pictures import objects
-from butfor.core.environments.pictures.objects import Places
 from butfor.core.environments.pictures.picture import (
     MOST_THINGS,
+    Finder,
     Found,
     Picture,
+    Places,
     box_of,
-    commonest,
 )
-from butfor.core.families.highway import road_pictures as road
-from butfor.core.families.minigrid.cells import find_minigrid
 from butfor.core.steps import Sight, Thing
 
 _TILES_A_SIDE = 4
 _MOST_CODES = 32
 _CROWDED = 2 * objects.MOST_OBJECTS
-_DASHBOARD = 0.875  # where it begins, as a share of the height
-# On Pong's screen of 160 x 210: where the scores end, and where each paddle's column begins.
-_PONG_SCREEN, _PONG_SCORES, _PONG_COLUMNS, _PADDLE_WIDTH = (160, 210), 24, (140, 16), 4
-_PONG_THINGS = "its own paddle", "the ball", "the other paddle"
 
 
 def studied(picture: Picture, frames: Array) -> Picture:
@@ -34,36 +28,33 @@ def studied(picture: Picture, frames: Array) -> Picture:
     low, high = float(frames.min()), float(frames.max())
     picture = replace(picture, limits=(low, high))
     few_codes = 0 < high - low <= _MOST_CODES and high < 2 * _MOST_CODES and not (frames % 1).any()
-    if picture.players in ("minigrid", "road") or (picture.players == "objects" and few_codes):
-        # A median of codes may be no valid cell, and the commonest cell always is one.
-        cell = commonest(frames.reshape(-1, frames.shape[3])[:: 1 + frames.size // 10**6])
-        players = "cells" if picture.players == "objects" else picture.players
-        return replace(picture, players=players, backdrop=np.tile(cell, (*frames.shape[1:3], 1)))
-    backdrop = objects.backdrop_of(frames, picture)
-    if picture.players == "pong":  # Each row is one colour, even where a paddle rests by a wall.
-        backdrop[:] = np.array([commonest(row) for row in backdrop])[:, None]
-    picture = replace(picture, backdrop=backdrop)
-    if picture.players != "objects":
+    if picture.players == Objects.name and few_codes:
+        picture = replace(picture, players=Cells.name)
+    own = picture.finder.backdrop(picture, frames)
+    picture = replace(
+        picture, backdrop=objects.backdrop_of(frames, picture) if own is None else own
+    )
+    if picture.players != Objects.name:
         return picture
     masks = objects.differing(frames, picture.backdrop, picture)
     crowded = np.median([objects.parts(mask)[1] for mask in masks]) > _CROWDED
     if crowded or np.median(masks.mean(axis=(1, 2))) > objects.BUSY:
-        return replace(picture, players="tiles")
+        return replace(picture, players=Finder.name)
     return replace(picture, cast=objects.cast_of(frames, picture))
 
 
 def find_things(picture: Picture, observation: Array, last: Places) -> list[Found]:
     """Tiles stand in wherever nothing is found, as in a frame that is unlike all the others."""
     frames = picture.of(observation)
-    found = FINDERS[picture.players](picture, frames, last)
-    return [thing for thing in found if thing.mask.any()] or _tiles(picture, frames, last)
+    found = picture.finder.find(picture, frames, last)
+    return [thing for thing in found if thing.mask.any()] or tiles(picture, frames)
 
 
 def lasting_names(pictures: Sequence[Picture]) -> tuple[str, ...]:
     """The things that move about, and whose names mean the same in every episode."""
     picture = pictures[0]
     cast = tuple(f"thing {objects.letter_of(member)}" for member in range(len(picture.cast)))
-    names = {"pong": _PONG_THINGS, "road": road.ROLES[1:]}.get(picture.players, cast)
+    names = picture.finder.lasting or cast
     return tuple(f"{name} in {picture.name}" if picture.name else name for name in names)
 
 
@@ -97,7 +88,7 @@ def _at_most(found: Sequence[Found], most: int) -> Sequence[Found]:
     return [*found[: most - 1], Found("everything else", mask, 0, behind=rest[0].behind)]
 
 
-def _tiles(picture: Picture, frames: Array, last: Places, share: float = 1.0) -> list[Found]:
+def tiles(picture: Picture, frames: Array, share: float = 1.0) -> list[Found]:
     """Even tiles over the top `share` of the picture."""
     height, width = frames.shape[1:3]
     down, across = (
@@ -119,14 +110,7 @@ def _tiles(picture: Picture, frames: Array, last: Places, share: float = 1.0) ->
     return found
 
 
-def _racing(picture: Picture, frames: Array, last: Places) -> list[Found]:
-    mask = np.zeros(frames.shape[:3], bool)
-    mask[:, round(_DASHBOARD * frames.shape[1]) :] = True
-    tiles = _tiles(picture, frames, last, _DASHBOARD)
-    return [*tiles, Found("the dashboard", mask, len(tiles))]
-
-
-def _cells(picture: Picture, frames: Array, last: Places) -> list[Found]:
+def _cells(picture: Picture, frames: Array) -> list[Found]:
     """A cell is a thing. If there are too many, neighbouring cells with one code are."""
     assert picture.backdrop is not None
     filled, newest = (frames != picture.backdrop).any(axis=3), frames[-1]
@@ -148,33 +132,15 @@ def _cells(picture: Picture, frames: Array, last: Places) -> list[Found]:
     return found
 
 
-def _pong(picture: Picture, frames: Array, last: Places) -> list[Found]:
-    """Each paddle is the largest part of its own column, and the rest of the court is the ball."""
-    ball = objects.foreground(frames, picture)
-    across, down = np.divide(picture.size, _PONG_SCREEN)
-    scores = ball.copy()
-    ball[:, : round(_PONG_SCORES * down)] = False
-    scores &= ~ball
-    paddles = np.zeros((2, *ball.shape), bool)
-    for paddle, left in zip(paddles, _PONG_COLUMNS, strict=True):
-        column = slice(int(left * across), int(np.ceil((left + _PADDLE_WIDTH) * across)))
-        for mask, court in zip(paddle, ball, strict=True):
-            for part in objects.largest_parts(court[:, column], 1):
-                mask[:, column] = part
-    return [
-        Found(_PONG_THINGS[0], paddles[0], 2),
-        Found(_PONG_THINGS[1], ball & ~paddles.any(axis=0), 0),
-        Found(_PONG_THINGS[2], paddles[1], 1),
-        Found("the score", scores, 3),
-    ]
+class Objects(Finder):
+    name, causes = "objects", "objects against the background"
+
+    def find(self, picture: Picture, frames: Array, last: Places) -> list[Found]:
+        return objects.find_objects(picture, frames, last)
 
 
-FINDERS: dict[str, Callable[[Picture, Array, Places], list[Found]]] = {
-    "objects": objects.find_objects,
-    "tiles": _tiles,
-    "cells": _cells,
-    "minigrid": lambda picture, frames, last: find_minigrid(frames[-1]),
-    "pong": _pong,
-    "road": road.find_cars,
-    "racing": _racing,
-}
+class Cells(Finder):
+    name, causes, has_codes = "cells", "cells of a grid", True
+
+    def find(self, picture: Picture, frames: Array, last: Places) -> list[Found]:
+        return _cells(picture, frames)

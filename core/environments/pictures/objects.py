@@ -2,12 +2,12 @@
 
 import colorsys
 import string
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.pictures.picture import Found, Picture, commonest
+from butfor.core.environments.pictures.picture import Found, Picture, Places, box_of, commonest
 
 MOST_OBJECTS = 12
 BUSY = 0.25
@@ -16,9 +16,6 @@ _TOLERANCE = 0.03  # of the picture's range
 _MOST_ISLANDS, _LARGEST_ISLAND = 8, 0.03
 _MOST_CAST, _ALIKE = 26, 1.0
 _HUES = ("red", "orange", "yellow", "green", "green", "green", "cyan", "blue", "blue", "purple")
-
-Places = Mapping[int, Sequence[float]]
-"""Where the members of the cast were a step ago, as shares of the picture's width and height."""
 
 
 def backdrop_of(frames: Array, picture: Picture) -> Array:
@@ -121,13 +118,43 @@ def find_objects(picture: Picture, frames: Array, last: Places) -> list[Found]:
                 rest[age] &= ~piece
     cast = [(*last.get(n, look[:2]), *look[2:]) for n, look in enumerate(picture.cast)]
     members, spare = matches(latest, cast), iter(range(len(cast), len(cast) + len(masks)))
-    found = []
-    for number, (mask, look) in enumerate(zip(masks, latest, strict=True)):
+    found, abouts = [], _told_apart([_about(look, picture) for look in latest], masks, picture)
+    for number, (mask, about) in enumerate(zip(masks, abouts, strict=True)):
         member = members[number] if number in members else next(spare)
         letter = letter_of(member)
-        found.append(Found(f"thing {letter}", mask, member, _about(look, picture), tag=letter))
+        found.append(Found(f"thing {letter}", mask, member, about, tag=letter))
     found.sort(key=lambda thing: thing.colour)
     return found + [Found("the clutter", rest, _MOST_CAST)] * bool(rest.any())
+
+
+def _told_apart(abouts: list[str], masks: list[Array], picture: Picture) -> list[str]:
+    """Things of one colour and place also get their shape and motion, and then their size."""
+    for detail in (_shape, _size):
+        details = [detail(mask, picture) for mask in masks]
+        pairs = list(zip(abouts, details, strict=True))
+        abouts = [
+            f"{more}, {about}" if len({d for a, d in pairs if a == about}) > 1 else about
+            for about, more in pairs
+        ]
+    return abouts
+
+
+def _extent(mask: Array, picture: Picture) -> tuple[int, int]:
+    """The width and height of a thing as it is shown, in the newest frame that has it."""
+    left, top, right, bottom = map(int, box_of(mask[mask.any(axis=(1, 2))][-1]))
+    return (bottom - top, right - left) if picture.turned else (right - left, bottom - top)
+
+
+def _shape(mask: Array, picture: Picture) -> str:
+    (width, height), frames = _extent(mask, picture), mask[mask.any(axis=(1, 2))]
+    moving = "moving " * (not np.array_equal(frames[0], frames[-1]))
+    if max(width, height) > 2 * min(width, height):
+        return f"a {moving}{'wide' if width > height else 'tall'} bar"
+    return f"a {moving}{'dot' if max(width, height) < 0.05 * max(picture.size) else 'block'}"
+
+
+def _size(mask: Array, picture: Picture) -> str:
+    return "{} × {} pixels".format(*_extent(mask, picture))
 
 
 def letter_of(member: int) -> str:

@@ -1,6 +1,7 @@
 """Any environment whose observation has a picture in it."""
 
 import copy
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import pairwise
@@ -10,16 +11,17 @@ from PIL import Image
 
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
-from butfor.core.environments.action_parts import combination_names, named_parts, part_sizes
 from butfor.core.environments.description import Description
-from butfor.core.environments.domain import ActionWords, Domain
-from butfor.core.environments.generic import GenericObserver, feature_for, leaf_columns
-from butfor.core.environments.pictures import words
+from butfor.core.environments.domain import Domain
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.pictures.editing import ERASED, THERE
-from butfor.core.environments.pictures.finding import find_things, sight_of, studied
+from butfor.core.environments.pictures.finding import Objects, find_things, sight_of, studied
 from butfor.core.environments.pictures.picture import MOST_THINGS, Found, Picture, box_of
-from butfor.core.environments.ranges import action_range
+from butfor.core.environments.plain.observer import (
+    PlainObserver,
+    feature_for,
+    leaf_columns,
+)
 from butfor.core.environments.world import World
 from butfor.core.errors import ButforError
 from butfor.core.steps import Box, Region, Scene, Step, Thing
@@ -29,15 +31,15 @@ _TRIAL_STEPS = 6
 _SAME_VIEW = 0.9  # the correlation between a picture and the frame, made grey and as small
 
 
-class PictureObserver(GenericObserver):
+class PictureObserver(PlainObserver):
     domain_type = PictureDomain
     needs_whole_survey = True
 
     def __init__(self, world: World, description: Description | None = None) -> None:
         super().__init__(world, description)
-        self._description = copy.copy(self._description)
-        known = words.action_names(world.base) if world.own_actions else ()
-        self._description.actions = self._description.actions or known
+        if world.own_actions and (known := self.action_names()) and not self._description.actions:
+            self._description = copy.copy(self._description)
+            self._description.actions = known
         self._last: tuple[tuple[int, int], list[dict[int, tuple[float, float]]]] = (0, -2), []
         """The seed and index of the last step that was looked at, and its things' places."""
         self.pictures = self._tried_out()
@@ -46,8 +48,16 @@ class PictureObserver(GenericObserver):
     def handles(cls, world: World) -> bool:
         return world.byte_rows is not None
 
+    def action_names(self) -> Sequence[str]:
+        """Those of the unwrapped environment, if the family knows them."""
+        return ()
+
+    def finder_for(self, picture: Picture) -> str:
+        """The name of the `Finder` for one of the pictures."""
+        return Objects.name
+
     def domain(self, visited: Array) -> PictureDomain:
-        world, description, space = self.world, self._description, self.world.env.action_space
+        world, description = self.world, self._description
         assert world.byte_rows
         others = [piece for piece in world.byte_rows.pieces if not piece.is_picture]
         columns = [column for one in others for column in leaf_columns(one.path, one.space)]
@@ -61,26 +71,17 @@ class PictureObserver(GenericObserver):
         places = (
             Feature(f"thing {n + 1}", THING_WORDS, "", THING_WORDS) for n in range(MOST_THINGS)
         )
-        parts = named_parts(space, description.actions) if part_sizes(space) else ()
-        names = combination_names(parts, bool(description.actions)) if parts else self._actions()
-        spec = world.base.spec
-        return PictureDomain(
-            description.title or (spec.id if spec else type(world.base).__name__),
+        domain = self.with_actions(
             (*map(feature_for, columns, described, played), *places),
-            tuple(ActionWords(str(name)) for name in names),
-            action_range(space),
-            step_seconds=world.step_seconds,
-            settings={
-                "alike": words.alike_actions(world.base) if world.own_actions else [],
-                "visited": len(visited),
-            },
-            parts=parts,
+            surveyed=len(visited),
             pictures=tuple(
                 studied(picture, np.array([picture.of(row)[-1] for row in visited]))
                 for picture in self.pictures
             ),
             numbers=tuple(byte for one in others for byte in range(one.start, one.stop, 8)),
         )
+        assert isinstance(domain, PictureDomain)
+        return domain
 
     def scene(self) -> Scene:
         """If the environment draws nothing, what the agent sees stands in."""
@@ -136,14 +137,8 @@ class PictureObserver(GenericObserver):
             picture = replace(picture, frames=_stacked(picture, rows))
             shows = not pictures if frame is None else _shows(picture.of(rows[-1])[-1], frame)
             picture = replace(picture, is_frame=shows)
-            pictures.append(replace(picture, players=self._players(picture)))
+            pictures.append(replace(picture, players=self.finder_for(picture)))
         return tuple(pictures)
-
-    def _players(self, picture: Picture) -> str:
-        base = self.world.base
-        if picture.is_frame and words.is_pong(base):
-            return "pong"
-        return "racing" if picture.is_frame and words.is_a(base, "CarRacing") else "objects"
 
 
 def _on_frame(thing: Thing, pictures: tuple[Picture, ...], scene: Scene) -> Box | None:

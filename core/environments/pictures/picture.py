@@ -1,13 +1,16 @@
 """One picture in an observation: where its pixels lie, and what is usually in it."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.steps import Box
+from butfor.core.environments.registry import part_for
+from butfor.core.steps import Box, Scene
 
 MOST_THINGS = 24
 """At one step, in all of its pictures."""
@@ -28,7 +31,7 @@ class Picture:
     turned: bool = False
     """Whether its rows run from left to right, so that it must be transposed to be looked at."""
     players: str = "objects"
-    """How things are found in it: a key of `finding.FINDERS`."""
+    """How things are found in it: the name of a `Finder`."""
     is_frame: bool = False
     """Whether it is the whole of the environment's frame, perhaps resized or made grey."""
     limits: tuple[float, float] = (0.0, 255.0)
@@ -38,7 +41,11 @@ class Picture:
     cast: tuple[tuple[float, ...], ...] = ()
     """The looks of the things that were met in play. A thing's letter is its place here."""
     camera: tuple[float, ...] = ()
-    """For a straight road: the row and column of the agent's own car, and the pixels in a metre."""
+    """If it follows the agent: the agent's row and column, and the pixels in a metre."""
+
+    @cached_property
+    def finder(self) -> "Finder":
+        return part_for(Finder, self.players)()
 
     @property
     def span(self) -> slice:
@@ -72,8 +79,8 @@ class Picture:
     def rgb(self, observation: Array) -> Array:
         """The newest frame, as height x width x 3 bytes. It is not transposed if `turned`."""
         pixels = self.of(observation)[-1]
-        if self.players in ("cells", "minigrid"):
-            return _coloured(pixels, self.players == "minigrid")
+        if self.finder.has_codes:
+            return self.finder.colours(pixels)
         if self.dtype != "uint8":
             low, high = self.limits
             pixels = ((pixels - low) * (255 / (high - low or 1))).clip(0, 255)
@@ -98,6 +105,55 @@ class Found(NamedTuple):
     """What shows when it is erased, if not the backdrop. It is broadcast over the frames."""
 
 
+Places = Mapping[int, Sequence[float]]
+"""Where the members of the cast were a step ago, as shares of the picture's width and height."""
+
+
+class Finder:
+    """One way to find the things in a picture. The plain one finds none, so tiles stand in."""
+
+    name: ClassVar = "tiles"
+    """A `Picture` stores this."""
+    causes: ClassVar = "tiles"
+    """After "its causes are"."""
+    lasting: ClassVar[tuple[str, ...]] = ()
+    """The things that move about, if they have names that mean the same in every episode."""
+    has_codes: ClassVar = False
+    """Whether each pixel is a cell's code, and not a colour."""
+
+    @classmethod
+    def handles(cls, name: str) -> bool:
+        return bool(name == cls.name)
+
+    def role(self, scene: Scene) -> str:
+        """What the agent is in the picture, after "The agent"."""
+        return ""
+
+    def backdrop(self, picture: Picture, frames: Array) -> Array | None:
+        """How the picture looks with no things in it. With None, it is the frames' median."""
+        if not self.has_codes:
+            return None
+        return plain_backdrop(frames)  # A median of codes may be no valid cell.
+
+    def find(self, picture: Picture, frames: Array, last: Places) -> list[Found]:
+        return []
+
+    def colours(self, codes: Array) -> Array:
+        """Codes are not colours, so each kind of cell is given one."""
+        kinds = (codes.astype(np.int64) * (1 + 7 * np.arange(codes.shape[2]))).sum(axis=2)
+        return np.asarray(kinds[..., None] * (97, 173, 233) % 256, np.uint8)
+
+    def cell_words(self, codes: Array) -> list[tuple[int, int, str]]:
+        """A column, a row and what to write there, where a cell's colour does not say enough."""
+        return []
+
+
+def plain_backdrop(frames: Array) -> Array:
+    """The commonest pixel, everywhere."""
+    pixel = commonest(frames.reshape(-1, frames.shape[3])[:: 1 + frames.size // 10**6])
+    return np.tile(pixel, (*frames.shape[1:3], 1))
+
+
 def box_of(mask: Array) -> Box:
     """The box round the true pixels of height x width. Its right and bottom are just past them."""
     columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
@@ -111,20 +167,3 @@ def commonest(pixels: Array) -> Array:
     _, first, counts = np.unique(whole, return_index=True, return_counts=True)
     found: Array = pixels[first[counts.argmax()]]
     return found
-
-
-# MiniGrid's own colours by their codes, and then those of its unseen and empty cells.
-_GRID_COLOURS = np.array(
-    [(255, 0, 0), (0, 255, 0), (0, 0, 255), (112, 39, 195), (255, 255, 0), (100, 100, 100)]
-)
-_UNSEEN, _FLOOR = (0, 0, 0), (45, 45, 45)
-
-
-def _coloured(codes: Array, minigrid: bool) -> Array:
-    """Codes are not colours, so each kind of cell is given one."""
-    if minigrid:
-        colours = _GRID_COLOURS[codes[..., 1].astype(int) % len(_GRID_COLOURS)]
-        colours[codes[..., 0] == 0], colours[codes[..., 0] == 1] = _UNSEEN, _FLOOR
-        return np.asarray(colours, np.uint8)
-    kinds = (codes.astype(np.int64) * (1 + 7 * np.arange(codes.shape[2]))).sum(axis=2)
-    return np.asarray(kinds[..., None] * (97, 173, 233) % 256, np.uint8)

@@ -1,13 +1,13 @@
 """An environment's own alternatives, in each frame that its wrappers show the agent."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.alternatives import Alternatives, Contrast, Edits
-from butfor.core.environments.domain import Domain, Ghost
+from butfor.core.environments.alternatives import Alternatives, Contrast, Edits, alternatives_for
+from butfor.core.environments.domain import Ghost
 from butfor.core.environments.wrapped.domain import WrappedDomain, ago, earlier
 from butfor.core.steps import Step
 
@@ -15,12 +15,16 @@ from butfor.core.steps import Step
 class WrappedAlternatives(Alternatives):
     """A frame that is partly hidden has no rules, and its features are changed one by one."""
 
-    def __init__(
-        self, domain: WrappedDomain, step: Step, inner: Callable[[Domain, Step], Alternatives]
-    ) -> None:
+    domain_type = WrappedDomain
+
+    def __init__(self, domain: WrappedDomain, step: Step) -> None:
         super().__init__(domain, step)
         self._frames = [
-            (frame.lag, frame.features, inner(domain.inner, domain.inner_step(frame, step)))
+            (
+                frame.lag,
+                frame.features,
+                alternatives_for(domain.inner, domain.inner_step(frame, step)),
+            )
             for frame in domain.frames
             if frame.named.all()
         ]

@@ -1,15 +1,16 @@
 """An environment's own features, as they reach the agent through its wrappers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.domain import Domain, MapAxes
-from butfor.core.steps import Action, Region, Scene, Step
+from butfor.core.environments.domain import Domain, MapAxes, OwnView
+from butfor.core.environments.facts import Measure, PastFact
+from butfor.core.steps import Region, Scene, Step
 
 HIDDEN = -1
 
@@ -24,22 +25,32 @@ def earlier(subject: str, lag: int) -> str:
     return subject + (ago(lag) if subject[-1:].isdigit() else ago(lag)[1:])
 
 
+@dataclass(frozen=True)
+class Placement:
+    """Where one of the environment's own observations lies within the agent's."""
+
+    lag: int
+    places: tuple[int, ...]
+    """The agent's column for each of the environment's, or `HIDDEN`."""
+    scaling: tuple[tuple[float, float, float, float], ...]
+    """The scale, offset, least and greatest value of each column that is not hidden."""
+    features: tuple[int, ...] = ()
+    """The agent's feature for each of the environment's, or `HIDDEN`."""
+
+
 class Frame:
-    """One of the environment's own observations, within the agent's.
+    """Reads and writes the observation at one placement."""
 
-    `places` has the agent's column for each of the environment's, and `features` the agent's
-    feature for each of the environment's. Either may be `HIDDEN`.
-    """
-
-    def __init__(self, saved: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
-        self.lag = int(saved["lag"])
-        self.features, places = np.array(saved["features"], int), np.array(saved["places"], int)
+    def __init__(
+        self, placed: Placement, usual: Sequence[float], one_hot: Sequence[tuple[int, int]]
+    ) -> None:
+        self.lag = placed.lag
+        self.features, places = np.array(placed.features, int), np.array(placed.places, int)
         self.named, self._seen = self.features != HIDDEN, places != HIDDEN
         self._places = places[self._seen]
-        self._scale, self._offset, self._low, self._high = np.array(saved["scaling"], float).T
+        self._scale, self._offset, self._low, self._high = np.reshape(placed.scaling, (-1, 4)).T
         self._rescaled = (self._scale != 1) | (self._offset != 0)
-        self._usual = np.array(settings["usual"], float)
-        self._categories = settings.get("one_hot")
+        self._usual, self._categories = np.array(usual, float), one_hot
 
     def read(self, observations: Array) -> Array:
         """The environment's own rows. Hidden columns have some usual value."""
@@ -70,7 +81,7 @@ class Frame:
         return np.asarray(np.column_stack(columns) + starts, float)
 
     def _encoded(self, rows: Array) -> Array:
-        pairs = zip(rows.T[:, :, None], self._categories or (), strict=True)
+        pairs = zip(rows.T[:, :, None], self._categories, strict=True)
         return np.hstack(
             [v - start == np.arange(size) if size else v for v, (start, size) in pairs]
         )
@@ -78,26 +89,37 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class WrappedDomain(Domain):
-    """Its features are `inner`'s, in real units, once for each frame; and any that wrappers add.
-
-    Its settings are the `frames`, newest first; the `added` features, each with its column;
-    the observation's `width`; a `usual` row of the environment's own; `action_scaling` if the
-    actions are not its own; and for `one_hot` columns their first value and count.
-    """
+    """Its features are `inner`'s, in real units, once for each frame; and any that wrappers add."""
 
     kind = "wrapped"
-    inner: Domain = field(kw_only=True)
+    _: KW_ONLY
+    inner: Domain
+    placements: tuple[Placement, ...] = ()
+    """The newest comes first."""
+    added: tuple[tuple[int, int], ...] = ()
+    """Each feature that a wrapper adds, and its column."""
+    width: int = 0
+    usual: tuple[float, ...] = ()
+    """One of the environment's own observations."""
+    one_hot: tuple[tuple[int, int], ...] = ()
+    """If the columns are one-hot: the first value of each of the environment's, and its count."""
+    action_scaling: tuple[tuple[float, float], ...] | None = None
+    """None for the environment's own actions. For rescaled ones, each scale and offset."""
 
     def __post_init__(self) -> None:
+        inner = self.inner
         vars(self).update(
-            default_background=self.inner.default_background,
-            rows_change_owner=self.inner.rows_change_owner,
-            group_word="feature, over all frames" if self.across_frames else self.inner.group_word,
+            default_background=inner.default_background,
+            rows_change_owner=inner.rows_change_owner,
+            facts_mix_features=inner.facts_mix_features,
+            group_word="feature, over all frames" if self.across_frames else inner.group_word,
+            verbs=inner.verbs,
+            motors=inner.motors if self.action_scaling is None else {},
         )
 
     @cached_property
     def frames(self) -> list[Frame]:
-        return [Frame(saved, self.settings) for saved in self.settings["frames"]]
+        return [Frame(placed, self.usual, self.one_hot) for placed in self.placements]
 
     @property
     def across_frames(self) -> bool:
@@ -109,8 +131,21 @@ class WrappedDomain(Domain):
         """The frame that shows the world as it is now."""
         return next((frame for frame in self.frames if frame.lag == 0), None)
 
+    @property
+    def whole(self) -> Frame | None:
+        """The present frame, if the agent sees all of it. Only then do its family's rules hold."""
+        return self.present if self.present and self.present.named.all() else None
+
+    def own_view(self, step: Step, of_actions: bool) -> OwnView:
+        if not (frame := self.whole) or (of_actions and self.action_scaling is not None):
+            return super().own_view(step, of_actions)
+        return OwnView(self.inner, self.inner_step(frame, step), frame.features.tolist())
+
+    def own_feature(self, feature: int) -> int | None:
+        return self.origins[feature][1] if feature in self.origins else None
+
     @cached_property
-    def _origins(self) -> dict[int, tuple[Frame, int]]:
+    def origins(self) -> dict[int, tuple[Frame, int]]:
         """The frame and the inner feature of each feature that has them."""
         return {
             feature: (frame, own)
@@ -130,7 +165,7 @@ class WrappedDomain(Domain):
         for frame in self.frames:
             own = convert(frame.read(observations))
             states[:, frame.features[frame.named]] = own[:, frame.named]
-        for feature, place in self.settings["added"]:
+        for feature, place in self.added:
             states[:, feature] = observations[:, place]
         return states
 
@@ -141,12 +176,12 @@ class WrappedDomain(Domain):
             own = self.inner.observations(self.inner_states(frame, states), before[0])
             # Through the same conversions, so that a feature that is unchanged stays exact.
             frame.write(rows, own, self.inner.observations(self.inner.states(before), before[0]))
-        for feature, place in self.settings["added"]:
+        for feature, place in self.added:
             rows[:, place] = states[:, feature]
         return rows
 
     def inner_states(self, frame: Frame, states: Array) -> Array:
-        usual = self.inner.states(np.array([self.settings["usual"]], float))
+        usual = self.inner.states(np.array([self.usual], float))
         return np.where(frame.named, states[:, frame.features], usual)
 
     def _inner_state(self, frame: Frame, state: Array) -> Array:
@@ -157,7 +192,7 @@ class WrappedDomain(Domain):
         return replace(scene, regions=regions, facts={} if frame.lag else scene.facts)
 
     def _inner_region(self, region: Region) -> Region:
-        origins = [self._origins[feature] for feature in region.features]
+        origins = [self.origins[feature] for feature in region.features]
         return replace(region, features=tuple(own for frame, own in origins if not frame.lag))
 
     def inner_step(self, frame: Frame, step: Step) -> Step:
@@ -198,7 +233,7 @@ class WrappedDomain(Domain):
 
     def editable(self, step: Step) -> tuple[int, ...]:
         each = ((one, self.inner.editable(self.inner_step(one, step))) for one in self.frames)
-        added = [feature for feature, _ in self.settings["added"]]
+        added = [feature for feature, _ in self.added]
         return tuple(sorted([*added, *(f for one, own in each for f in self._outer(one, own))]))
 
     def possible(self, states: Array, step: Step) -> Array:
@@ -213,127 +248,85 @@ class WrappedDomain(Domain):
         return possible
 
     def why_impossible(self, state: Array) -> str:
-        if len(state) != len(self.features) or not (self.present and self.present.named.all()):
+        if len(state) != len(self.features) or not self.whole:
             return super().why_impossible(state)
-        return self.inner.why_impossible(self._inner_state(self.present, state))
+        return self.inner.why_impossible(self._inner_state(self.whole, state))
 
     def spellings(self, feature: int) -> dict[str, float]:
-        return self.inner.spellings(self._origins[feature][1]) if feature in self._origins else {}
+        return self.inner.spellings(self.origins[feature][1]) if feature in self.origins else {}
 
     def is_relative(self, feature: int) -> bool:
-        return feature in self._origins and self.inner.is_relative(self._origins[feature][1])
+        return feature in self.origins and self.inner.is_relative(self.origins[feature][1])
 
     def name(self, feature: int, scene: Scene) -> str:
-        if feature not in self._origins:
+        if feature not in self.origins:
             return super().name(feature, scene)
-        frame, own = self._origins[feature]
+        frame, own = self.origins[feature]
         return self.inner.name(own, self._inner_scene(frame, scene)) + ago(frame.lag)
 
     def fact(self, feature: int, state: Array, scene: Scene) -> tuple[str, str]:
-        frame, own = self._origins.get(feature, (None, 0))
+        frame, own = self.origins.get(feature, (None, 0))
         if frame is None or not frame.named.all():
-            return super().fact(feature, state, scene)
+            plain = super().fact(feature, state, scene)
+            return PastFact(*plain) if frame and frame.lag else plain
         if frame.lag and self._is_blank(frame, state):
-            return earlier("the frame from", frame.lag), "blank, as the episode had not begun"
+            return PastFact(
+                earlier("the frame from", frame.lag), "blank, as the episode had not begun"
+            )
         subject, what = self.inner.fact(
             own, self._inner_state(frame, state), self._inner_scene(frame, scene)
         )
-        return earlier(subject, frame.lag), what
+        return PastFact(earlier(subject, frame.lag), what) if frame.lag else (subject, what)
 
     def _is_blank(self, frame: Frame, state: Array) -> bool:
         """A frame stack starts with zeros, which another wrapper may rescale."""
-        own = frame.read(np.zeros((1, self.settings["width"])))
+        own = frame.read(np.zeros((1, self.width)))
         blanks = self.inner.states(np.vstack([own, 0 * own]))
-        real = self.inner.settings.get("grid")  # a state that is numbered 0 is like any other
+        real = self.inner.grid  # a state that is numbered 0 is like any other
         return not real and bool(
             np.isclose(blanks, self._inner_state(frame, state)).all(axis=1).any()
         )
 
-    def aside(
-        self, said: tuple[int, ...], all_said: tuple[int, ...], state: Array, scene: Scene
-    ) -> str:
-        if not (frame := self.present) or not frame.named.all() or said[0] not in frame.features:
-            return ""
-        own, all_own = (
-            tuple(self._origins[f][1] for f in some if f in frame.features)
-            for some in (said, all_said)
-        )
-        inner = self._inner_state(frame, state), self._inner_scene(frame, scene)
-        return self.inner.aside(own, all_own, *inner)
+    def bound_measure(self, feature: int, value: float) -> Measure | None:
+        frame, own = self.origins.get(feature, (None, 0))
+        return self.inner.bound_measure(own, value) if frame and not frame.lag else None
 
-    @property
-    def _own_actions(self) -> bool:
-        return "action_scaling" not in self.settings
+    def role(self, scene: Scene) -> str:
+        return self.inner.role(scene)
 
-    def verb_forms(self, action: Action | Array) -> tuple[str, ...]:
+    def effort(self, action: Array) -> str:
         """Of what reaches the environment, so that a rescaled torque is said in real units."""
-        if self._own_actions:
-            return self.inner.verb_forms(action)
-        plain = tuple(
-            f"{verb} {self.action_name(action)}" for verb in ("choose", "chose", "chosen")
-        )
-        if scaling := self.settings["action_scaling"]:
-            scale, offset = np.array(scaling, float).T
-            real = self.inner.verb_forms(np.ravel(action) * scale + offset)
-            return plain if real[1].startswith("chose ") else (plain[0], *real[1:])
-        if self.action_range is None and (words := self.actions[int(action)]) in self.inner.actions:  # type: ignore[arg-type]
-            return self.inner.verb_forms(self.inner.actions.index(words))
-        return plain
-
-    def blocked(self, step: Step) -> str:
-        if self._own_actions and (frame := self.present) and frame.named.all():
-            return self.inner.blocked(self.inner_step(frame, step))
-        return super().blocked(step)
-
-    def carried_out(self, step: Step) -> str:
-        if self._own_actions and (frame := self.present) and frame.named.all():
-            return self.inner.carried_out(self.inner_step(frame, step))
-        return super().carried_out(step)
-
-    def effect(self, state: Array, action: Action) -> str:
-        if self._own_actions and (frame := self.present) and frame.named.all():
-            return self.inner.effect(self._inner_state(frame, state), action)
-        return ""
-
-    def meaning(self, said: tuple[int, ...], step: Step) -> str:
-        frame = self.present
-        if self._own_actions and frame and frame.named.all() and said[0] in frame.features:
-            own = tuple(self._origins[f][1] for f in said if f in frame.features)
-            return self.inner.meaning(own, self.inner_step(frame, step))
-        return ""
-
-    def setting(self, said: tuple[int, ...], step: Step) -> str:
-        if self._own_actions and (frame := self.present) and frame.named.all():
-            own = tuple(self._origins[f][1] for f in said if f in frame.features)
-            return self.inner.setting(own, self.inner_step(frame, step))
-        return ""
+        if self.action_scaling is None:
+            return self.inner.effort(action)
+        scale, offset = np.reshape(self.action_scaling, (-1, 2)).T
+        return self.inner.effort(action * scale + offset) if self.action_scaling else ""
 
     def telling(self, features: tuple[int, ...], state: Array) -> tuple[int, ...]:
         """Of a feature's many frames, the newest and the oldest show how it was changing."""
         frames = [frame for frame in self.frames if set(features) & set(frame.features)]
         frames = frames[:1] + [frame for frame in frames[1:] if not self._is_blank(frame, state)]
-        told = [feature for feature in features if feature not in self._origins]
+        told = [feature for feature in features if feature not in self.origins]
         for frame in dict.fromkeys(frames[:1] + frames[-1:] * self.across_frames):
             own = tuple(np.flatnonzero(np.isin(frame.features, features)).tolist())
             told += self._outer(frame, self.inner.telling(own, self._inner_state(frame, state)))
         return tuple(told)
 
     def dragged(self, step: Step, state: Array, region: Region, x: float, y: float) -> Array | None:
-        if not (frame := self.present) or not frame.named.all():
+        if not (frame := self.whole):
             return None
         own_step, own = self.inner_step(frame, step), self._inner_state(frame, state)
         moved = self.inner.dragged(own_step, own, self._inner_region(region), x, y)
         return None if moved is None else self._with(frame, state, moved)
 
     def nudged(self, step: Step, state: Array, region: Region, notches: int) -> Array:
-        if not (frame := self.present) or not frame.named.all():
+        if not (frame := self.whole):
             return super().nudged(step, state, region, notches)
         own_step, own = self.inner_step(frame, step), self._inner_state(frame, state)
         moved = self.inner.nudged(own_step, own, self._inner_region(region), notches)
         return self._with(frame, state, moved)
 
     def maps(self, step: Step) -> dict[str, MapAxes]:
-        if not (frame := self.present) or not frame.named.all():
+        if not (frame := self.whole):
             return super().maps(step)
 
         def outer(axis: Any) -> Any:

@@ -1,6 +1,6 @@
 """Keeps an environment's names, units, regions and edits behind its wrappers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
@@ -11,11 +11,11 @@ from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.environments.description import Description
 from butfor.core.environments.domain import ActionWords, Domain
-from butfor.core.environments.generic import GenericObserver
 from butfor.core.environments.making.wiring import Wiring
 from butfor.core.environments.observer import Observer
+from butfor.core.environments.plain.observer import PlainObserver
 from butfor.core.environments.world import World
-from butfor.core.environments.wrapped.domain import HIDDEN, Frame, WrappedDomain, ago
+from butfor.core.environments.wrapped.domain import HIDDEN, Frame, Placement, WrappedDomain, ago
 from butfor.core.environments.wrapping import is_stock, layers
 from butfor.core.steps import Scene
 
@@ -72,44 +72,54 @@ class WrappedObserver(Observer):
 
     def domain(self, visited: Array) -> WrappedDomain:
         rows = np.tile(self._usual, (len(visited), 1))
-        for saved in reversed(self._frames):  # each column from the newest frame that has it
-            read = Frame(saved | {"features": []}, self._settings).read(visited)
-            rows = read if self.world.wiring.one_hot else np.where(_seen(saved), read, rows)
-        inner = self.inner.domain(rows)
-        unnamed = GenericObserver(self.world, Description()).domain(visited)
+        for placed in reversed(self._frames):  # each column from the newest frame that has it
+            read = Frame(placed, self.world.wiring.usual, self._one_hot).read(visited)
+            rows = read if self._one_hot else np.where(_seen(placed), read, rows)
+        inner, wiring = self.inner.domain(rows), self.world.wiring
+        unnamed = PlainObserver(self.world, Description()).domain(visited)
         # Where features are not simply columns, they can be read only from a whole frame.
-        by_column = not self.world.wiring.one_hot and np.array_equal(inner.states(rows), rows)
-        frames = [saved for saved in self._frames if by_column or _seen(saved).all()]
+        by_column = not self._one_hot and np.array_equal(inner.states(rows), rows)
+        frames = [placed for placed in self._frames if by_column or _seen(placed).all()]
         entries = []  # each feature's column, frame and position in that frame
-        for number, saved in enumerate(frames):
-            places = saved["places"] if by_column else [min(saved["places"])] * len(inner.features)
+        for number, placed in enumerate(frames):
+            places = placed.places if by_column else [min(placed.places)] * len(inner.features)
             entries += [(place, number, own) for own, place in enumerate(places) if place != HIDDEN]
-        taken = {place for saved in frames for place in saved["places"]}
+        taken = {place for placed in frames for place in placed.places}
         others = [place for place in range(visited.shape[1]) if place not in taken]
         entries += [(place, HIDDEN, position) for position, place in enumerate(others)]
-
-        frames = [saved | {"features": [HIDDEN] * len(inner.features)} for saved in frames]
+        outer = [[HIDDEN] * len(inner.features) for _ in frames]
         features, added = list[Feature](), []
         for feature, (place, number, own) in enumerate(sorted(entries)):
             if number == HIDDEN:
-                added.append([feature, place])
+                added.append((feature, place))
                 name = self._clock_name(own, len(others)) or unnamed.features[place].name
                 features.append(_renamed(unnamed.features[place], name))
             else:
-                frames[number]["features"][own], known = feature, inner.features[own]
-                features.append(_renamed(known, known.name + ago(frames[number]["lag"])))
-        numbered = [feature.name for feature in unnamed.features] if by_column else []
+                outer[number][own], known = feature, inner.features[own]
+                features.append(_renamed(known, known.name + ago(frames[number].lag)))
         domain = WrappedDomain(
             inner.title,
             tuple(features),
             self._actions(inner) or unnamed.actions,
             unnamed.action_range,
-            step_seconds=inner.step_seconds * self.world.wiring.repeats,
-            settings=self._settings | {"frames": frames, "added": added, "numbered": numbered},
-            inner=inner,
+            step_seconds=inner.step_seconds * wiring.repeats,
             parts=inner.parts if self.world.own_actions else unnamed.parts,
+            numbered=tuple(feature.name for feature in unnamed.features) if by_column else (),
+            inner=inner,
+            placements=tuple(
+                replace(one, features=tuple(outer[n])) for n, one in enumerate(frames)
+            ),
+            added=tuple(added),
+            width=len(wiring.sources),
+            usual=wiring.usual,
+            one_hot=self._one_hot,
+            action_scaling=None if self.world.own_actions else wiring.action_scaling,
         )
         return replace(domain, groups=_groups(domain))
+
+    def agents(self) -> dict[str, Callable[[], Any]]:
+        fits = self.world.wiring.keeps_places and self.world.own_actions
+        return self.inner.agents() if fits else {}
 
     def _actions(self, inner: Domain) -> tuple[ActionWords, ...]:
         """The agent's actions by the names of those that reach the environment, if known."""
@@ -120,8 +130,8 @@ class WrappedObserver(Observer):
         return tuple(inner.actions[action] for action in sent)
 
     @cached_property
-    def _frames(self) -> list[dict[str, Any]]:
-        """What `Frame` needs of each frame, except its features. The newest is first."""
+    def _frames(self) -> list[Placement]:
+        """Each frame's placement, as yet without its features. The newest is first."""
         wiring, sources, width = self.world.wiring, self.world.wiring.sources, len(self._usual)
         frames = []
         for lag in sorted({source.lag for source in sources if source}):
@@ -130,24 +140,19 @@ class WrappedObserver(Observer):
             for source, place in found:
                 places[source.column] = place
             scaling = np.clip([source[2:] for source, _ in found], -_NO_BOUND, _NO_BOUND)
-            frames.append({"lag": lag, "places": places, "scaling": scaling.tolist()})
+            frames.append(Placement(lag, tuple(places), tuple(map(tuple, scaling.tolist()))))
         return frames
 
     @cached_property
-    def _settings(self) -> dict[str, Any]:
+    def _one_hot(self) -> tuple[tuple[int, int], ...]:
         from butfor.core.environments import spaces  # replay must not load Gymnasium
 
-        settings: dict[str, Any] = {"usual": self._usual.tolist()}
-        settings["width"] = len(self.world.wiring.sources)
-        if not self.world.own_actions:
-            settings["action_scaling"] = list(map(list, self.world.wiring.action_scaling))
-        if self.world.wiring.one_hot:
-            settings["one_hot"] = [
-                [int(low), int(high - low + 1)] if "Discrete" in type(leaf).__name__ else [0, 0]
-                for _, leaf in spaces.leaves(self.world.base.observation_space)
-                for low, high in spaces.row_bounds(leaf).T
-            ]
-        return settings
+        leaves = spaces.leaves(self.world.base.observation_space)
+        return tuple(
+            (int(low), int(high - low + 1)) if "Discrete" in type(leaf).__name__ else (0, 0)
+            for _, leaf in (leaves if self.world.wiring.one_hot else ())
+            for low, high in spaces.row_bounds(leaf).T
+        )
 
     def _clock_name(self, position: int, count: int) -> str:
         """The name of one of `count` added numbers, if they are a well-known wrapper's clock."""
@@ -174,7 +179,7 @@ class WrappedObserver(Observer):
         assert isinstance(domain, WrappedDomain)
         world, frame = self.world, domain.present
         edited = state != domain.states(world.observation[None])[0]
-        if frame is None or any(edited[feature] for feature, _ in domain.settings["added"]):
+        if frame is None or any(edited[feature] for feature, _ in domain.added):
             return not edited.any()
         rows = domain.observations(state[None], world.observation)
         if (moved := frame.named & edited[frame.features]).any():
@@ -188,14 +193,12 @@ class WrappedObserver(Observer):
 
     def stage(self, domain: Domain, state: Array) -> bool:
         assert isinstance(domain, WrappedDomain)
-        frame = domain.present
-        if frame is None or not frame.named.all():
-            return False
-        return self.inner.stage(domain.inner, state[frame.features])
+        frame = domain.whole
+        return bool(frame and self.inner.stage(domain.inner, state[frame.features]))
 
 
-def _seen(frame: dict[str, Any]) -> Array:
-    return np.array([place != HIDDEN for place in frame["places"]])
+def _seen(placed: Placement) -> Array:
+    return np.array([place != HIDDEN for place in placed.places])
 
 
 def _renamed(feature: Feature, name: str) -> Feature:

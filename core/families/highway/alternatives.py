@@ -8,7 +8,6 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.alternatives import Alternatives, Contrast, Edits
 from butfor.core.environments.domain import Ghost
-from butfor.core.environments.outlines import arrow, centre, outlined
 from butfor.core.families.highway.domain import OWN_CAR, HighwayDomain
 from butfor.core.families.highway.words import (
     CAR_LENGTH,
@@ -17,6 +16,7 @@ from butfor.core.families.highway.words import (
     place_on_road,
     side,
 )
+from butfor.core.families.outlines import arrow, centre, outlined
 
 _USUAL_SPEEDS = (20.0, 25.0, 30.0)  # highway-env's default target speeds
 _DISTANCES = np.array([-20, -15, -10, -5, 0, *range(5, 50, 5), *range(50, 200, 10)], float)
@@ -32,6 +32,7 @@ _ARROW = 45  # pixels
 class RoadAlternatives(Alternatives):
     """A state keeps each car in the row that it has at the step. `in_order` sorts them again."""
 
+    domain_type = HighwayDomain
     domain: HighwayDomain
 
     @property
@@ -53,9 +54,9 @@ class RoadAlternatives(Alternatives):
         Either way a car in the agent's lane stays in it, and any other car stays out of it.
         """
         states = super().made_possible(states)
-        if not (self.domain.settings["lanes"] and self._has("y")):
+        if not (self.domain.lanes and self._has("y")):
             return states
-        last = (self.domain.settings["lanes"] - 1) * LANE_WIDTH
+        last = (self.domain.lanes - 1) * LANE_WIDTH
         real, y = self._on_road(self.step.state[None], "y")[0], self._on_road(states, "y")
 
         def fits(places: Array) -> Array:
@@ -74,11 +75,11 @@ class RoadAlternatives(Alternatives):
 
     def in_order(self, states: Array) -> Array:
         domain, others = self.domain, self._rows[1:]
-        if not (domain.straight and domain.settings["sorted"] and self._has("x")):
+        if not (domain.straight and domain.by_distance and self._has("x")):
             return states
         x = self._on_road(states, "x")
         order = np.argsort(abs(x[:, 1:] - x[:, :1]).round(3), axis=1, kind="stable")
-        table = states.reshape(len(states), domain.settings["rows"], len(domain.columns)).copy()
+        table = states.reshape(len(states), domain.rows, len(domain.columns)).copy()
         if not self._clipped("x"):
             table[:, others] = np.take_along_axis(table[:, others], order[:, :, None], axis=1)
         return table.reshape(states.shape)
@@ -129,17 +130,11 @@ class RoadAlternatives(Alternatives):
             return None
         on_road = self._on_road(both, column)
         (new, old), gaps = on_road[:, car], on_road[:, car] - on_road[:, 0]
-        # Examples stored by earlier versions change the agent's row and leave the offsets alone.
-        alike = row == 0 and domain.settings["relative"] and len(self._rows) > 1
-        alike = alike and (np.ptp(on_road, axis=0) > _ROUNDING).all()
-        others = " (and the other cars likewise)" if alike else ""
-        if column == "y" and (row == 0 or not domain.settings["lanes"]):
+        if column == "y" and (row == 0 or not domain.lanes):
             then, now = (place_on_road(y, self._lanes) for y in (new, old))
-            return Contrast(subject, then, now.removeprefix("in "), others)
+            return Contrast(subject, then, now if now == then else now.removeprefix("in "))
         if column == "vx" and row == 0:
-            return Contrast(
-                subject, f"driving at {measure(new, 'm/s')}", measure(old, "m/s"), others
-            )
+            return Contrast(subject, f"driving at {measure(new, 'm/s')}", measure(old, "m/s"))
         if column == "vx":
             both_speeds = f" ({measure(new, 'm/s')}, not {measure(old, 'm/s')})"
             pace = "faster" if new > old else "slower"
@@ -169,7 +164,7 @@ class RoadAlternatives(Alternatives):
         real, car = self.step.state[None], self._rows.index(row)
         if self._has("y"):
             y = self._on_road(real, "y")[0, car]
-            if y > (self._lanes - 0.5) * LANE_WIDTH and not self.domain.settings["lanes"]:
+            if y > (self._lanes - 0.5) * LANE_WIDTH and not self.domain.lanes:
                 return  # it is on the ramp, whose course is not known here
             moves = np.arange(self._lanes) * LANE_WIDTH - y
             yield self._edits(row, "y", moves, LANE_WIDTH / 2, 6 * LANE_WIDTH)
@@ -209,7 +204,7 @@ class RoadAlternatives(Alternatives):
 
     def _sight(self, ahead: Array) -> float:
         """How far a car can be moved before an unseen one might take its row."""
-        facts, full = self.step.scene.facts, len(self._rows) == self.domain.settings["rows"]
+        facts, full = self.step.scene.facts, len(self._rows) == self.domain.rows
         unknown = full and "scaling" not in facts
         return float(facts.get("next_car", abs(ahead).max() if unknown else _SIGHT))
 
@@ -219,7 +214,7 @@ class RoadAlternatives(Alternatives):
         if self.domain.straight and self._has("y"):
             lane = np.round(self._on_road(states, "y")[:, 0] / LANE_WIDTH)
             blocked |= {"Lane left": lane <= 0, "Lane right": lane >= self._lanes - 1}
-        if self._has("vx") and (self.domain.straight or "speeds" in self.domain.settings):
+        if self._has("vx") and (self.domain.straight or self.domain.speeds):
             parts = [self._on_road(states, c)[:, :1] for c in ("vx", "vy") if self._has(c)]
             gear = abs(np.linalg.norm(parts, axis=0) - self._speeds).argmin(axis=1)
             blocked |= {"Slower": gear == 0, "Faster": gear == len(self._speeds) - 1}
@@ -229,13 +224,13 @@ class RoadAlternatives(Alternatives):
     def _on_road(self, states: Array, column: str) -> Array:
         """States x cars: a column's values, measured from the road and not from the agent."""
         values = states[:, [self.domain.feature(row, column) for row in self._rows]]
-        if self.domain.settings["relative"]:
+        if self.domain.relative:
             values[:, 1:] += values[:, :1]
         return values
 
     def _moved(self, states: Array, column: str, moves: Array) -> Array:
         """Add `moves` (states x cars) to a column's values on the road."""
-        if self.domain.settings["relative"]:
+        if self.domain.relative:
             moves = np.c_[moves[:, :1], moves[:, 1:] - moves[:, :1]]
         moved = states.copy()
         moved[:, [self.domain.feature(row, column) for row in self._rows]] += moves
@@ -244,7 +239,7 @@ class RoadAlternatives(Alternatives):
     def _clipped(self, column: str) -> bool:
         """Whether the column no longer tells how far the other cars are from the agent."""
         clipped = self.domain.feature(0, column) in self.domain.clipped(self.step.state)
-        return clipped and not self.domain.settings["relative"]
+        return clipped and not self.domain.relative
 
     def _has(self, *columns: str) -> bool:
         return set(columns) <= set(self.domain.columns)
@@ -259,11 +254,11 @@ class RoadAlternatives(Alternatives):
 
     @property
     def _lanes(self) -> int:
-        return int(self.domain.settings["lanes"] or _LANES_AT_A_MERGE)
+        return int(self.domain.lanes or _LANES_AT_A_MERGE)
 
     @property
     def _speeds(self) -> Array:
-        return np.array(self.domain.settings.get("speeds", _USUAL_SPEEDS))
+        return np.array(self.domain.speeds or _USUAL_SPEEDS)
 
 
 def _place(ahead: float) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.rendering import offscreen_viewer
 from butfor.core.families.highway.domain import LANE_WIDTH
+from butfor.core.families.highway.viewers import offscreen_viewer
 from butfor.core.families.highway.world import Pose
 from butfor.core.steps import Box
 

@@ -1,13 +1,52 @@
-"""Turns options into highway-env's `config`, and names any mistake in them."""
+"""Makes and copies highway-env's environments. Options go into their `config`."""
 
+import copy
 import inspect
 from collections.abc import Mapping
 from typing import Any
 
+from butfor.core.environments.making.maker import Maker
 from butfor.core.environments.options import check_switches, hint, merged, nested
+from butfor.core.environments.registry import is_a
 from butfor.core.errors import ButforError
 from butfor.core.families.highway.own_cars import subclass_path
-from butfor.core.families.highway.world import is_highway_env
+from butfor.core.families.highway.viewers import LateViewer
+
+
+class HighwayMaker(Maker):
+    @classmethod
+    def handles(cls, creator: Any) -> bool:
+        return is_a(creator, "AbstractEnv", "highway_env.")
+
+    def keywords(
+        self, spec: Any, creator: Any, options: dict[str, Any], said: list[str]
+    ) -> tuple[Any, dict[str, Any]]:
+        parameters = inspect.signature(creator).parameters.values()
+        if any(one.name == "config" or one.kind is one.VAR_KEYWORD for one in parameters):
+            return spec, {
+                "config": highway_config(creator, spec.kwargs.get("config") or {}, options)
+            }
+        # parking-parked-v0 and its like take no config, and must be configured afterwards.
+        config = highway_config(creator, creator(**spec.kwargs).config if options else {}, options)
+
+        def configured() -> Any:
+            env = creator()
+            env.reset(options={"config": config})
+            return env
+
+        return type(spec)(spec.id, configured, max_episode_steps=spec.max_episode_steps), {}
+
+    def settled(self, env: Any) -> Any:
+        env.unwrapped._record_video_wrapper = None  # its own link to a RecordVideo
+        return env
+
+    def copied(self, base: Any, copies: dict[int, Any]) -> Any:
+        """`GrayscaleObservation` draws with a viewer, which cannot be copied."""
+        if (eye := getattr(base.observation_type, "viewer", None)) is None:
+            return super().copied(base, copies)
+        late = copies[id(eye)] = LateViewer(eye.config)
+        late.env = copy.deepcopy(base, copies)
+        return late.env
 
 
 def highway_config(
@@ -47,7 +86,7 @@ def highway_config(
             # TOML has only lists, and highway-env needs a tuple.
             shape = tuple(observation["observation_shape"])
             config["observation"] = observation | {"observation_shape": shape}
-    if is_highway_env(creator, "IntersectionEnv"):
+    if is_a(creator, "IntersectionEnv", "highway_env."):
         config["other_vehicles_type"] = subclass_path((defaults | config)["other_vehicles_type"])
     return config
 

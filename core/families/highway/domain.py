@@ -4,60 +4,68 @@ Row 0 is the agent's car. The other rows are ranks by distance, not cars, and ar
 to row 0. Features are the table's cells in real units, without the presence column.
 """
 
-import re
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain, Ghost, MapAxes
-from butfor.core.families.highway import traffic, words
+from butfor.core.families.highway import words
+from butfor.core.families.highway.words import OWN_CAR as OWN_CAR
+from butfor.core.families.highway.words import road_role
 from butfor.core.steps import Region, Scene, Step
 
 LANE_WIDTH, CAR_LENGTH, CAR_WIDTH = words.LANE_WIDTH, words.CAR_LENGTH, words.CAR_WIDTH
 SEEN_BEHIND = 2 * CAR_LENGTH
 MOVABLE = ("x", "y", "vx", "vy")
-OWN_CAR = "own car"
 
 _OWN_NAMES = {"x": "position", "y": "lane", "vx": "speed", "vy": "drift"}
 _RELATIVE_NAMES = {**_OWN_NAMES, "x": "distance"}
 _COMPASS = {"x": ("west", "east"), "y": ("north", "south")}  # north is up the frame
 
 
+@dataclass(frozen=True, eq=False)
 class HighwayDomain(Domain):
-    """Its settings describe the table and the road.
-
-    The table has `columns` and `rows`, which may be `relative` and `sorted`. Each column has a
-    `centre` and a `scale`, and `clips` or not. `lanes` is 0 unless the road is straight and keeps
-    its width. `merging` marks a straight road with a ramp.
-    """
-
     kind = "highway"
     default_background = "visited"
     group_word = "car"
     rows_change_owner = True
+    facts_mix_features = True
     verbs = words.VERBS
+    _: KW_ONLY
+    observed: tuple[str, ...] = ()
+    """The table's columns, among them `presence`. The next three have an entry for each."""
+    centre: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
+    clips: tuple[bool, ...] = ()
+    rows: int = 1
+    relative: bool = True
+    by_distance: bool = True
+    """Whether the rows are sorted, and not shuffled."""
+    see_behind: bool = False
+    lanes: int = 0
+    """0 unless the road is straight and keeps its width."""
+    merging: bool = False
+    """Whether it is a straight road with a ramp."""
+    speeds: tuple[float, ...] = ()
+    """Those that Faster and Slower step through, if they are known."""
 
     @cached_property
     def columns(self) -> list[str]:
-        return [column for column in self.settings["columns"] if column != "presence"]
-
-    @property
-    def relative(self) -> bool:
-        return bool(self.settings["relative"])
+        return [column for column in self.observed if column != "presence"]
 
     @property
     def straight(self) -> bool:
         """Whether x runs along the road, so that it means ahead and y means sideways."""
-        return bool(self.settings["lanes"] or self.settings.get("merging"))
+        return bool(self.lanes or self.merging)
 
     @cached_property
     def _layout(self) -> tuple[Array, Array, Array]:
         """For each feature: its place in the observation, its centre and its scale."""
-        rows = self.settings["rows"]
-        places = np.flatnonzero(np.tile(np.array(self.settings["columns"]) != "presence", rows))
-        centre, scale = (np.tile(self.settings[key], rows)[places] for key in ("centre", "scale"))
+        rows = self.rows
+        places = np.flatnonzero(np.tile(np.array(self.observed) != "presence", rows))
+        centre, scale = (np.tile(one, rows)[places] for one in (self.centre, self.scale))
         return places, centre, scale
 
     def feature(self, row: int, column: str) -> int:
@@ -76,7 +84,7 @@ class HighwayDomain(Domain):
 
     def present(self, observations: Array) -> Array:
         """Observations x rows: whether each row holds a car. An absent one is all zeros."""
-        table = observations.reshape(len(observations), self.settings["rows"], -1)
+        table = observations.reshape(len(observations), self.rows, -1)
         present: Array = np.asarray(table.any(axis=2))
         present[:, 0] = True
         return present
@@ -99,7 +107,7 @@ class HighwayDomain(Domain):
 
     def clipped(self, state: Array) -> tuple[int, ...]:
         places, centre, scale = self._layout
-        clips = np.tile(self.settings["clips"], self.settings["rows"])[places]
+        clips = np.tile(self.clips, self.rows)[places]
         return tuple(np.flatnonzero(clips & (abs(state - centre) >= scale * 0.99999)).tolist())
 
     def editable(self, step: Step) -> tuple[int, ...]:
@@ -111,19 +119,19 @@ class HighwayDomain(Domain):
         )
 
     def possible(self, states: Array, step: Step) -> Array:
-        if not self._has_positions:
+        if not self.has_positions:
             return np.ones(len(states), bool)
         present = self.present(step.observation[None])[0]
-        x, y = (axis[:, present] for axis in self._places(np.vstack([step.state, states])))
+        x, y = (axis[:, present] for axis in self.places(np.vstack([step.state, states])))
         apart = abs(x[:, :, None] - x[:, None]) >= (CAR_LENGTH if self.straight else CAR_WIDTH)
         rules = [(apart | (abs(y[:, :, None] - y[:, None]) >= CAR_WIDTH)).reshape(len(x), -1)]
-        if lanes := self.settings["lanes"]:
+        if lanes := self.lanes:
             rules.append((y > -1) & (y < (lanes - 1) * LANE_WIDTH + 1))
-        if self.straight and self.settings["sorted"]:
+        if self.straight and self.by_distance:
             ahead = x[:, 1:] - x[:, :1]
             rules.append(np.diff(abs(ahead), axis=1) >= 0)
             rules.append(abs(ahead) <= step.scene.facts.get("next_car", np.inf))
-            if not self.settings["see_behind"]:
+            if not self.see_behind:
                 rules.append(ahead > -SEEN_BEHIND)
         # Ignore any rule that the real state itself breaks, as it may when positions are clipped.
         kept = np.hstack(rules)
@@ -154,7 +162,7 @@ class HighwayDomain(Domain):
         return names.get(column, column)
 
     def is_relative(self, feature: int) -> bool:
-        return bool(feature >= len(self.columns) and self.settings["relative"])
+        return bool(feature >= len(self.columns) and self.relative)
 
     def fact(self, feature: int, state: Array, scene: Scene) -> tuple[str, str]:
         row, place = divmod(feature, len(self.columns))
@@ -176,9 +184,9 @@ class HighwayDomain(Domain):
                 ways = " or ".join(_COMPASS[column[-1]])
                 return car, f"not moving {ways}{' relative to it' if relative else ''}"
             return car, f"moving {way} at {amount}{' relative to it' if relative else ''}"
-        own = self._own(state, column) if relative else 0.0
-        if column == "y" and self.settings["lanes"] and not clipped:
-            lanes = self.settings["lanes"]
+        own = self.own(state, column) if relative else 0.0
+        if column == "y" and self.lanes and not clipped:
+            lanes = self.lanes
             if relative:
                 return car, words.place_beside(own + value, own, lanes)
             return car, words.place_on_road(value, lanes)
@@ -199,109 +207,19 @@ class HighwayDomain(Domain):
         pace = "slower" if value < 0 else "faster"
         return car, "just as fast" if abs(value) < 0.05 else f"{amount} {pace}"
 
-    def _own(self, state: Array, column: str) -> float:
+    def own(self, state: Array, column: str) -> float:
         return float(state[self.feature(0, column)]) if column in self.columns else 0.0
 
-    def aside(
-        self, said: tuple[int, ...], all_said: tuple[int, ...], state: Array, scene: Scene
-    ) -> str:
-        row = said[0] // len(self.columns)
-        if not (self.straight and self._has_positions):
-            return ""
-        if row == 0:
-            return self._car_in_front(state, scene) if said == all_said else ""
-        place = [self.feature(row, column) for column in ("x", "y")]
-        return ", ".join(self.fact(f, state, scene)[1] for f in place if f not in said)
-
-    def _traffic(self, state: Array, scene: Scene) -> list[traffic.Car]:
-        x, y = (axis[0] for axis in self._places(state[None]))
-        lanes = np.round(y / LANE_WIDTH)
-        rows = {self._row(region): region.name for region in scene.regions if region.features}
-        return [
-            traffic.Car(row, name, x[row] - x[0], int(lanes[row] - lanes[0]))
-            for row, name in rows.items()
-            if row
-        ]
-
-    def _car_in_front(self, state: Array, scene: Scene) -> str:
-        if car := traffic.in_front(self._traffic(state, scene)):
-            return f"{car.name} is {words.measure(car.ahead, 'm')} ahead in its lane"
-        return "it sees no car ahead in its lane" if scene.regions else ""
-
-    def meaning(self, said: tuple[int, ...], step: Step) -> str:
-        if not (self.settings["lanes"] and self._has_positions) or self.action_range:
-            return ""
-        row, action = said[0] // len(self.columns), self.action_name(step.action)
-        point, width = "", len(self.columns)
-        rest = {self.columns[f % width]: self.fact(f, step.state, step.scene)[1] for f in said}
-        if not row and "vx" in rest and "speeds" in self.settings and not self.blocked(step):
-            speed = np.hypot(self._own(step.state, "vx"), self._own(step.state, "vy"))
-            if "clipped" not in rest.pop("vx"):
-                point = traffic.pace(action, float(speed), max(self.settings["speeds"]))
-        elif re.search("lanes? to the", lane := rest.pop("y", "")):
-            # The lanes in which cars are now say little while either of them is changing lanes.
-            own, its = (self._sideways(step.state, car) for car in (0, row))
-            cars = [car for car in self._traffic(step.state, step.scene) if car.row == row]
-            if cars and max(abs(own), abs(its)) < words.SETTLING:
-                place = filter(None, (self.aside(said, said, step.state, step.scene), lane))
-                point = traffic.bearing_on(action, cars[0])
-                point = point and f"{point} ({', '.join(place)})"
-        subject = self.fact(said[0], step.state, step.scene)[0]
-        return point and f"{subject} is {listed([*rest.values(), point])}"
-
-    def _sideways(self, state: Array, row: int) -> float:
-        if "vy" not in self.columns:
-            return 0.0
-        feature = self.feature(row, "vy")
-        return float(state[feature]) + self._own(state, "vy") * self.is_relative(feature)
-
-    def setting(self, said: tuple[int, ...], step: Step) -> str:
-        rows = {feature // len(self.columns) for feature in said}
-        if not (self.straight and self._has_positions and step.scene.regions and said):
-            return ""
-        if not (any(rows) or self.meaning(said, step)):
-            return ""  # The aside gives the car in front.
-        if self._turns_back(step) or self.action_range:
-            return ""
-        cars = self._traffic(step.state, step.scene)
-        return traffic.setting(self.action_name(step.action), cars, rows)
-
-    def blocked(self, step: Step) -> str:
-        if step.action not in step.unavailable or self._turns_back(step):
-            return ""
-        name = self.action_name(step.action)
-        if name in ("Faster", "Slower"):
-            return f"it is already set to its {'top' if name == 'Faster' else 'lowest'} speed"
-        way = name.split()[-1]
-        if self.settings["lanes"]:
-            return f"it is already in the {way} lane"
-        return f"there is no lane to take on its {way}"
-
-    def _turns_back(self, step: Step) -> bool:
-        """Whether the action is a lane change against one that is under way."""
-        way = {"Lane left": -1, "Lane right": 1}.get(self.action_name(step.action), 0)
-        y, sideways = self._own(step.state, "y"), self._own(step.state, "vy")
-        off_centre = y - round(y / LANE_WIDTH) * LANE_WIDTH
-        # A car that is only settling into its lane moves slowly, and towards the centre.
-        under_way = way * off_centre < 0 or abs(sideways) > words.SETTLING
-        return self.straight and way * sideways < -words.STEADY and under_way
-
-    def carried_out(self, step: Step) -> str:
-        if self._turns_back(step):
-            return f"steered back to the {self.action_name(step.action).split()[-1]}"
-        changing = self.settings["lanes"] and words.lane_of(self._own(step.state, "y")) is None
-        changing = changing or (self.straight and abs(self._own(step.state, "vy")) >= words.STEADY)
-        if changing and self.action_name(step.action) == "Idle":
-            return "held its course"
-        return super().carried_out(step)
+    def role(self, scene: Scene) -> str:
+        return road_role(scene)
 
     def telling(self, features: tuple[int, ...], state: Array) -> tuple[int, ...]:
         def dull(feature: int) -> bool:
             row, place = divmod(feature, len(self.columns))
             column = self.columns[place]
-            own_position = (row, column) == (0, "x") and self.settings["relative"]
+            own_position = (row, column) == (0, "x") and self.relative
             across = ("vy",) if self.straight else ("vx", "vy")
-            own = self._own(state, column) if self.straight and self.is_relative(feature) else 0
+            own = self.own(state, column) if self.straight and self.is_relative(feature) else 0
             steady = column in across and abs(own + state[feature]) < 0.5
             return bool(own_position or steady or column not in MOVABLE)
 
@@ -310,83 +228,83 @@ class HighwayDomain(Domain):
     def ghosts(self, step: Step, state: Array) -> list[Ghost]:
         ghosts = []
         for region in step.scene.regions:
-            if region.features and self._has_positions:
-                dx, dy = self._shift(step, state, self._row(region))
+            if region.features and self.has_positions:
+                dx, dy = self._shift(step, state, self.row(region))
                 if dx or dy or any(state[f] != step.state[f] for f in region.features):
                     left, top, right, bottom = region.box
                     ghosts.append(Ghost(region, (left + dx, top + dy, right + dx, bottom + dy)))
         return ghosts
 
     def dragged(self, step: Step, state: Array, region: Region, x: float, y: float) -> Array | None:
-        if not (region.features and self._has_positions):
+        if not (region.features and self.has_positions):
             return None
-        row, scaling = self._row(region), step.scene.facts["scaling"]
+        row, scaling = self.row(region), step.scene.facts["scaling"]
         left, top, right, bottom = region.box
         dx, dy = self._shift(step, state, row)
         along = (x - (left + right) / 2 - dx) / scaling
         across = (y - (top + bottom) / 2 - dy) / scaling
-        if lanes := self.settings["lanes"]:
-            now = self._places(state[None])[1][0, row]
+        if lanes := self.lanes:
+            now = self.places(state[None])[1][0, row]
             across = np.clip(round((now + across) / LANE_WIDTH), 0, lanes - 1) * LANE_WIDTH - now
         moved = state.copy()
         moved[self.feature(row, "y")] += across
         if row:
             moved[self.feature(row, "x")] += along
-        elif self.settings["relative"]:
-            for other in range(1, self.settings["rows"]):
+        elif self.relative:
+            for other in range(1, self.rows):
                 moved[self.feature(other, "y")] -= across
         return moved
 
     def nudged(self, step: Step, state: Array, region: Region, notches: int) -> Array:
         moved = state.copy()
         if "vx" in self.columns:
-            row = self._row(region)
+            row = self.row(region)
             moved[self.feature(row, "vx")] += notches
-            if row == 0 and self.settings["relative"]:  # the others keep their own speeds
-                for other in range(1, self.settings["rows"]):
+            if row == 0 and self.relative:  # the others keep their own speeds
+                for other in range(1, self.rows):
                     moved[self.feature(other, "vx")] -= notches
         return moved
 
     def maps(self, step: Step) -> dict[str, MapAxes]:
-        if not self._has_positions:
+        if not self.has_positions:
             return super().maps(step)
         own_x, own_y = step.state[self.feature(0, "x")], step.state[self.feature(0, "y")]
-        if lanes := self.settings["lanes"]:
+        if lanes := self.lanes:
             along, across = np.arange(-8.0, 121, 4), np.arange(lanes) * LANE_WIDTH - own_y
         elif self.straight:
             along, across = np.arange(-8.0, 121, 4), np.arange(4) * LANE_WIDTH - own_y
         else:
             along, across = np.arange(-40.0, 41, 5), np.arange(-40.0, 41, 5)
-        if not self.settings["relative"]:
+        if not self.relative:
             along, across = along + own_x, across + own_y
         return {
             f"Move {region.name}": MapAxes(
-                ((self.feature(self._row(region), "y"), tuple(across)),),
-                ((self.feature(self._row(region), "x"), tuple(along)),),
+                ((self.feature(self.row(region), "y"), tuple(across)),),
+                ((self.feature(self.row(region), "x"), tuple(along)),),
             )
             for region in step.scene.regions
-            if region.features and self._row(region)
+            if region.features and self.row(region)
         }
 
     @property
-    def _has_positions(self) -> bool:
+    def has_positions(self) -> bool:
         return "x" in self.columns and "y" in self.columns
 
-    def _row(self, region: Region) -> int:
+    def row(self, region: Region) -> int:
         return region.features[0] // len(self.columns)
 
-    def _places(self, states: Array) -> tuple[Array, Array]:
+    def places(self, states: Array) -> tuple[Array, Array]:
         """States x rows: where each car is on the road."""
-        table = states.reshape(len(states), self.settings["rows"], -1)
+        table = states.reshape(len(states), self.rows, -1)
         places = table[:, :, [self.columns.index("x"), self.columns.index("y")]]
-        if self.settings["relative"]:
+        if self.relative:
             places[:, 1:] += places[:, :1]
         return places[..., 0], places[..., 1]
 
     def _shift(self, step: Step, state: Array, row: int) -> tuple[float, float]:
         """How far, in pixels, a row's car is from where the step has it."""
-        x, y = self._places(np.array([step.state, state]))
-        if self.settings["relative"]:
+        x, y = self.places(np.array([step.state, state]))
+        if self.relative:
             x = x - x[:, :1]
         scaling = step.scene.facts["scaling"]
         dx, dy = (round(float(axis[1, row] - axis[0, row]) * scaling, 3) for axis in (x, y))

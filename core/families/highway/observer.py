@@ -1,7 +1,7 @@
 """Links each row of a Kinematics observation to the car that it describes."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,8 +12,9 @@ from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.environments.domain import ActionWords, Domain
 from butfor.core.environments.observer import Observer
-from butfor.core.environments.ranges import action_range, feature_from_play
+from butfor.core.environments.plain.observer import action_range, feature_from_play
 from butfor.core.environments.world import World
+from butfor.core.families.highway import drivers
 from butfor.core.families.highway.actions import action_words
 from butfor.core.families.highway.camera import Camera
 from butfor.core.families.highway.domain import MOVABLE, OWN_CAR, HighwayDomain
@@ -21,6 +22,7 @@ from butfor.core.families.highway.readings import UNITS
 from butfor.core.families.highway.world import HighwayWorld, Pose, car_name, give_letter
 from butfor.core.steps import Region, Scene
 from butfor.core.user_code.patching import replaced
+from butfor.resources import DRIVERS
 
 
 class KinematicsObserver(Observer):
@@ -54,7 +56,7 @@ class KinematicsObserver(Observer):
         table, base = self.table, self.base
         background = table.background(visited)
         features, groups = list[Feature](), {}
-        for row in range(table.settings["rows"]):
+        for row in range(table.rows):
             car = f"car {row}" if row else OWN_CAR
             groups[car] = self._features_of(row)
             for feature, column in enumerate(table.columns, len(features)):
@@ -74,6 +76,16 @@ class KinematicsObserver(Observer):
             groups=groups,
             step_seconds=self.world.step_seconds,
         )
+
+    def agents(self) -> dict[str, Callable[[], Any]]:
+        table = self.table
+        usual = table.observed == ("presence", *MOVABLE) and table.rows == 5 and table.relative
+        fits = usual and self.base.observation_type.normalize
+        return drivers.named(self.world, DRIVERS) if fits else {}
+
+    def bundled_visits(self, agent: str) -> Array | None:
+        usual = self.base.config["observation"] == self.base.default_config().get("observation")
+        return drivers.visits(self.world, agent) if usual and agent in DRIVERS else None
 
     def follow(self) -> None:
         self._owners_before = self._owners
@@ -100,7 +112,7 @@ class KinematicsObserver(Observer):
         edited = state != table.states(self.world.observation[None])[0]
         if not edited.any():
             return True
-        relative = table.settings["relative"]
+        relative = table.relative
         own_before = own_after = np.r_[own.position, own.velocity]
         for row, car in enumerate(self._owners):
             if car is None:
@@ -130,7 +142,7 @@ class KinematicsObserver(Observer):
             self.world.observe(base.observation_type.observe())
             base.np_random.bit_generator.state = luck
         self._find_owners()
-        if not self.table.settings["sorted"]:
+        if not self.table.by_distance:
             owners = self._owners
             kept = [owners.index(car) if car and car in owners else None for car in before]
             others = (row for row in range(len(owners)) if row not in kept)
@@ -155,29 +167,28 @@ class KinematicsObserver(Observer):
         ranges = (observer.normalize and observer.features_range) or {}
         low, high = np.array([ranges.get(column, (-1, 1)) for column in observer.features]).T
         even = self.world.is_a("HighwayEnv")
-        settings = {
-            "columns": list(observer.features),
-            "rows": observer.vehicles_count,
-            "centre": ((low + high) / 2).tolist(),
-            "scale": ((high - low) / 2).tolist(),
-            "clips": [observer.clip and column in ranges for column in observer.features],
-            "relative": not observer.absolute,
-            "sorted": observer.order == "sorted",
-            "see_behind": observer.see_behind,
-            "lanes": base.config["lanes_count"] if even else 0,
-            "merging": self.world.is_a("MergeEnv"),
-        }
-        if (speeds := getattr(base.action_type, "target_speeds", None)) is not None:
-            settings["speeds"] = np.asarray(speeds, float).tolist()
-        return HighwayDomain("", (), (), settings=settings)
+        return HighwayDomain(
+            *("", (), ()),
+            observed=tuple(observer.features),
+            centre=tuple(((low + high) / 2).tolist()),
+            scale=tuple(((high - low) / 2).tolist()),
+            clips=tuple(bool(observer.clip) and column in ranges for column in observer.features),
+            rows=int(observer.vehicles_count),
+            relative=not observer.absolute,
+            by_distance=observer.order == "sorted",
+            see_behind=bool(observer.see_behind),
+            lanes=int(base.config["lanes_count"]) if even else 0,
+            merging=self.world.is_a("MergeEnv"),
+            speeds=tuple(map(float, getattr(base.action_type, "target_speeds", ()))),
+        )
 
     @cached_property
     def _camera(self) -> Camera:
-        return Camera(self.base, self.table.settings["lanes"], self.table.straight)
+        return Camera(self.base, self.table.lanes, self.table.straight)
 
     def _find_owners(self) -> None:
-        others = self._nearby(self.base.road.observable, self.table.settings["rows"] - 1)
-        if not self.table.settings["sorted"]:
+        others = self._nearby(self.base.road.observable, self.table.rows - 1)
+        if not self.table.by_distance:
             others = self._unshuffled(others)
         self.base.road.row_owners = [self.base.vehicle, *others]
         cars = [car for car in others if car is not None]
@@ -201,15 +212,15 @@ class KinematicsObserver(Observer):
 
     def _unshuffled(self, cars: list[Any]) -> list[Any]:
         """The car that each shuffled row describes; None for an empty row."""
-        settings, intentions = self.table.settings, self.base.observation_type.observe_intentions
-        origin = self.base.vehicle if settings["relative"] else None
-        rows = self.world.observation.reshape(settings["rows"], -1)[1:]
+        table, intentions = self.table, self.base.observation_type.observe_intentions
+        origin = self.base.vehicle if table.relative else None
+        rows = self.world.observation.reshape(table.rows, -1)[1:]
         owners: list[Any] = [None] * len(rows)
         for car in cars:
             told = car.to_dict(origin, observe_intentions=intentions)
-            row = np.array([told[column] for column in settings["columns"]])
-            row = (row - settings["centre"]) / settings["scale"]
-            misses = abs(rows - np.where(settings["clips"], row.clip(-1, 1), row)).sum(axis=1)
+            row = np.array([told[column] for column in table.observed])
+            row = (row - table.centre) / table.scale
+            misses = abs(rows - np.where(table.clips, row.clip(-1, 1), row)).sum(axis=1)
             misses[[owner is not None for owner in owners]] = np.inf
             owners[int(misses.argmin())] = car
         return owners

@@ -1,7 +1,7 @@
 """highway-env's GrayscaleObservation, in which the things are the cars."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from types import SimpleNamespace
@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from butfor.core.agents import camera
 from butfor.core.arrays import Array
 from butfor.core.environments.description import Description
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.pictures.observer import PictureObserver
 from butfor.core.environments.pictures.picture import Found
-from butfor.core.environments.rendering import offscreen_viewer
 from butfor.core.environments.world import World
+from butfor.core.families.highway import drivers
 from butfor.core.families.highway.actions import action_words
 from butfor.core.families.highway.camera import Camera
 from butfor.core.families.highway.domain import OWN_CAR
+from butfor.core.families.highway.viewers import offscreen_viewer
+from butfor.core.families.highway.words import VERBS
 from butfor.core.families.highway.world import (
     HighwayWorld,
     Pose,
@@ -26,6 +29,7 @@ from butfor.core.families.highway.world import (
     give_letter,
 )
 from butfor.core.steps import Box, Region, Scene, Step
+from butfor.resources import CAMERA
 
 _MARGIN = 2  # pixels round a car's box, for its outline and for rounding
 
@@ -57,13 +61,23 @@ class CameraObserver(PictureObserver):
     def domain(self, visited: Array) -> PictureDomain:
         domain, own = super().domain(visited), self._description
         usual = domain.title in self.world.aliases.values()
+        given = self._is_users and own.actions
+        actions = (not given and action_words(self.world.base)) or domain.actions
         scale = self._camera.scaling / self._config["scaling"]
         return replace(
             domain,
             title=own.title or ("Highway" if usual else domain.title),
-            actions=(not own.actions and action_words(self.world.base)) or domain.actions,
-            settings={**domain.settings, "frame_scale": scale},
+            actions=tuple(replace(one, verbs=VERBS.get(one.name, ())) for one in actions),
+            frame_scale=scale,
         )
+
+    def agents(self) -> dict[str, Callable[[], Any]]:
+        same_shape = self.world.env.observation_space.shape == camera.SHAPE
+        fits = same_shape and camera.is_view(self.world.base.config["observation"])
+        return drivers.named(self.world, [CAMERA]) if fits else {}
+
+    def bundled_visits(self, agent: str) -> Array | None:
+        return drivers.visits(self.world, agent) if agent == CAMERA else None
 
     def follow(self) -> None:
         """Note where the cars are in the newest frame. The road keeps it, for its snapshots."""

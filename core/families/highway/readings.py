@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from butfor.core.families.highway.sensor_domain import Gauge
 from butfor.core.families.highway.words import side
 
 UNITS = {"x": "m", "y": "m", "vx": "m/s", "vy": "m/s", "heading": "rad"}
@@ -14,23 +15,10 @@ _COLUMN_NAMES = {"cos_h": "heading cosine", "sin_h": "heading sine", "on_road": 
 _FASTEST_SEEN = 20.0  # m/s, relative to the agent
 
 
-@dataclass(frozen=True)
-class Reading:
-    """One number. `said` is its feature as in a description, and the rest gives its sentence."""
-
+@dataclass(frozen=True, kw_only=True)
+class Reading(Gauge):
     said: dict[str, Any]
-    subject: str
-    phrase: str = ""
-    """One of the phrases in `sensor_domain.py`. With none, the feature's own text is used."""
-    scale: float = 1.0
-    centre: float = 0.0
-    """The real quantity is the number times `scale`, plus `centre`."""
-    gate: int | None = None
-    """How many places on is the number that says whether anything is there."""
-    blank: tuple[float, str, str] = (0.0, "", "")
-    """If nothing is there: this number, and a subject and words for that."""
-    twin: int = 0
-    """How many places on is another number that is always the same."""
+    """Its feature, as in a description."""
     place: tuple[Any, ...] = field(default=(), compare=False)
     """What to draw for it: a region's name, a kind of place, and that kind's details."""
 
@@ -56,11 +44,11 @@ def _column(
     """One of the things that highway-env knows of any car."""
     word, unit = _COLUMN_NAMES.get(column, column), UNITS.get(column, "") * (not centre)
     said = _said(f"{thing} {word}", thing, unit, scale)
-    return Reading(said, subject if phrase else f"{subject}'s {word}", phrase, scale, centre)
+    return Reading(subject if phrase else f"{subject}'s {word}", phrase, scale, centre, said=said)
 
 
 def _switch(name: str, group: str, subject: str, *words: str) -> Reading:
-    return Reading(_said(name, group, values=(0, 1), words=words), subject)
+    return Reading(subject, said=_said(name, group, values=(0, 1), words=words))
 
 
 def _bearing(degrees: int, from_ahead: bool) -> str:
@@ -85,8 +73,10 @@ def _lidar(kind: Any, straight: bool) -> list[Reading]:
         distance = _said(f"distance {way}", group, "m", scale, range=(0, far))
         speed = _said(f"speed {way}", group, "m/s", scale, range=(-fast, fast))
         gate = None if lanes else -1  # the lane lidar gives a speed even where it sees nothing
-        readings.append(Reading(distance, subject, "distance", scale, 0, 0, blank, place=place))
-        readings.append(Reading(speed, subject, "closing", scale, 0, gate, blank, place=place))
+        readings.append(
+            Reading(subject, "distance", scale, 0, 0, blank, said=distance, place=place)
+        )
+        readings.append(Reading(subject, "closing", scale, 0, gate, blank, said=speed, place=place))
     return readings
 
 
@@ -101,7 +91,9 @@ def _collisions(kind: Any, straight: bool) -> list[Reading]:
         when, lane = f"in {seconds:.3g} s" if tick else "now", lanes[shift - 1]
         short = ("left lane", "own lane", "right lane")[shift]
         said = _said(f"{short} {when} {speed}", f"{short} {speed}", values=(0, 0.5, 1), words=words)
-        readings.append(Reading(said, f"{lane} {when} {speed}", place=(short, "lane", shift - 1)))
+        readings.append(
+            Reading(f"{lane} {when} {speed}", said=said, place=(short, "lane", shift - 1))
+        )
     return readings
 
 
@@ -181,7 +173,7 @@ def _goal(kind: Any, straight: bool) -> list[Reading]:
 
 
 def _named(group: str, *rows: tuple[str, str, float]) -> list[Reading]:
-    return [Reading(_said(name, group, unit, scale), name) for name, unit, scale in rows]
+    return [Reading(name, said=_said(name, group, unit, scale)) for name, unit, scale in rows]
 
 
 def _lateral_state(kind: Any, straight: bool) -> list[Reading]:
@@ -195,7 +187,7 @@ def _lateral_state(kind: Any, straight: bool) -> list[Reading]:
     if type(kind.env).__name__ != "LaneKeepingEnv" or set(kind.attributes) - set(names):
         return []
     return [
-        Reading(_said(name, part, unit + " a second" * (key == "derivative")), name)
+        Reading(name, said=_said(name, part, unit + " a second" * (key == "derivative")))
         for key in kind.space().spaces
         for part, unit in parts.items()
         for name in [names[key].format(part)]

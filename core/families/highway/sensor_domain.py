@@ -4,7 +4,7 @@ The features are the observation's own numbers. Only the sentences are in metres
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
@@ -48,42 +48,65 @@ for _whose, _origin, _how in (("own", "the centre", ""), ("relative", "it", " re
         )
 
 
-class SensorDomain(Domain):
-    """Its setting `readings` has an entry for each feature, with the fields of a `Reading`."""
+@dataclass(frozen=True)
+class Gauge:
+    """How one of a sensor's numbers is said."""
 
+    subject: str
+    phrase: str = ""
+    """A key of `_PHRASES`. With none, the feature's own text is used."""
+    scale: float = 1.0
+    centre: float = 0.0
+    """The real quantity is the number times `scale`, plus `centre`."""
+    gate: int | None = None
+    """How many places on is the number that says whether anything is there."""
+    blank: tuple[float, str, str] = (0.0, "", "")
+    """If nothing is there: this number, and a subject and words for that."""
+    twin: int = 0
+    """How many places on is another number that is always the same."""
+
+
+@dataclass(frozen=True, eq=False)
+class SensorDomain(Domain):
     kind = "road sensors"
     default_background = "visited"
     verbs = words.VERBS
+    _: KW_ONLY
+    readings: tuple[Gauge, ...] = ()
+
+    def role(self, scene: Scene) -> str:
+        return words.road_role(scene)
 
     def fact(self, feature: int, state: Array, scene: Scene) -> tuple[str, str]:
-        readings = self.settings["readings"]
-        reading, gate = readings[feature], readings[feature]["gate"]
-        if gate is not None and state[feature + gate] == readings[feature + gate]["blank"][0]:
-            return reading["blank"][1], reading["blank"][2]
-        if not reading["phrase"]:
+        readings = self.readings
+        reading, gate = readings[feature], readings[feature].gate
+        if gate is not None and state[feature + gate] == readings[feature + gate].blank[0]:
+            return reading.blank[1], reading.blank[2]
+        if not reading.phrase:
             name, text = super().fact(feature, state, scene)
             if name != self.features[feature].name:  # a cosine or a sine, said as its angle
-                return reading["subject"].replace(" cosine", "").replace(" sine", ""), text
-            return reading["subject"], text
-        unit, *ways = _PHRASES[reading["phrase"]]
-        value = state[feature] * reading["scale"] + reading["centre"]
+                return reading.subject.replace(" cosine", "").replace(" sine", ""), text
+            return reading.subject, text
+        unit, *ways = _PHRASES[reading.phrase]
+        value = state[feature] * reading.scale + reading.centre
         way = 1 if abs(value) < 0.05 else 2 if value > 0 else 0
-        return reading["subject"], ways[way].format(words.measure(value, unit))
+        return reading.subject, ways[way].format(words.measure(value, unit))
 
 
 class SensorAlternatives(Alternatives):
     """Where nothing is there it has no speed, and a number that is given twice is the same."""
 
-    def __init__(self, domain: Domain, step: Step) -> None:
+    domain_type = SensorDomain
+
+    def __init__(self, domain: SensorDomain, step: Step) -> None:
         super().__init__(domain, step)
-        readings = domain.settings["readings"]
-        self._gated = np.flatnonzero([one["gate"] for one in readings])
-        self._gates = self._gated + np.array([readings[f]["gate"] for f in self._gated], int)
-        self._copies = np.flatnonzero([one["twin"] for one in readings])
-        self._twins = self._copies + np.array([readings[f]["twin"] for f in self._copies], int)
-        self._blanks = np.array([one["blank"][0] for one in readings])
-        scales = {place: (one["scale"], 0.0) for place, one in enumerate(readings)}
-        vars(self)["spoken"] = scales
+        readings = domain.readings
+        self._gated = np.flatnonzero([bool(one.gate) for one in readings])
+        self._gates = self._gated + np.array([readings[f].gate for f in self._gated], int)
+        self._copies = np.flatnonzero([one.twin for one in readings])
+        self._twins = self._copies + np.array([readings[f].twin for f in self._copies], int)
+        self._blanks = np.array([one.blank[0] for one in readings])
+        self.spoken = {place: (one.scale, 0.0) for place, one in enumerate(readings)}
 
     def made_possible(self, states: Array) -> Array:
         real, states = self.step.state, states.copy()

@@ -1,7 +1,7 @@
 """Names and draws what highway-env's lidar, grids and other sensors observe."""
 
 import copy
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +10,12 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.description import Description
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.generic import GenericObserver, circles_in
+from butfor.core.environments.plain.observer import PlainObserver, circles_in
 from butfor.core.environments.world import World
 from butfor.core.families.highway.actions import action_words
 from butfor.core.families.highway.camera import Camera
 from butfor.core.families.highway.readings import Reading, readings_of
-from butfor.core.families.highway.sensor_domain import SensorDomain
+from butfor.core.families.highway.sensor_domain import Gauge, SensorDomain
 from butfor.core.families.highway.words import CAR_LENGTH, LANE_WIDTH
 from butfor.core.families.highway.world import HighwayWorld
 from butfor.core.steps import Box, Region, Scene
@@ -29,7 +29,7 @@ def _readings(world: HighwayWorld) -> list[Reading]:
     return readings_of(world.base.observation_type, any(map(world.is_a, _STRAIGHT_ROADS)))
 
 
-class SensorObserver(GenericObserver):
+class SensorObserver(PlainObserver):
     domain_type = SensorDomain
     world: HighwayWorld
 
@@ -51,18 +51,14 @@ class SensorObserver(GenericObserver):
 
     def domain(self, visited: Array) -> Domain:
         plain = super().domain(visited)
-        kept = [one.name for one in fields(Reading) if one.name not in ("said", "place")]
-        settings = {
-            **plain.settings,
-            "circles": circles_in(plain.features),
-            "readings": [{name: getattr(one, name) for name in kept} for one in self._readings],
-        }
-        changes: dict[str, Any] = {
-            "settings": settings,
-            "actions": action_words(self.world.base) or plain.actions,
-        }
-        return SensorDomain(
-            **{one.name: getattr(plain, one.name) for one in fields(plain)} | changes
+        assert isinstance(plain, SensorDomain)
+        return replace(
+            plain,
+            actions=action_words(self.world.base) or plain.actions,
+            circles=circles_in(plain.features),
+            readings=tuple(
+                Gauge(*(getattr(one, f.name) for f in fields(Gauge))) for one in self._readings
+            ),
         )
 
     @cached_property

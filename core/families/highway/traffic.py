@@ -1,9 +1,23 @@
 """What the traffic means for a manoeuvre on a straight road."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from butfor.core.families.highway.words import CAR_LENGTH, measure
+import numpy as np
+
+from butfor.core.attribution.wording import listed
+from butfor.core.environments.narration import Narrator
+from butfor.core.families.highway.domain import HighwayDomain
+from butfor.core.families.highway.words import (
+    CAR_LENGTH,
+    LANE_WIDTH,
+    SETTLING,
+    STEADY,
+    lane_of,
+    lanes_apart,
+    measure,
+)
 
 _ROOM = 35.0
 """A car that is further ahead than this, in metres, leaves room."""
@@ -57,3 +71,107 @@ def setting(action: str, cars: Sequence[Car], named: Collection[int]) -> str:
     if there is None:
         return "into a lane where it sees no car ahead"
     return "into a lane with room ahead" if there.ahead >= _ROOM else f"in behind {there.name}"
+
+
+class RoadNarrator(Narrator):
+    domain_type = HighwayDomain
+    domain: HighwayDomain
+
+    @cached_property
+    def _cars(self) -> list[Car]:
+        domain, regions = self.domain, self.step.scene.regions
+        x, y = (axis[0] for axis in domain.places(self.step.state[None]))
+        lanes = np.round(y / LANE_WIDTH)
+        rows = {domain.row(region): region.name for region in regions if region.features}
+        return [
+            Car(row, name, x[row] - x[0], int(lanes[row] - lanes[0]))
+            for row, name in rows.items()
+            if row
+        ]
+
+    @property
+    def _action(self) -> str:
+        return self.domain.action_name(self.step.action)
+
+    def _words(self, feature: int) -> str:
+        return self.domain.fact(feature, self.step.state, self.step.scene)[1]
+
+    def _own(self, column: str) -> float:
+        return self.domain.own(self.step.state, column)
+
+    def aside(self, said: tuple[int, ...], all_said: tuple[int, ...]) -> str:
+        domain = self.domain
+        if not (domain.straight and domain.has_positions):
+            return ""
+        if row := said[0] // len(domain.columns):
+            place = [domain.feature(row, column) for column in ("x", "y")]
+            return ", ".join(self._words(feature) for feature in place if feature not in said)
+        if said != all_said or not self.step.scene.regions:
+            return ""
+        if car := in_front(self._cars):
+            return f"{car.name} is {measure(car.ahead, 'm')} ahead in its lane"
+        return "it sees no car ahead in its lane"
+
+    def meaning(self, said: tuple[int, ...]) -> str:
+        domain, state = self.domain, self.step.state
+        if not (domain.lanes and domain.has_positions) or domain.action_range:
+            return ""
+        row, point, width = said[0] // len(domain.columns), "", len(domain.columns)
+        rest = {domain.columns[feature % width]: self._words(feature) for feature in said}
+        if not row and "vx" in rest and domain.speeds and not self.obstacle():
+            del rest["vx"]
+            if domain.feature(0, "vx") not in domain.clipped(state):
+                speed = float(np.hypot(self._own("vx"), self._own("vy")))
+                point = pace(self._action, speed, max(domain.speeds))
+        elif (lane := rest.pop("y", "")) and self._is_settled_beside(row):
+            cars = [car for car in self._cars if car.row == row]
+            if cars and (point := bearing_on(self._action, cars[0])):
+                point += f" ({', '.join(filter(None, (self.aside(said, said), lane)))})"
+        subject = domain.fact(said[0], state, self.step.scene)[0]
+        return point and f"{subject} is {listed([*rest.values(), point])}"
+
+    def _is_settled_beside(self, row: int) -> bool:
+        """Whether a car is in another lane. That says little while either is changing lanes."""
+        domain, state, own = self.domain, self.step.state, self._own("y")
+        if not domain.is_relative(y := domain.feature(row, "y")) or y in domain.clipped(state):
+            return False
+        gap = state[domain.feature(row, "vy")] if "vy" in domain.columns else 0
+        settled = max(abs(self._own("vy")), abs(self._own("vy") + gap)) < SETTLING
+        return bool(settled and lanes_apart(own + state[y], own, domain.lanes))
+
+    def setting(self, said: tuple[int, ...]) -> str:
+        domain = self.domain
+        rows = {feature // len(domain.columns) for feature in said}
+        if not (domain.straight and domain.has_positions and self.step.scene.regions and said):
+            return ""
+        if not (any(rows) or self.meaning(said)):
+            return ""  # The aside gives the car in front.
+        if self._turns_back() or domain.action_range:
+            return ""
+        return setting(self._action, self._cars, rows)
+
+    def obstacle(self, past: bool = False) -> str:
+        if self.step.action not in self.step.unavailable or self._turns_back():
+            return ""
+        is_, way = "was" if past else "is", self._action.split()[-1]
+        if self._action in ("Faster", "Slower"):
+            return f"it {is_} already set to its {'top' if way == 'Faster' else 'lowest'} speed"
+        if self.domain.lanes:
+            return f"it {is_} already in the {way} lane"
+        return f"there {is_} no lane to take on its {way}"
+
+    def _turns_back(self) -> bool:
+        """Whether the action is a lane change against one that is under way."""
+        way = {"Lane left": -1, "Lane right": 1}.get(self._action, 0)
+        y, sideways = self._own("y"), self._own("vy")
+        off_centre = y - round(y / LANE_WIDTH) * LANE_WIDTH
+        # A car that is only settling into its lane moves slowly, and towards the centre.
+        under_way = way * off_centre < 0 or abs(sideways) > SETTLING
+        return self.domain.straight and way * sideways < -STEADY and under_way
+
+    def carried_out(self) -> str:
+        if self._turns_back():
+            return f"steered back to the {self._action.split()[-1]}"
+        changing = self.domain.lanes and lane_of(self._own("y")) is None
+        changing = changing or (self.domain.straight and abs(self._own("vy")) >= STEADY)
+        return "held its course" if changing and self._action == "Idle" else super().carried_out()

@@ -1,8 +1,14 @@
 """Words for a car's place and motion on a road."""
 
-from butfor.core.families.classic.words import Verbs
+import io
+
+from PIL import Image
+
+from butfor.core.environments.domain import Verbs
+from butfor.core.steps import Scene
 
 LANE_WIDTH, CAR_LENGTH, CAR_WIDTH = 4.0, 5.0, 2.0
+OWN_CAR = "own car"
 STEADY = 0.25
 """A car that moves sideways more slowly than this, in m/s, is going straight."""
 SETTLING = 2.5
@@ -15,6 +21,7 @@ VERBS: dict[str, Verbs] = {
     "Faster": ("speed up", "sped up"),
     "Slower": ("slow down", "slowed down"),
 }
+_CAR_COLOURS = {"green": (50, 200, 0), "yellow": (200, 200, 0)}
 _COUNTS = {1: "one lane", 2: "two lanes", 3: "three lanes"}
 
 
@@ -48,14 +55,17 @@ def place_on_road(y: float, lanes: int) -> str:
     return f"on the line between {name(left).removesuffix(' lane')} and {name(left + 1)}"
 
 
-def place_beside(y: float, own_y: float, lanes: int) -> str:
-    """Another car's lane, counted from the agent's if both cars are in one."""
+def lanes_apart(y: float, own_y: float, lanes: int) -> int | None:
+    """Another car's lane, counted to the right from the agent's. None unless both are in one."""
     lane, own = lane_of(y), lane_of(own_y)
-    if lane is None or own is None or not 0 <= lane < lanes:
+    return None if lane is None or own is None or not 0 <= lane < lanes else lane - own
+
+
+def place_beside(y: float, own_y: float, lanes: int) -> str:
+    if (apart := lanes_apart(y, own_y, lanes)) is None:
         return place_on_road(y, lanes)
-    if lane == own:
-        return "in the same lane"
-    return f"{_COUNTS.get(abs(lane - own), f'{abs(lane - own)} lanes')} to the {side(lane - own)}"
+    count = _COUNTS.get(abs(apart), f"{abs(apart)} lanes")
+    return f"{count} to the {side(apart)}" if apart else "in the same lane"
 
 
 def drift(sideways: float, own_sideways: float = 0.0) -> str:
@@ -64,3 +74,19 @@ def drift(sideways: float, own_sideways: float = 0.0) -> str:
         return f"drifting {side(sideways)} at {measure(sideways, 'm/s')}"
     own = f" while the agent drifts {side(own_sideways)}" if abs(own_sideways) >= STEADY else ""
     return f"going straight{own}"
+
+
+def road_role(scene: Scene) -> str:
+    greyed = ". It cannot see the greyed ones" * (not all(r.features for r in scene.regions))
+    return f"drives {_own_car(scene)}{greyed}"
+
+
+def _own_car(scene: Scene) -> str:
+    """highway-env paints it by its kind of action, which a recording does not hold."""
+    if scene.picture:
+        image = Image.open(io.BytesIO(scene.picture)).convert("RGB")
+        shown = {colour for _, colour in image.getcolors(image.width * image.height) or ()}
+        for name, colour in _CAR_COLOURS.items():
+            if colour in shown:
+                return f"the {name} car (“{OWN_CAR}”)"
+    return f"the car called “{OWN_CAR}”"

@@ -11,8 +11,9 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.failures import Failure
 from butfor.core.environments.making.copying import copy_of
-from butfor.core.environments.rendering import offscreen_viewer
+from butfor.core.environments.registry import is_a
 from butfor.core.environments.world import World
+from butfor.core.families.highway.viewers import offscreen_viewer
 from butfor.core.steps import Action
 from butfor.core.user_code.patching import replaced
 
@@ -20,14 +21,6 @@ CAR_COLOURS = range(1, 8)
 _SURVEY_CAR_TICKS = 8000
 _CURVES_COST = 1.5
 _JOSTLE_METRES = 0.25
-
-
-def is_highway_env(kind: Any, name: str = "AbstractEnv") -> bool:
-    """Whether a class is highway-env's class of this name, or a subclass of it."""
-    return any(
-        base.__name__ == name and base.__module__.startswith("highway_env.")
-        for base in getattr(kind, "__mro__", ())
-    )
 
 
 def car_name(car: Any) -> str:
@@ -76,13 +69,14 @@ class HighwayWorld(World):
     def __init__(self, env: Any, reset_options: Mapping[str, Any]) -> None:
         env.unwrapped.config["offscreen_rendering"] = True
         super().__init__(env, reset_options)
+        self.steps_a_second = self.survey_steps / 2.5
 
     @classmethod
     def handles(cls, base: Any) -> bool:
-        return is_highway_env(type(base))
+        return is_a(base, "AbstractEnv", "highway_env.")
 
     def is_a(self, name: str) -> bool:
-        return is_highway_env(type(self.base), name)
+        return is_a(self.base, name, "highway_env.")
 
     @property
     def crashed(self) -> bool:
@@ -166,10 +160,6 @@ class HighwayWorld(World):
         lane_before = network.get_closest_lane_index(self.ticks[0][own].position)[2]
         changed = lane_before != own.lane_index[2]
         return {"speed (m/s)": float(own.speed), "lane changes a step": float(changed)}
-
-    @property
-    def steps_a_second(self) -> float:
-        return self.survey_steps / 2.5
 
     def known_failure(self) -> Failure | None:
         if self.crashed:

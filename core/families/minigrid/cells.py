@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.pictures.picture import Found
+from butfor.core.environments.pictures.picture import Finder, Found, Picture, Places
+from butfor.core.steps import Scene
 
 EMPTY, WALL = (1, 0, 0), (2, 5, 0)
 AGENT = 10
@@ -13,6 +14,11 @@ _KINDS = {3: "floor", 4: "door", 5: "key", 6: "ball", 7: "box", 8: "goal", 9: "l
 _COLOURS = ("red", "green", "blue", "purple", "yellow", "grey")
 _DOOR_STATES = ("open", "closed", "locked")
 _DOOR, _GOAL, _LAVA = 4, 8, 9
+# MiniGrid's own colours by their codes, and then those of its unseen and empty cells.
+_PAINTS = np.array(
+    [(255, 0, 0), (0, 255, 0), (0, 0, 255), (112, 39, 195), (255, 255, 0), (100, 100, 100)]
+)
+_UNSEEN, _FLOOR = (0, 0, 0), (45, 45, 45)
 _HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))
 
 
@@ -52,12 +58,27 @@ def find_minigrid(codes: Array) -> list[Found]:
     return [thing for thing in found if thing.mask.any()]
 
 
-def cell_words(codes: Array) -> list[tuple[int, int, str]]:
-    """The x, y and word of each cell that holds an object, or the agent."""
-    kinds = codes[..., 0].astype(int)
-    words = {(x, y): _KINDS[kinds[x, y]] for x, y in np.argwhere(np.isin(kinds, list(_KINDS)))}
-    agents = np.argwhere(kinds == AGENT)
-    x, y = agents[0] if len(agents) else (len(kinds) // 2, kinds.shape[1] - 1)
-    arrow = "→↓←↑"[int(codes[x, y, 2]) % 4 if len(agents) else 3]
-    words[x, y] = arrow + words.get((x, y), "")
-    return [(int(x), int(y), word) for (x, y), word in words.items()]
+class GridCodes(Finder):
+    name, causes = "minigrid", "the grid's objects and walls"
+    has_codes = True
+
+    def role(self, scene: Scene) -> str:
+        return "is the red triangle"
+
+    def find(self, picture: Picture, frames: Array, last: Places) -> list[Found]:
+        return find_minigrid(frames[-1])
+
+    def colours(self, codes: Array) -> Array:
+        colours = _PAINTS[codes[..., 1].astype(int) % len(_PAINTS)]
+        colours[codes[..., 0] == 0], colours[codes[..., 0] == 1] = _UNSEEN, _FLOOR
+        return np.asarray(colours, np.uint8)
+
+    def cell_words(self, codes: Array) -> list[tuple[int, int, str]]:
+        """The x, y and word of each cell that holds an object, or the agent."""
+        kinds = codes[..., 0].astype(int)
+        words = {(x, y): _KINDS[kinds[x, y]] for x, y in np.argwhere(np.isin(kinds, list(_KINDS)))}
+        agents = np.argwhere(kinds == AGENT)
+        x, y = agents[0] if len(agents) else (len(kinds) // 2, kinds.shape[1] - 1)
+        arrow = "→↓←↑"[int(codes[x, y, 2]) % 4 if len(agents) else 3]
+        words[x, y] = arrow + words.get((x, y), "")
+        return [(int(x), int(y), word) for (x, y), word in words.items()]

@@ -1,18 +1,47 @@
 """MiniGrid, seen as codes or as pixels, through the agent's own view or from above."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.environments.description import Description
-from butfor.core.environments.pictures import words
+from butfor.core.environments.making.maker import Maker
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.pictures.observer import PictureObserver
 from butfor.core.environments.pictures.picture import Found
+from butfor.core.environments.registry import is_a
 from butfor.core.environments.world import World
+from butfor.core.families.endings import StandardWorld
 from butfor.core.families.minigrid.cells import AGENT, find_minigrid
 from butfor.core.steps import Box, Step
+
+_ACTIONS = ("Turn left", "Turn right", "Forward", "Pick up", "Drop", "Toggle", "Done")
+
+
+class MiniGridMaker(Maker):
+    @classmethod
+    def handles(cls, creator: Any) -> bool:
+        return MiniGridWorld.handles(creator)
+
+    def settled(self, env: Any) -> Any:
+        """The observation has a sentence in it. Agents that ignore it can be explained."""
+        from gymnasium.wrappers import FilterObservation
+
+        parts = getattr(env.observation_space, "spaces", None)
+        if isinstance(parts, dict) and is_a(parts.get("mission"), "MissionSpace", "minigrid."):
+            return FilterObservation(env, [key for key in parts if key != "mission"])
+        return env
+
+
+class MiniGridWorld(StandardWorld):
+    environments, library = ("MiniGridEnv",), "minigrid."
+    needs_success, steps_a_second = True, 2000
+
+    def mishap(self) -> str:
+        return "Failed its mission" if self.terminated and self.own_reward <= 0 else ""
 
 
 class MiniGridObserver(PictureObserver):
@@ -26,7 +55,10 @@ class MiniGridObserver(PictureObserver):
 
     @classmethod
     def handles(cls, world: World) -> bool:
-        return super().handles(world) and words.is_a(world.base, "MiniGridEnv")
+        return super().handles(world) and isinstance(world, MiniGridWorld)
+
+    def action_names(self) -> Sequence[str]:
+        return _ACTIONS[: self.world.base.action_space.n]
 
     def find(self, domain: PictureDomain, step: Step) -> list[list[Found]]:
         found = super().find(domain, step)

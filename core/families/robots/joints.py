@@ -187,11 +187,6 @@ def _observed(base: Any, module: str, model: _Model) -> list[Said]:
     return features
 
 
-def is_mujoco(base: Any) -> bool:
-    modules = (kind.__module__ for kind in type(base).__mro__)
-    return any(module == "gymnasium.envs.mujoco.mujoco_env" for module in modules)
-
-
 class Robot(Description):
     """The features stay numbered if the observation is not one of Gymnasium's own."""
 

@@ -1,82 +1,67 @@
-"""The other states of BipedalWalker and Hopper, and how a changed joint is drawn."""
+"""Words for joints and bodies, and marks for them on the frame."""
 
-from typing import ClassVar
+from collections.abc import Sequence
 
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.environments.domain import Ghost
-from butfor.core.environments.outlines import centre, motions, outlined, rod
-from butfor.core.families.classic.alternatives import Classic, scaled
-from butfor.core.families.classic.words import DEGREES
+from butfor.core.environments.facts import DEGREES, Motion, Scale
+from butfor.core.steps import Region, Scene
+
+ONWARD, UPWARD = ("back", "forward"), ("down", "up")
+_SWINGING = 20  # degrees a second; a slower joint looks still
+_MARK = 9
 
 
-class _Limbed(Classic):
-    """A changed angle moves the limb beyond its joint. A changed speed is an arrow at its end."""
-
-    limbs: ClassVar[dict[tuple[int, int], tuple[str, ...]]]
-    """By a joint's angle and speed: that joint, and the points beyond it."""
-    travel: ClassVar[dict[int, complex]]
-    """The way on the frame that each of the body's own speeds points."""
-
-    def points(self) -> dict[str, complex]:
-        return {region.name: centre(region.box) for region in self.step.scene.regions}
-
-    def ghosts(self, state: Array) -> list[Ghost]:
-        real, ghosts = self.step.state, []
-        for feature in np.flatnonzero(state != real).tolist():
-            if not (region := self.step.scene.region_of(feature)):
-                continue
-            ghost, speeds = Ghost(region, region.box), (real[feature], state[feature])
-            if way := self.travel.get(feature):
-                imagined, actual = motions(centre(region.box), way, *speeds)
-                ghost = outlined(region, imagined, stays=True, solid=actual)
-            for (angle, speed), names in self.limbs.items():
-                limb = np.array([self.points()[name] for name in names])
-                if feature == angle:
-                    limb = limb[0] + (limb - limb[0]) * np.exp(1j * (speeds[0] - speeds[1]))
-                    rods = [rod(limb[n], limb[n + 1], 7) for n in range(len(limb) - 1)]
-                    ghost = outlined(region, rods, stays=True)
-                elif feature == speed:
-                    imagined, actual = motions(limb[1], -1j * (limb[1] - limb[0]), *speeds)
-                    ghost = outlined(region, imagined, stays=True, solid=actual)
-            ghosts.append(ghost)
-        return ghosts
+def bend(joint: str, ways: tuple[str, str] = ONWARD, origin: float = 0) -> Scale:
+    return Scale(joint, "bent", ways, "°", "straight", 0.5, DEGREES, origin)
 
 
-class BipedalWalker(_Limbed):
-    _LEG = DEGREES, 4 * DEGREES, DEGREES, 6 * DEGREES, 1
-    spoken: ClassVar = {
-        **scaled(DEGREES, 25 * DEGREES, 25 / 3, 12.5, *_LEG, *_LEG, *[16 / 3] * 10),
-        **dict.fromkeys((6, 11), (DEGREES, 1)),
-    }
-    limbs: ClassVar = {
-        (4, 5): ("light hip", "light knee", "light foot"),
-        (6, 7): ("light knee", "light foot"),
-        (9, 10): ("dark hip", "dark knee", "dark foot"),
-        (11, 12): ("dark knee", "dark foot"),
-    }
-    travel: ClassVar = {2: 1, 3: -1j}
+def turn(joint: str, factor: float = 1, ways: tuple[str, str] = ONWARD) -> Motion:
+    return Motion(joint, "turning", ways, "°/s", "motionless", 0.5, factor * DEGREES)
 
 
-class Hopper(_Limbed):
-    spoken: ClassVar = scaled(1, *[DEGREES] * 4, 1, 1, *[DEGREES] * 4)
-    limbs: ClassVar = {
-        (2, 8): ("hip", "knee", "ankle", "toe"),
-        (3, 9): ("knee", "ankle", "toe"),
-        (4, 10): ("ankle", "toe"),
-    }
-    travel: ClassVar = {5: 1, 6: -1j}
-
-    def possible(self, states: Array) -> Array:
-        upright: Array = (states[:, 0] > 0.7) & (abs(states[:, 1]) < 0.2)
-        return super().possible(states) & upright
-
-    def points(self) -> dict[str, complex]:
-        """The foot is about half as long as the shin, and square to it when the ankle is at 0."""
-        points = super().points()
-        foot = -0.52j * (points["ankle"] - points["knee"]) * np.exp(-1j * self.step.state[4])
-        return points | {"toe": points["ankle"] + foot}
+def travel(body: str, forward: float = 1, upward: float = 1) -> tuple[Motion, Motion]:
+    return (
+        Motion(body, "moving", ("backward", "forward"), "m/s", "making no headway", factor=forward),
+        Motion(body, "moving", UPWARD, "m/s", "holding its height", factor=upward),
+    )
 
 
-LIMBED: dict[str, type[Classic]] = {"BipedalWalker": BipedalWalker, "Hopper": Hopper}
+def thigh_place(degrees: float) -> str:
+    """From the thigh's angle ahead of straight down."""
+    if abs(degrees) < 15:
+        return "under the body"
+    return "reaching forward" if degrees > 0 else "trailing behind"
+
+
+def thigh_motion(speed: float) -> str:
+    return "held steady" if abs(speed) < _SWINGING else f"swinging {ONWARD[speed > 0]}"
+
+
+def knee_place(degrees: float) -> str:
+    return (
+        "stretched out"
+        if abs(degrees) < 20
+        else "half folded"
+        if abs(degrees) < 60
+        else "folded up"
+    )
+
+
+def knee_motion(degrees: float, speed: float) -> str:
+    if abs(speed) < _SWINGING:
+        return "held steady"
+    return "folding" if (speed < 0) == (degrees < 0) else "straightening"
+
+
+def marked(name: str, point: complex, features: Sequence[int], size: float = _MARK) -> Region:
+    box = point.real - size, point.imag - size, point.real + size, point.imag + size
+    return Region(name, box, tuple(features), features[0])
+
+
+def with_body(frame: Array, regions: tuple[Region, ...]) -> Scene:
+    """Labels keep off the limbs between the joints, and not only off the joints."""
+    boxes = np.reshape([region.box for region in regions], (-1, 2))
+    around = (*(boxes.min(0) - _MARK).tolist(), *(boxes.max(0) + _MARK).tolist()) if regions else ()
+    return Scene.of(frame, regions=regions, facts={"keep_clear": [[*around]]} if regions else {})

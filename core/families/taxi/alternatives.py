@@ -5,14 +5,16 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.alternatives import Alternatives, Contrast
 from butfor.core.environments.domain import Ghost
-from butfor.core.environments.outlines import block, centre, outlined, person
+from butfor.core.families.outlines import block, centre, outlined, person
 from butfor.core.families.taxi.routes import ABOARD, PADS, WAYS, Trip, neighbours, offset
-from butfor.core.families.taxi.rules import COLUMN, PASSENGER, ROW
+from butfor.core.families.taxi.rules import COLUMN, PASSENGER, ROW, TaxiDomain
 
 _HEIGHT = 456  # of the frame for which the shapes are measured
 
 
 class TaxiAlternatives(Alternatives):
+    domain_type = TaxiDomain
+
     def differs(self, states: Array, actions: Array, usual: int) -> Array:
         """Driving into a wall, or picking up nobody, is not another outcome."""
         works = [_works(*state)[a] for state, a in zip(states.astype(int), actions, strict=True)]

@@ -1,7 +1,7 @@
 """Taxi: its rules, words and places on the frame."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -14,9 +14,10 @@ from butfor.core.environments.failures import TIME_OUT, Failure
 from butfor.core.environments.observer import Observer
 from butfor.core.environments.table import Table
 from butfor.core.environments.world import World
-from butfor.core.families.taxi.routes import ABOARD, PADS, WALLS, WAYS, Trip, offset
-from butfor.core.families.toy_text_art import TAXI
+from butfor.core.families.taxi.art import TAXI
+from butfor.core.families.taxi.routes import ABOARD, PADS, WALLS, WAYS
 from butfor.core.steps import Action, Region, Scene, Step
+from butfor.resources import RECKLESS
 
 EAST, WEST, PICK_UP, DROP_OFF = range(2, 6)
 ROW, COLUMN, PASSENGER, DESTINATION = range(4)
@@ -58,6 +59,7 @@ def _walls(size: tuple[int, int]) -> list[list[float]]:
     return [[x - 2, top, x + 2, bottom] for x, top, bottom in middles]
 
 
+@dataclass(frozen=True, eq=False)
 class TaxiDomain(Domain):
     kind = "taxi"
     group_word = "object"
@@ -66,6 +68,12 @@ class TaxiDomain(Domain):
         "Pick up": ("pick up the passenger", "picked up the passenger"),
         "Drop off": ("drop off the passenger", "dropped off the passenger"),
     }
+
+    _: KW_ONLY
+    rainy: bool = False
+
+    def role(self, scene: Scene) -> str:
+        return "drives the taxi"
 
     def possible(self, states: Array, step: Step | None = None) -> Array:
         possible: Array = states[:, PASSENGER] != states[:, DESTINATION]
@@ -84,78 +92,6 @@ class TaxiDomain(Domain):
         if feature == DESTINATION:
             return "the destination", _STOPS[value]
         return "the taxi", f"in the {_LINES[feature][value]}"
-
-    def aside(
-        self, said: tuple[int, ...], all_said: tuple[int, ...], state: Array, scene: Scene
-    ) -> str:
-        """Where the taxi's next goal lies. That is the passenger, and then the destination."""
-        trip = Trip.of(state)
-        goal, way = DESTINATION if trip.aboard else PASSENGER, offset(trip.down, trip.across)
-        wall = ", past a wall" * trip.is_walled(trip.here[0])
-        if said[0] == goal:
-            return f"{way} of the taxi{wall}" if way else "where the taxi is"
-        if said[0] in (ROW, COLUMN) and goal not in all_said:
-            return f"the {self.features[goal].name} is {way or 'here'}{wall}"
-        return ""
-
-    def in_short(self, said: tuple[int, ...], step: Step) -> str:
-        """On a shortest route, places are said as they lie from each other."""
-        trip = Trip.of(step.state)
-        goal = DESTINATION if trip.aboard else PASSENGER
-        placed = {ROW, COLUMN, goal} & set(said)
-        beside_the_point = DESTINATION in said and not trip.aboard
-        if step.action not in trip.best_actions or not placed or beside_the_point:
-            return ""
-        aboard = "the passenger is aboard and " * (trip.aboard and PASSENGER in said)
-        if trip.here == trip.goal:
-            return f"{aboard}the taxi has reached {trip.name}"
-        if ROW in said and goal not in said and trip.walls:
-            return aboard + trip.walls
-        if goal in said:
-            walls = f", and {trip.walls}" * bool(trip.walls and ROW in said)
-            return f"{aboard}{trip.name} is {offset(trip.down, trip.across)}{walls}"
-        gap = offset(-trip.down * (ROW in said), -trip.across * (COLUMN in said))
-        return gap and f"{aboard}the taxi is {gap} of {trip.name}"
-
-    def setting(self, said: tuple[int, ...], step: Step) -> str:
-        trip = Trip.of(step.state)
-        if step.action not in range(len(WAYS)):
-            return ""
-        if step.action not in trip.best_actions:
-            return f"off the shortest way to {trip.name}"
-        gaps = trip.down, -trip.down, trip.across, -trip.across
-        if step.action not in [way for way, gap in enumerate(gaps) if gap > 0]:
-            return f"on the way round a wall to {trip.name}"
-        return "" if trip.name in self.in_short(said, step) else f"towards {trip.name}"
-
-    def is_obvious(self, step: Step, state: Array, action: Action) -> bool:
-        """Moving the taxi teaches something only if that changes how the walls bear on it."""
-        now, then = Trip.of(step.state), Trip.of(state)
-        if action not in then.best_actions:
-            return False
-        same_walls = now.is_walled(now.here[0]) == then.is_walled(then.here[0])
-        moved = now.here != then.here and (same_walls or now.here == now.goal)
-        return moved or then.here == then.goal or now.aboard != then.aboard
-
-    def blocked(self, step: Step) -> str:
-        if step.action not in step.unavailable:
-            return ""
-        aboard = step.state[PASSENGER] == ABOARD
-        if step.action == PICK_UP:
-            why = "the passenger is already aboard" if aboard else "nobody is waiting here"
-        elif step.action == DROP_OFF:
-            why = "this is not a stop" if aboard else "nobody is aboard"
-        else:
-            return "a wall is in the way"
-        return f"{why}, and trying costs 10"
-
-    def carried_out(self, step: Step) -> str:
-        here = tuple(step.state[[ROW, COLUMN]])
-        if step.action == DROP_OFF and here != PADS[int(step.state[DESTINATION])]:
-            return f"{self.did(DROP_OFF)} at the wrong stop"
-        if self.settings.get("rainy") and step.action in range(len(WAYS)):
-            return super().carried_out(step).replace("drove", "steered")  # it may slip aside
-        return super().carried_out(step)
 
     def ghosts(self, step: Step, state: Array) -> list[Ghost]:
         size = step.scene.size
@@ -184,6 +120,7 @@ class TaxiDomain(Domain):
 class TaxiWorld(World):
     aliases: ClassVar = {"taxi": "Taxi"}
     term_names: Mapping[str, str] = {"-1": "step cost", "20": "delivery", "-10": "wrong stops"}
+    steps_a_second = 10_000
 
     @classmethod
     def handles(cls, base: Any) -> bool:
@@ -215,10 +152,6 @@ class TaxiWorld(World):
     def unavailable(self) -> tuple[int, ...]:
         mask = self.base.action_mask(self.base.s)
         return tuple(np.flatnonzero(mask == 0).tolist()) if self.own_actions else ()
-
-    @property
-    def steps_a_second(self) -> float:
-        return 10_000
 
     @cached_property
     def table(self) -> Table | None:
@@ -252,8 +185,24 @@ class TaxiObserver(Observer):
             ActionWords("Drop off", symbol="D"),
         )
         groups = {"taxi": (ROW, COLUMN)}
-        settings = {"grid": GRID, "rainy": len(self.world.base.P[0][0]) > 1}
-        return TaxiDomain("Taxi", features, actions, groups=groups, settings=settings)
+        rainy = len(self.world.base.P[0][0]) > 1
+        return TaxiDomain("Taxi", features, actions, groups=groups, grid=GRID, rainy=rainy)
+
+    def agents(self) -> dict[str, Callable[[], Any]]:
+        from butfor.core.agents.built_in import solved_agents  # replay must not load Gymnasium
+
+        return solved_agents(self.world) | {RECKLESS: self._wall_blind}
+
+    def _wall_blind(self) -> Any:
+        from butfor.core.agents.built_in import solved_for
+
+        without_walls = {state: dict(moves) for state, moves in self.world.base.P.items()}
+        for state, (row, column, *rest) in enumerate(np.ndindex(*GRID)):
+            for action, beside in ((EAST, column + 1), (WEST, column - 1)):
+                there = np.ravel_multi_index((row, beside, *rest), GRID, mode="clip")
+                without_walls[state][action] = [(1.0, int(there), -1, False)]
+        notes = ("Solved by value iteration, on a map that lacks the inner walls.",)
+        return replace(solved_for(RECKLESS, self.world, Table(without_walls)), notes=notes)
 
     def scene(self) -> Scene:
         state = np.array(np.unravel_index(int(self.world.observation[0]), GRID))

@@ -1,14 +1,16 @@
 """Atari games: what failing is, and returning to a step without playing up to it."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from butfor.core.environments.failures import Failure
+from butfor.core.environments.making.maker import Maker
+from butfor.core.environments.registry import is_a
 from butfor.core.environments.world import World
-from butfor.core.environments.wrapping import layers
+from butfor.core.environments.wrapping import ATARI, layers
 from butfor.core.errors import ButforError
 from butfor.core.steps import Action
 
@@ -19,13 +21,22 @@ _SURE_FRAMES = 12
 """An action that is held this long has taken effect, but for one time in 17 million."""
 
 
-def leave_skipping_to_the_wrapper(base: Any) -> None:
-    """Unless the user chose the game's own frame skip, it is not added to the wrapper's."""
-    import gymnasium
+def _is_atari(thing: Any) -> bool:
+    return is_a(thing, "AtariEnv", "ale_py.")
 
-    if hasattr(base, "ale"):
+
+class AtariMaker(Maker):
+    @classmethod
+    def handles(cls, creator: Any) -> bool:
+        return _is_atari(creator)
+
+    def before_wrappers(self, base: Any, paths: Sequence[str], options: Mapping[str, Any]) -> None:
+        """Unless the user chose the game's own frame skip, it is not added to the wrapper's."""
+        import gymnasium
+
         usual = gymnasium.spec(base.spec.id).kwargs if base.spec else {}
-        if base._frameskip == usual.get("frameskip", 4):
+        chosen = "frameskip" in options or base._frameskip != usual.get("frameskip", 4)
+        if ATARI in paths and not chosen:
             base._frameskip = 1
 
 
@@ -39,6 +50,8 @@ class _Anchor(NamedTuple):
 
 
 class AtariWorld(World):
+    steps_a_second = 400
+
     def __init__(self, env: Any, reset_options: Mapping[str, Any]) -> None:
         super().__init__(env, reset_options)
         self.game = str(self.base._game)
@@ -49,15 +62,11 @@ class AtariWorld(World):
 
     @classmethod
     def handles(cls, base: Any) -> bool:
-        return any(kind.__module__.startswith("ale_py.") for kind in type(base).__mro__)
+        return _is_atari(base)
 
     @property
     def step_seconds(self) -> float:
         return float(np.mean(self.base._frameskip)) * self.wiring.repeats / FRAMES_A_SECOND
-
-    @property
-    def steps_a_second(self) -> float:
-        return 400
 
     @property
     def _is_sticky(self) -> bool:
@@ -93,6 +102,14 @@ class AtariWorld(World):
         if self.game in _MATCHES:
             return Failure("Lost a point") if self.own_reward < 0 else None
         return Failure("Lost a life") if self._lost_life else None
+
+    def measures(self) -> dict[str, float]:
+        """Every game ends in a failure, so only how seldom they come tells agents apart."""
+        lost = "points lost" if self.game in _MATCHES else "lives lost"
+        return {
+            f"{lost} in 1,000 steps": 1000.0 * (self.known_failure() is not None),
+            "points scored in 1,000 steps": 1000.0 * max(self.own_reward, 0),
+        }
 
     def outcome(self) -> str:
         if not self.terminated:

@@ -16,12 +16,9 @@ from butfor.core.environments.action_parts import combination_names, named_parts
 from butfor.core.environments.description import Description
 from butfor.core.environments.domain import ActionWords, Domain
 from butfor.core.environments.observer import Observer
-from butfor.core.environments.ranges import action_range, feature_from_play
+from butfor.core.environments.plain.source_names import named_by_source
 from butfor.core.environments.world import World
 from butfor.core.errors import ButforError, in_plain_words
-from butfor.core.families.classic import descriptions as classic
-from butfor.core.families.robots.joints import Robot, is_mujoco
-from butfor.core.families.robots.skeletons import robot_regions, walker_regions, with_body
 from butfor.core.steps import Region, Scene
 
 # Spaces write "no bound" as infinity or as the largest float.
@@ -29,15 +26,27 @@ _UNBOUNDED = 1e6
 _MAX_LISTED_VALUES = 10_000
 
 
-class GenericObserver(Observer):
+class PlainObserver(Observer):
+    """A family that needs little more than names extends it, and overrides `known`."""
+
     def __init__(self, world: World, description: Description | None = None) -> None:
         super().__init__(world)
-        self._description = description or _built_in(world)
-        self._has_own_names = description is not None
+        self._is_users = description is not None
         self._listed: Any = slice(None)
         """The columns in the order that the description lists them."""
-        if description and len(description.features) == len(self._columns):
-            self._match_by_key(description)
+        if description:
+            self._description = description
+            if len(description.features) == len(self._columns):
+                self._match_by_key(description)
+
+    def known(self) -> Description:
+        """The description to use if the user gives none."""
+        columns = [] if self.world.byte_rows else self._columns
+        return named_by_source(self.world, [column["name"] for column in columns])
+
+    @cached_property
+    def _description(self) -> Description:
+        return self.known()
 
     def _match_by_key(self, description: Description) -> None:
         """Gymnasium sorts a Dict's keys, so their order is seldom the one that people wrote."""
@@ -53,9 +62,12 @@ class GenericObserver(Observer):
         ]
         places: list[int | None] = []
         for feature in description.features:
-            names = _spelling(feature["name"]), _spelling(feature.get("group", ""))
+            said = [feature["key"]] if "key" in feature else [feature["name"], feature.get("group")]
+            names = [_spelling(name or "") for name in said]
             free = (n for n, key in enumerate(keys) if key in names and n not in places)
             places.append(next(free, None))
+            if "key" in feature and places[-1] is None:
+                raise ButforError(f"The observation has no key {said[0]}, or no more of that key.")
         rest = [place for place in range(len(keys)) if place not in places]
         guessed = len({keys[place] for place in rest}) > 1
         self._listed = [rest.pop(0) if place is None else place for place in places]
@@ -66,7 +78,7 @@ class GenericObserver(Observer):
             order = ", ".join(f"{said['name']} is {column['name']}" for said, column in pairs)
             self.doubts = (
                 "The description's names are not the observation's keys, so they are taken in the "
-                f"order of those: {order}.",
+                f"order of those: {order}. To be sure, give each feature its key.",
             )
 
     @classmethod
@@ -82,13 +94,13 @@ class GenericObserver(Observer):
         return [column for path, leaf in leaves for column in leaf_columns(path, leaf)]
 
     @cached_property
-    def _grid(self) -> list[int] | None:
+    def _grid(self) -> tuple[int, ...]:
         """If several features are packed into one Discrete observation, the size of each."""
         described, columns = self._description.features, self._columns
         if len(described) in (0, len(columns)):
-            return None
+            return ()
         listed = [list(feature.get("values", _words(feature))) for feature in described]
-        sizes = [len(values) for values in listed]
+        sizes = tuple(map(len, listed))
         if len(columns) == 1 and columns[0].get("values") == range(math.prod(sizes)):
             if any(sorted(values) != list(range(len(values))) for values in listed):
                 raise ButforError(
@@ -111,35 +123,40 @@ class GenericObserver(Observer):
         return groups
 
     def domain(self, visited: Array) -> Domain:
-        description, space = self._description, self.world.env.action_space
         states = self._states(visited)
         columns = [{}] * len(self._grid) if self._grid else self._columns
-        described = description.features or [{}] * len(columns)
-        features = [
-            feature_for(column, said, values)
-            for column, said, values in zip(columns, described, states.T, strict=True)
-        ]
-        limits = action_range(space)
+        described = self._description.features or [{}] * len(columns)
+        features = tuple(map(feature_for, columns, described, states.T))
+        groups = {name: members for name, members in self._groups.items() if len(members) > 1}
+        return self.with_actions(
+            features,
+            groups=groups if len(self._groups) > 1 else {},
+            grid=self._grid,
+            never_met=self._never_met(),
+            circles=self._circles(features, states),
+            numbered=() if self._grid else tuple(column["name"] for column in columns),
+        )
+
+    def with_actions(self, features: tuple[Feature, ...], **fields: Any) -> Domain:
+        """A domain of this class's `domain_type`, with its title and actions filled in."""
+        description, space, base = self._description, self.world.env.action_space, self.world.base
         parts = named_parts(space, description.actions) if part_sizes(space) else ()
         names = combination_names(parts, bool(description.actions)) if parts else self._actions()
-        spec = self.world.base.spec
-        groups = {name: members for name, members in self._groups.items() if len(members) > 1}
-        circles = [] if self._has_own_names else circles_in(features)
-        numbered = [column["name"] for column in self._columns]
-        return Domain(
-            description.title or (spec.id if spec else type(self.world.base).__name__),
-            tuple(features),
+        return self.domain_type(
+            description.title or (base.spec.id if base.spec else type(base).__name__),
+            features,
             tuple(ActionWords(str(name)) for name in names),
-            limits,
-            groups if len(self._groups) > 1 else {},
+            action_range(space),
             step_seconds=self.world.step_seconds,
             parts=parts,
-            settings={
-                "grid": self._grid,
-                "never_met": self._never_met(),
-                "circles": classic.CIRCLES.get(type(description), circles),
-                "numbered": numbered if description.features and not self._grid else [],
-            },
+            **fields,
+        )
+
+    def _circles(self, features: Sequence[Feature], states: Array) -> tuple[tuple[int, int], ...]:
+        """Those that we named as a cosine and a sine, and whose values bear that out."""
+        named = () if self._is_users else circles_in(features)
+        return tuple(
+            pair for pair in named if np.allclose(np.hypot(*states.T[list(pair)]), 1, 0.01)
         )
 
     def _actions(self) -> list[str]:
@@ -154,17 +171,17 @@ class GenericObserver(Observer):
             )
         return list(names)
 
-    def _never_met(self) -> list[int]:
+    def _never_met(self) -> tuple[int, ...]:
         """The states in the transition table that end an episode or cannot be reached."""
         model, starts = self.world.model, getattr(self.world.base, "initial_state_distrib", None)
         if not model or starts is None:
-            return []
+            return ()
         met = fresh = set(np.flatnonzero(starts).tolist())
         while fresh:
             outcomes = (one for state in fresh for some in model[state].values() for one in some)
             fresh = {int(to) for chance, to, _, ends in outcomes if chance and not ends} - met
             met = met | fresh
-        return sorted(set(range(len(model))) - met)
+        return tuple(sorted(set(range(len(model))) - met))
 
     def _frame(self) -> Array | None:
         """The environment's frame, as bytes."""
@@ -178,12 +195,7 @@ class GenericObserver(Observer):
     def scene(self) -> Scene:
         if (frame := self._frame()) is None:
             return Scene()
-        base, (height, width) = self.world.base, frame.shape[:2]
-        if isinstance(self._description, classic.BipedalWalker):
-            return with_body(frame, walker_regions(base, height))
-        if isinstance(self._description, Robot):
-            joints = robot_regions(base, self._description.joints, self._groups, (width, height))
-            return with_body(frame, joints)
+        height, width = frame.shape[:2]
         state = self._states(self.world.observation[None])[0]
         with self._blaming("regions"):
             placed = self._description.regions(state[self._listed], width, height)
@@ -218,26 +230,21 @@ class GenericObserver(Observer):
             raise ButforError(f"{where} failed ({in_plain_words(error)}). Mend it.") from error
 
     def _states(self, observations: Array) -> Array:
-        return Domain("", (), (), settings={"grid": self._grid}).states(observations)
+        return Domain("", (), (), grid=self._grid).states(observations)
 
 
 def _spelling(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def _built_in(world: World) -> Description:
-    kind = Robot if is_mujoco(world.base) else classic.BY_CLASS_NAME.get(type(world.base).__name__)
-    return kind(world.base) if kind and world.as_made else Description()
-
-
-def circles_in(features: Sequence[Feature]) -> list[tuple[int, int]]:
+def circles_in(features: Sequence[Feature]) -> tuple[tuple[int, int], ...]:
     """Each pair of features that are named as the cosine and the sine of one angle."""
     places = {feature.name: place for place, feature in enumerate(features)}
-    return [
+    return tuple(
         (place, places[sine])
         for name, place in places.items()
         if name.endswith(" cosine") and (sine := name.removesuffix("cosine") + "sine") in places
-    ]
+    )
 
 
 def leaf_columns(path: tuple[Any, ...], leaf: Any) -> Iterator[dict[str, Any]]:
@@ -296,3 +303,18 @@ def _words(said: Mapping[str, Any], first: int = 0) -> dict[float, str]:
         f"The words of {said['name']} must be a list with one for each value, or a table such as "
         '{ 0 = "off" }.'
     )
+
+
+def feature_from_play(name: str, values: Array, unit: str = "") -> Feature:
+    low, high = float(values.min()), float(values.max())
+    if low == high:
+        # A feature that never varied in play still needs something to be replaced with.
+        low, high = low - 0.01 * max(1, abs(low)), high + 0.01 * max(1, abs(high))
+    return Feature.between(name, low, high, unit)
+
+
+def action_range(space: Any) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
+    """The lowest and highest value of each continuous action; None for discrete actions."""
+    if not hasattr(space, "low"):
+        return None
+    return tuple(space.low.ravel().tolist()), tuple(space.high.ravel().tolist())

@@ -1,0 +1,340 @@
+"""Names an environment's features and actions after its own code, when nobody has described them.
+
+A copy of the environment plays a few steps. The expression that built each observation is then
+taken apart, and a part keeps its name only if evaluating it gives the numbers that were observed.
+"""
+
+import ast
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.environments.description import Description
+from butfor.core.environments.plain.calls import Call, Step, watched_steps
+from butfor.core.environments.world import World
+from butfor.core.rewards.naming import last_name, words
+from butfor.core.user_code.objects import is_users
+
+Names = list[str]
+"""One for each number, and "" where there is none."""
+_SAME = (
+    *("array", "asarray", "asanyarray", "atleast_1d", "copy", "deepcopy", "astype", "flatten"),
+    *("ravel", "reshape", "squeeze", "tolist", "item", "tuple", "list", "float", "int", "bool"),
+    *("float32", "float64", "int8", "int32", "int64", "uint8"),
+)
+"""Calls that keep every number in its place."""
+_JOINING = ("concatenate", "concat", "hstack", "vstack", "stack")
+_SUFFIXES = {"cos": "{} cosine", "sin": "{} sine", "clip": "clipped {}"}
+_SAYS_NOTHING = re.compile(
+    r"(_|(get|the|raw|new|next|current|last) )*(o|s|ob|obs|observations?|observe|states?|features?"
+    r"|result|out|vec(tor)?|arr(ay)?|values?|data|parts|a|act|actions?)"
+)
+_LONGEST, _DEEPEST = 36, 12
+
+
+def named_by_source(world: World, numbered: Sequence[str]) -> Description:
+    """`numbered` is what the observation space calls each number. Pictures have none."""
+    description = Description()
+    if not (is_users(type(world.base)) and world.own_actions):
+        return description
+    # Names are a courtesy. If the environment fails, it will fail again in plain view.
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        steps = watched_steps(world)
+        description.actions = _action_names(steps, world.base.action_space)
+        if world.as_made and not world.byte_rows:
+            found = _agreed([_observed(step, world.base.observation_space) for step in steps])
+            description.features = _features(found, numbered)
+    return description
+
+
+def _agreed(each_step: list[Names]) -> Names:
+    """A name must hold at most steps, and no step may give that number another."""
+    given = [[name for name in column if name] for column in zip(*each_step, strict=True)]
+    return [
+        some[0] if len(set(some)) == 1 and 2 * len(some) > len(each_step) else "" for some in given
+    ]
+
+
+def _features(found: Names, numbered: Sequence[str]) -> list[dict[str, str]]:
+    counts = Counter([*found, *numbered])
+    names = [
+        new if new and counts[new] == 1 else old for new, old in zip(found, numbered, strict=True)
+    ]
+    return [{"name": name} for name in names] if names != list(numbered) else []
+
+
+def _observed(step: Step, space: Any) -> Names:
+    """The names of one step's observation."""
+    from butfor.core.environments import spaces  # replay must not load Gymnasium
+
+    reader, call = _Reader(step.calls), step.calls[-1]
+    node, call = reader.first_returned(call)
+    if not isinstance(getattr(space, "spaces", None), Mapping):
+        return reader.names(node, call, spaces.flatten(space, step.observation))
+    names, entries = Names(), reader.entries(node, call)
+    for key, part in space.spaces.items():
+        row = spaces.flatten(part, step.observation[key])
+        # A key is the better name for one number, and for a whole array that has no parts.
+        own = (
+            reader.names(*entries[key], row) if key in entries and len(row) > 1 else [""] * len(row)
+        )
+        whole = len({name.partition("[")[0] for name in own}) == 1
+        names += [f"{key} {name}" if name and not whole else "" for name in own]
+    return names
+
+
+class _Reader:
+    """Follows an expression back through the variables and the calls of one step."""
+
+    def __init__(self, calls: list[Call]) -> None:
+        self._calls = calls
+
+    def names(self, node: ast.expr, call: Call, row: Array, depth: int = 0) -> Names:
+        """Names for `row`, which `node` is thought to have given."""
+        depth += 1
+        for inner in self._sources(node, call, row) if depth < _DEEPEST else ():
+            if any(found := self.names(*inner, row, depth)):
+                return found
+        if (parts := _parts(node)) is not None:
+            sizes = [len(self._numbers(part, call)) for part in parts]
+            if sum(sizes) == len(row):
+                pieces = zip(parts, np.split(row, np.cumsum(sizes)[:-1]), strict=True)
+                return [name for part, own in pieces for name in self.names(part, call, own, depth)]
+        elif _close(self._numbers(node, call), row):
+            found = self._filled(node, call, row, depth) or self._changed(node, call, row, depth)
+            return found or _own_names(node, len(row))
+        return [""] * len(row)
+
+    def _sources(self, node: ast.expr, call: Call, row: Array) -> Iterator[tuple[ast.expr, Call]]:
+        """Earlier expressions that may have given the same numbers, the likeliest first."""
+        if isinstance(node, ast.Call) and last_name(node) in _SAME:
+            yield _subject(node), call
+        elif (
+            len(row) > 1 or not _own_names(node, 1)[0]
+        ):  # one number is best called what it is here
+            yield from self._origins(node, call)
+
+    def _origins(self, node: ast.expr, call: Call) -> Iterator[tuple[ast.expr, Call]]:
+        """What a called function returned, or what was assigned to a variable."""
+        for other in reversed(self._calls):
+            if isinstance(node, ast.Call):
+                if other.name == last_name(node) and other is not call and other.returned:
+                    yield other.returned, other
+            elif isinstance(node, ast.Attribute) or (isinstance(node, ast.Name) and other is call):
+                for target, value in other.assignments:
+                    if ast.unparse(target) == ast.unparse(node) and value is not node:
+                        yield value, other
+
+    def _filled(self, node: ast.expr, call: Call, row: Array, depth: int) -> Names:
+        """For an array that was filled in place: `obs[0] = self.x`."""
+        names = np.full(len(row), "", object)
+        for target, value in call.assignments:
+            if isinstance(target, ast.Subscript) and ast.unparse(target.value) == ast.unparse(node):
+                with suppress(Exception):  # its index may be out of reach by now
+                    places = np.atleast_1d(call.evaluate(target, np.arange(len(row))))
+                    names[places] = self.names(value, call, row[places], depth)
+        return names.tolist() if names.any() else []
+
+    def _changed(self, node: ast.expr, call: Call, row: Array, depth: int) -> Names:
+        """For a whole array that was clipped or scaled."""
+        if isinstance(node, ast.Call) and last_name(node) == "clip":
+            inner, form = _subject(node), "clipped {}"
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div | ast.Mult):
+            inner, form = node.left, "scaled {}"
+        else:
+            return []
+        if len(row) == 1 or len(before := self._numbers(inner, call)) != len(row):
+            return []
+        names = self.names(inner, call, before, depth)
+        return [name and form.format(name) for name in names]
+
+    def _numbers(self, node: ast.expr, call: Call) -> Array:
+        """An expression's value as a row. It is empty if that cannot be had."""
+        if (parts := _parts(node)) is not None:
+            return np.concatenate([np.zeros(0), *(self._numbers(part, call) for part in parts)])
+        with suppress(Exception):
+            return _flat(call.evaluate(node))
+        return np.zeros(0)
+
+    def first_returned(self, call: Call) -> tuple[ast.expr, Call]:
+        """The observation in what `step` returns, also where that is another `step`'s result."""
+        node = call.returned
+        for _ in range(_DEEPEST):
+            if isinstance(node, ast.Tuple):
+                node = node.elts[0].value if isinstance(node.elts[0], ast.Starred) else node.elts[0]
+                if (whole := call.unpacked_into(node)) is None:
+                    return node, call
+                node = whole
+            if node is None or (origin := next(self._origins(node, call), None)) is None:
+                break
+            node, call = origin
+        raise ValueError("the observation's expression was not found")
+
+    def entries(
+        self, node: ast.expr, call: Call, depth: int = 0
+    ) -> dict[Any, tuple[ast.expr, Call]]:
+        """The expression for each key of a dictionary."""
+        if isinstance(node, ast.Dict):
+            pairs = zip(node.keys, node.values, strict=True)
+            return {
+                key.value: (value, call) for key, value in pairs if isinstance(key, ast.Constant)
+            }
+        if isinstance(node, ast.Call) and last_name(node) in ("dict", "OrderedDict"):
+            return {keyword.arg: (keyword.value, call) for keyword in node.keywords}
+        origin = next(self._origins(node, call), None) if depth < _DEEPEST else None
+        return self.entries(*origin, depth + 1) if origin else {}
+
+
+def _parts(node: ast.expr) -> list[ast.expr] | None:
+    """The expressions whose numbers follow one another in this one, if it only joins them."""
+    match node:
+        case ast.List(parts) | ast.Tuple(parts):
+            return parts
+        case ast.Starred(whole):
+            return [whole]
+        case ast.Call(args=[whole, *_]) if last_name(node) in _JOINING:
+            return [whole]
+        case ast.Call(args=[first, second, *_]) if last_name(node) == "append":
+            return [first, second]
+        case ast.Subscript(ast.Attribute(attr="r_"), whole):
+            return [whole]
+        case ast.BinOp(left, ast.Add(), right) if _is_list(left) or _is_list(right):
+            return [left, right]
+    return None
+
+
+def _is_list(node: ast.expr) -> bool:
+    listing = isinstance(node, ast.Call) and last_name(node) in ("list", "tolist")
+    return listing or isinstance(node, ast.List | ast.ListComp) or _parts(node) is not None
+
+
+def _subject(node: ast.Call) -> ast.expr:
+    """The `x` of `np.array(x)`, `float(x)` or `x.astype(float)`."""
+    method = node.func.value if isinstance(node.func, ast.Attribute) else None
+    is_module = isinstance(method, ast.Name) and method.id in ("np", "numpy", "math", "copy")
+    return node.args[0] if method is None or is_module else method
+
+
+def _own_names(node: ast.expr, count: int) -> Names:
+    """The code itself, tidied. It stays code, so that "x / 10 is 0.3" is true."""
+    name = _spoken(node)
+    bare = re.sub(r"\[.*", "", name)
+    unfit = len(name) > _LONGEST or re.search(r"[,=:;]", name) or not re.search(r"[^\W\d]", name)
+    if unfit or _SAYS_NOTHING.fullmatch(bare):
+        return [""] * count
+    stem = f"({name})" if isinstance(node, ast.BinOp | ast.Compare | ast.Subscript) else name
+    return [name] if count == 1 else [f"{stem}[{place}]" for place in range(count)]
+
+
+def _spoken(node: ast.expr) -> str:
+    if isinstance(node, ast.Call) and last_name(node) in _SAME:
+        return _spoken(_subject(node))
+    if isinstance(node, ast.Call) and last_name(node) in _SUFFIXES:
+        return _SUFFIXES[last_name(node)].format(_spoken(_subject(node)))
+    if isinstance(node, ast.Subscript) and isinstance(getattr(node.slice, "value", 0), str):
+        return str(ast.literal_eval(node.slice)).replace("_", " ")
+    text = re.sub(r"\b(linalg\.|get_)|\(\)", "", words(node))
+    return " ".join(text.replace("_", " ").split())
+
+
+def _flat(value: Any) -> Array:
+    if isinstance(value, list | tuple):
+        return np.concatenate([np.zeros(0), *map(_flat, value)])
+    return np.asarray(value.value if isinstance(value, Enum) else value, float).ravel()
+
+
+def _close(first: Array, second: Array) -> bool:
+    return first.shape == second.shape and np.allclose(first, second, 1e-5, 1e-7)
+
+
+def _action_names(steps: list[Step], space: Any) -> list[str]:
+    if hasattr(space, "low"):
+        names = _agreed([_holders(step) for step in steps])
+    elif hasattr(space, "n") and not space.shape:
+        values = list(range(int(space.start), int(space.start + space.n)))
+        known = _action_enums(steps) or _named_enums(steps)
+        enums = [one for one in known if {m.value for m in one} == set(values)]
+        names = [enums[0](value).name for value in values] if len(enums) == 1 else []
+    else:
+        return []
+    names = [name.replace("_", " ").strip().capitalize() for name in names]
+    return names if all(names) and len(set(names)) == len(names) else []
+
+
+def _holders(step: Step) -> Names:
+    """The variable that held each number of a continuous action: `throttle, steer = action`."""
+    found = []
+    for value in np.ravel(step.action):
+        holders = (
+            name
+            for call in reversed(step.calls)
+            for name, held in call.variables.items()
+            if isinstance(held, float | np.floating) and np.isclose(held, value, 1e-6, 0)
+        )
+        found.append(next((name for name in holders if not _SAYS_NOTHING.fullmatch(name)), ""))
+    return found
+
+
+def _action_enums(steps: list[Step]) -> set[type[Enum]]:
+    """The enums that the action is turned into, compared with, or looked up among."""
+    found = set[type[Enum]]()
+    for step in steps:
+        for call in step.calls:
+            # A variable holds the action if it did at every step at which its function ran.
+            alike = [(one, s.action) for s in steps for one in s.calls if one.name == call.name]
+            holders = [
+                name
+                for name in call.parameters
+                if all(_is_number(one.variables.get(name), action) for one, action in alike)
+            ]
+            for node in _meeting(call, holders):
+                with suppress(Exception):
+                    found |= _enums_in(call.evaluate(node))
+    return found
+
+
+def _named_enums(steps: list[Step]) -> set[type[Enum]]:
+    """Those of `step`'s module that are called actions, as in Gymnasium's own tutorial."""
+    in_module = steps[0].calls[-1].scope.values()
+    enums = (one for one in in_module if isinstance(one, type) and issubclass(one, Enum))
+    return {kind for kind in enums if kind.__name__.lower() in ("action", "actions")}
+
+
+def _is_number(value: Any, number: int) -> bool:
+    with suppress(TypeError, ValueError):
+        return bool(_flat(value).tolist() == [number])
+    return False
+
+
+def _meeting(call: Call, holders: list[str]) -> Iterator[ast.expr]:
+    """The names and attributes in each comparison, call, look-up or `match` of the action."""
+    for node in ast.walk(call.tree) if call.tree and holders else ():
+        met: list[ast.AST] = []
+        match node:
+            case ast.Compare(left, _, others):
+                met = [left, *others]
+            case ast.Call(func=other, args=[action]) | ast.Subscript(other, action):
+                met = [other, action]
+            case ast.Match(action, cases):
+                met = [action, *(case.pattern for case in cases)]
+        inside = [one for part in met for one in ast.walk(part)]
+        if any(isinstance(one, ast.Name) and one.id in holders for one in inside):
+            yield from (one for one in inside if isinstance(one, ast.Name | ast.Attribute))
+
+
+def _enums_in(value: Any) -> set[type[Enum]]:
+    """An enum itself, a member's, or those of a dictionary's keys."""
+    if isinstance(value, type) and issubclass(value, Enum):
+        return {value}
+    return {
+        type(one)
+        for one in (value if isinstance(value, dict) else [value])
+        if isinstance(one, Enum)
+    }
