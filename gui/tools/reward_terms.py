@@ -15,7 +15,7 @@ from butfor.gui.widgets import FAINT, WARNING, Label, choice, column, row
 
 
 class RewardTermsTool(Tool):
-    title, shortcut = "Gains and losses", "U"
+    title, shortcut = "Gains and losses", "R"
     purpose = "See what this action gains and gives up, in each term of the reward"
 
     def __init__(self, session: Session) -> None:

@@ -103,12 +103,15 @@ def _failures(episodes: Sequence[Episode], before: Array, after: Array, changed:
     if failed.all() or not failed.any():
         return ""
     old, new = (int((paid[failed] >= paid[~failed].min()).sum()) for paid in (before, after))
-    count = counted(int(failed.sum()), "failed episode")
-    verb = "earns" if new < 2 else "earn"
-    claim = f"{new or 'none'} of the {count} {verb} as much as the worst that did not fail"
+    claim, count = "every failed episode earns less than every other", int(failed.sum())
+    if new:
+        which = "the one failed episode" if count == 1 else f"{new:,} of {count:,} failed episodes"
+        claim = f"{which} earn{'s' * (new == 1)} at least as much as one that did not fail"
     if not changed:
         return f"As played, {claim}."
-    return f"With these weights, {claim}" + (", as before." if old == new else f" (before: {old}).")
+    if old == new:
+        return f"With these weights, as before, {claim}."
+    return f"With these weights, {claim}. As played, {old or 'none'} of them earned as much."
 
 
 def _moves(was: Array, now: Array) -> str:
