@@ -108,9 +108,9 @@ def test_a_table_gives_exact_values_up_to_the_time_limit(temperature):
         values = (chances * table).sum(axis=1) / chances.sum(axis=1)
     found = last(compare_actions(setup, simulator, step, earlier, rival))
     assert found.source == "table"
-    assert found.sums.ravel() == pytest.approx(
-        table[int(step.observation[0]), [step.action, rival]]
-    )
+    expected = table[int(step.observation[0]), [step.action, rival]]
+    assert expected.min() > 0
+    assert found.sums.ravel() == pytest.approx(expected)
 
 
 def test_a_table_that_the_environment_does_not_follow_is_not_trusted():

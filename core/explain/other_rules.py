@@ -1,7 +1,9 @@
 """Solves an agent's world again with other rewards, another discount or other transitions."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,8 @@ from butfor.core.explain.table_matrices import Matrices
 MOST_KINDS = 4
 """Further kinds of reward count as one cause, so that every combination can still be listed."""
 _DISCOUNTS = 0.5, 0.9
+States = tuple[int, ...]
+_MOST_SOLVED_AHEAD = 2**19
 _NUMBERS_AT_ONCE = 2**16  # what stays in the processor's cache
 
 
@@ -50,43 +54,76 @@ class OtherRules:
             self._second = mixed @ real.moves, mixed @ real.paid
         self.features = (*features, Feature(DISCOUNT, _DISCOUNTS), transitions)
         self.values = np.array([*(value for _, value in rules), problem.discount, 1.0])
+        self._reachable = lru_cache(4)(self._find_reachable)
+        self._blended = lru_cache(8)(self._blend)
+        self._every_listed = lru_cache(4)(self._find_every_listed)
 
     def action_values(self, observation: Array, rules: Array) -> Array:
         """For each row of `rules`: the optimal value of each action in the observed state."""
-        real, seen = self._real, self._table.observations
+        seen = self._table.observations
         state = int(observation[0] if seen is None else (seen == observation).all(axis=1).argmax())
         states = self._reachable(state)
-        pairs, here = real.rows_of(states), int(np.searchsorted(states, state))
-        amounts = (rules[:, :-2] / self.values[:-2])[:, self._rule_of_kind] * real.amounts
-        shares, found = rules[:, -1], np.empty((len(rules), real.actions))
-        for share in np.unique(shares):
-            moves, paid = (
-                share * one[pairs] + (1 - share) * other[pairs]
-                for one, other in zip((real.moves, real.paid), self._second, strict=True)
-            )
-            moves, alike = moves[:, states], np.flatnonzero(shares == share)
-            for some in np.array_split(alike, 1 + len(alike) * len(pairs) // _NUMBERS_AT_ONCE):
-                found[some] = _optimal(moves, paid @ amounts[some].T, rules[some, -2])[here].T
+        here, listed = states.index(state), self._every_listed(states) if len(rules) > 1 else {}
+        keys = [tuple(row) for row in rules.tolist()]
+        new = [place for place, key in enumerate(keys) if key not in listed]
+        found = np.empty((len(rules), self._real.actions))
+        for some, values in self._solved(states, rules[new]):
+            found[np.take(new, some)] = values[:, here]
+        for place, key in enumerate(keys):
+            if key in listed:
+                found[place] = listed[key][here]
         best = found.max(axis=1, keepdims=True)
         return np.where(found >= best - TIE, best, found)
 
-    def _reachable(self, state: int) -> Array:
+    def _solved(self, states: States, rules: Array) -> Iterator[tuple[Array, Array]]:
+        """Yields the places of some rows of rules, and their values: [row, state, action]."""
+        amounts = (rules[:, :-2] / self.values[:-2])[:, self._rule_of_kind] * self._real.amounts
+        for share in np.unique(rules[:, -1]).tolist():
+            moves, paid = self._blended(states, share)
+            alike = np.flatnonzero(rules[:, -1] == share)
+            at_once = max(1, _NUMBERS_AT_ONCE // moves.shape[0])
+            for some in np.split(alike, range(at_once, len(alike), at_once)):
+                yield some, _optimal(moves, paid @ amounts[some].T, rules[some, -2])
+
+    def _find_every_listed(self, states: States) -> dict[tuple[float, ...], Array]:
+        """In a small table, solving all listed rules together is far quicker than a few at a time.
+
+        The steps of an episode can mostly reach the same states, so they share the result.
+        """
+        listed = zip(self.values, self.features, strict=True)
+        rules = np.array(list(product(*((real, *feature.values) for real, feature in listed))))
+        if len(rules) * len(states) * self._real.actions > _MOST_SOLVED_AHEAD:
+            return {}
+        return {
+            tuple(row): values
+            for some, solved in self._solved(states, rules)
+            for row, values in zip(rules[some].tolist(), solved, strict=True)
+        }
+
+    def _blend(self, states: States, share: float) -> tuple[Any, Any]:
+        """The chances of each move and each pay, in these states only."""
+        pairs = self._real.rows_of(np.array(states))
+        both = zip((self._real.moves, self._real.paid), self._second, strict=True)
+        moves, paid = (share * real[pairs] + (1 - share) * other[pairs] for real, other in both)
+        return moves[:, list(states)], paid
+
+    def _find_reachable(self, state: int) -> States:
         """Only these states bear on the decision. They are often a small part of the table."""
         reached, fresh = np.zeros(self._real.moves.shape[1], bool), np.array([state])
         while len(fresh):
             reached[fresh] = True
             following = np.unique(self._real.moves[self._real.rows_of(fresh)].indices)
             fresh = following[~reached[following]]
-        return np.flatnonzero(reached)
+        return tuple(np.flatnonzero(reached).tolist())
 
 
 other_rules = lru_cache(4)(OtherRules)
 
 
 def _optimal(moves: Any, rewards: Array, discounts: Array) -> Array:
-    """[state, action, world]: value iteration in many worlds at once, until each has converged."""
+    """[world, state, action]: value iteration in many worlds at once, until each has converged."""
     states, worlds = moves.shape[1], len(discounts)
-    found = np.empty((states, moves.shape[0] // states, worlds))
+    found = np.empty((worlds, states, moves.shape[0] // states))
     values, unsolved = np.zeros((states, worlds)), np.arange(worlds)
     while len(unsolved):
         for _ in range(8):  # testing for convergence costs as much as a sweep
@@ -94,7 +131,7 @@ def _optimal(moves: Any, rewards: Array, discounts: Array) -> Array:
             previous, values = values, table.max(axis=1)
         going = abs(values - previous).max(axis=0) > 1e-13 * abs(values).max(axis=0).clip(1)
         if not going.all():
-            found[..., unsolved[~going]] = table[..., ~going]
+            found[unsolved[~going]] = table.transpose(2, 0, 1)[~going]
             unsolved, discounts = unsolved[going], discounts[going]
             values, rewards = values.compress(going, axis=1), rewards.compress(going, axis=1)
     return found
