@@ -183,7 +183,7 @@ class Search:
         return found
 
     def _adopt(self, found: _Candidates, which: Array, trials: Array) -> Pausable[None]:
-        """Replace each candidate by its nearest trial that gives its action and is no weaker."""
+        """Move each candidate to the nearest trial state that is still as good an example."""
         of_cause = self._experiment.players.owner == found.cause[which, None]
         undone = np.where(of_cause, self._state, trials)
         readings = yield from self._experiment.read_rows(np.concatenate([trials, undone]))

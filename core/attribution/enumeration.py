@@ -175,8 +175,9 @@ class _Weights:
         return weight, self._sum_over_sizes(player, per_size, chance, idle)
 
     def _sum_over_sizes(self, player: int, per_size: Array, changed: Array, idle: Array) -> Array:
-        """For each changed set, sum `per_size` over all the witness sets that can produce it.
+        """For each set of changed players, sum `per_size` over the witness sets that can give it.
 
+        A witness is *idle* if its replacement happens to equal its present value.
         This is dynamic programming over the other players. Each is a changed witness, an idle
         witness or no witness, and the first two count towards the size.
         """

@@ -49,7 +49,7 @@ class Findings:
     options: Mapping[str, Any]
     """The seed, and the other keywords that the scores depend on."""
     background_noise: Mapping[str, Array] = field(default_factory=dict)
-    """How far each score may be from its value against all that the agent visits (95%).
+    """How far each score could move with another sample of visited states (a 95% margin).
 
     It is empty unless the background is a sample of visited states.
     """

@@ -13,7 +13,7 @@ from butfor.core.errors import ButforError
 
 OUTPUTS = ("scores", "probabilities", "continuous", "real")
 LEAST_LOG = -100.0  # a floor on log-probabilities, which keeps `coupling.py` finite
-RIVALS = 4  # how many runner-up actions `forecast.py` follows
+RIVALS = 4  # how many runner-up actions `resp_control.py` follows
 DEFAULT_SHARPNESS = 10 * math.log(2)  # moving by a tenth of the range halves `keep`
 
 

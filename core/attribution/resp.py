@@ -12,7 +12,7 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution.experiment import Draws, Experiment, WalkDetails
-from butfor.core.attribution.forecast import CorrectedSums
+from butfor.core.attribution.resp_control import CorrectedSums
 from butfor.core.attribution.statistics import Estimate, Sums
 from butfor.core.errors import ButforError
 
@@ -58,7 +58,7 @@ class MeanResp:
             self._corrected.add(by_walk, sampled.control)
 
     def refit(self, no_witness: Array) -> None:
-        """Start using the control variate of `forecast.py`, or fit its coefficients again."""
+        """Start using the control variate of `resp_control.py`, or fit its coefficients again."""
         is_cause = (no_witness > 0) | (self._witnessed.total > 0)
         if self._corrected:
             self._corrected.refit(is_cause)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from butfor.core.attribution import presentation, serial
+from butfor.core.attribution import presentation, result_json
 from butfor.core.attribution.findings import Findings
 
 
@@ -14,11 +14,11 @@ class Result(Findings):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, in plain JSON types."""
-        return serial.to_dict(self)
+        return result_json.to_dict(self)
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Result":
-        return cls(**serial.fields_from_dict(saved))
+        return cls(**result_json.fields_from_dict(saved))
 
     def to_frame(self) -> Any:
         """A pandas frame with a row for each player."""

@@ -8,9 +8,9 @@ from butfor.core.arrays import Array
 from butfor.core.attribution import subsets
 from butfor.core.attribution.counterfactuals import SEARCH_AT, Search
 from butfor.core.attribution.experiment import BLOCK_NUMBERS, Draws, Experiment, WalkDetails
-from butfor.core.attribution.forecast import forecast_control
 from butfor.core.attribution.policy import Pausable
 from butfor.core.attribution.resp import Pooling
+from butfor.core.attribution.resp_control import forecast_control
 from butfor.core.attribution.single_changes import (
     SingleChanges,
     read_single_changes,

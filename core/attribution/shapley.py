@@ -3,9 +3,9 @@
 score = mean of  keep(with) - keep(without)
 """
 
-from butfor.core.attribution.controls import ShapleyControls
 from butfor.core.attribution.experiment import Draws, Experiment
 from butfor.core.attribution.outputs import Discrete
+from butfor.core.attribution.shapley_control import ShapleyControls
 from butfor.core.attribution.statistics import Estimate, Sums
 
 

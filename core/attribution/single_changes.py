@@ -1,8 +1,8 @@
 """What the policy does in every state in which just one player is replaced.
 
 There are few such states, and they have three uses. They give the exact mean of MeanRESP's draws
-with no witness, which are its noisiest. They are the first step of every walk. And `forecast.py`
-predicts from them what a player will do later in a walk.
+with no witness, which are its noisiest. They are the first step of every walk. And
+`resp_control.py` predicts from them what a player will do later in a walk.
 """
 
 from dataclasses import dataclass

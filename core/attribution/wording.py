@@ -62,7 +62,7 @@ def not_seen(result: Findings, method: str, player: int) -> bool:
 
 
 def tied_players(result: Findings, method: str) -> dict[int, list[int]]:
-    """For each player that cannot be told apart from others, the whole of its tie."""
+    """Maps each tied player to all the players in its tie."""
     return {player: tie for tie in result.ties(method) for player in tie}
 
 
@@ -83,7 +83,7 @@ def sharpness_remark(result: Findings, origin: str = "") -> str:
 
 
 def noise_remark(result: Findings, method: str) -> str:
-    """How much the choice of background states matters to the first cause, where that is known."""
+    """A sentence on how far other background states could move the top score, if that is known."""
     if method not in result.background_noise:
         return ""
     noise = float(f"{result.background_noise[method][result.ranking(method)[0]]:.2g}")

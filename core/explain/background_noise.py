@@ -30,7 +30,7 @@ def with_background_noise(
 ) -> Result:
     """`result` with its `background_noise`. `arguments` are the keywords that produced it.
 
-    A sharpness that was `scaled_to` a set-up depends on its states too, so each run gets its own.
+    Pass `scaled_to` if the sharpness came from that set-up's states. Each run then gets its own.
     """
     rows = np.atleast_2d(arguments.get("background", ()))
     if len(rows) < PARTS or result.constant:

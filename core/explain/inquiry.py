@@ -45,7 +45,10 @@ CHECKING_SAMPLES = 4096
 _MOST_POINTS = 120
 _PICTURES_AT_ONCE = 32
 _FEW_PICTURES, _MANY_PICTURES = 128, 512
-"""A few are always listed, and many never. In between, the agent's speed decides."""
+"""Scores are exact up to the first number of pictures, and sampled above the second.
+
+In between, the agent's speed decides.
+"""
 
 
 class Inquiry:
@@ -114,13 +117,13 @@ class Inquiry:
 
     @property
     def thin(self) -> int:
-        """How many visited states the answer rests on if they are still too few, or else 0."""
+        """The number of visited states, if the answer needs more than have been collected; or 0."""
         setup, question = self.setup, self.question
         ranges_matter = any(feature.continuous for feature in setup.domain.features)
         uniform = background_for(setup.domain, question) == "uniform"
         unaffected = question.baseline or (uniform and not ranges_matter and not setup.agent.memory)
         if self._space().is_picture and not (setup.agent.memory or setup.domain.action_range):
-            unaffected = True  # a step holds what is behind its things
+            unaffected = True  # erasing a thing needs only this step's own picture
         return len(setup.visited) if setup.thin and not unaffected else 0
 
     def answer(self, budget: Budget, check: bool = True, noise: bool = False) -> Explanation:
@@ -135,7 +138,10 @@ class Inquiry:
     def _against_one_memory(
         self, arguments: dict[str, Any], budget: Budget, cancelled: Callable[[], bool]
     ) -> Iterator[Explanation]:
-        """A first answer about a picture. The whole one reuses all that the agent is asked."""
+        """A quick first answer about a picture, which tries only one other memory.
+
+        It wastes nothing, because the full answer reuses the agent's cached outputs.
+        """
         rows = np.atleast_2d(arguments.get("background", ()))
         if self._space().is_picture and arguments["exact"] and len(rows) == OTHER_MEMORIES:
             name = arguments["background_name"].replace(f"{len(rows)} other steps", "1 other step")
@@ -271,7 +277,7 @@ def _background(setup: Setup, space: CauseSpace, question: Question) -> dict[str
 def _scores(
     setup: Setup, step: Step, space: CauseSpace, question: Question, as_one: bool = True
 ) -> Policy:
-    """The agent's scores for rows of feature values: of whole actions, or else of one part.
+    """A policy for the engine: the agent's score for each action, or for each value of one part.
 
     With `as_one`, actions that do the same thing count as one.
     """

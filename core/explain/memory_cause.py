@@ -61,7 +61,7 @@ class WithMemory(CauseSpace):
         return {"background": self._paired(rows), "background_name": name}
 
     def _paired(self, visited: Array) -> Array:
-        """Each visited state with the memory that the agent had there."""
+        """Add a column to the visited states: the number of the memory that the agent had there."""
         return np.column_stack([visited, np.argsort(_order(len(visited))) + 1])
 
     def shown(self, rows: Array) -> Array:

@@ -19,7 +19,7 @@ def part_scores(domain: Domain, part: int, scores: Array, *, shares: bool = Fals
 
 
 def narrowed(domain: Domain, step: Step, part: int | None) -> tuple[Domain, Step]:
-    """The domain and step as if an action were only this part. Without parts, as they are."""
+    """The domain and step as if the action were only this part. With no part, both unchanged."""
     if part is None or not domain.parts:
         return domain, step
 

@@ -40,9 +40,9 @@ class Question:
     exact: bool | None = None
     seed: int = 0
     dimension: int | None = None
-    """Of several continuous actions, or of an action's parts, the only one to explain."""
+    """Explain only this one of several continuous actions, or this part of an action."""
     apart: bool = False
-    """Whether even an angle's cosine and sine get a score each."""
+    """Whether an angle's cosine and sine get a score each, instead of one together."""
     boxes: tuple[Box, ...] = ()
     """The user's own things, in the columns and rows of the observation's first picture."""
     causes: str = "state"
@@ -75,7 +75,7 @@ class Explanation:
     budget: Budget = field(default_factory=Budget)
     finished: bool = False
     thin: int = 0
-    """If the background was still thin, how many of the first visited states it had."""
+    """The number of visited states, if not all had been collected yet. Otherwise 0."""
     examples: tuple[Counterfactual, ...] | None = None
     """The but-for examples that are worth quoting, or None if they were not looked for."""
 
@@ -97,7 +97,7 @@ def background_for(domain: Domain, question: Question) -> str:
 
 
 def find_dimension(given: object, domain: Domain) -> int | None:
-    """One of several continuous actions or parts, by its name or its number from 0."""
+    """Find a continuous action, or a part of an action, by its name or its number from 0."""
     if given is not None and not (domain.action_range or domain.parts):
         raise ButforError(
             "A dimension is for continuous actions or those with parts. Leave it out."

@@ -10,11 +10,11 @@ KEEP_AT_USUAL_DISTANCE = 0.25
 
 
 def sharpness_for(setup: Setup, dimension: int | None, share: slice = slice(None)) -> float | None:
-    """The sharpness at which `keep` is a quarter at the usual distance between two of its actions.
+    """The sharpness that makes two of the agent's typical actions count as a quarter alike.
 
-    That distance is a root mean square over pairs of visited states. It is the same at every step,
-    so scores can be compared along an episode. None if the agent's action never varied.
-    With a `share`, only those visited states count.
+    Their distance is the root mean square over pairs of visited states, or of a `share` of them.
+    It is the same at every step, so scores can be compared along an episode. The result is None if
+    the agent's action never varied.
     """
     assert setup.domain.action_range
     low, high = np.array(setup.domain.action_range)

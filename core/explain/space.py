@@ -1,4 +1,8 @@
-"""What every cause space offers. `causes.py` makes the one for a step."""
+"""The interface of a cause space: the things that the engine may replace at one step.
+
+They are the observation's columns (`causes.py`), the things in a picture (`things.py`), the
+agent's memory beside either (`memory_cause.py`), or the rules of the world (`world_causes.py`).
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -46,7 +50,7 @@ class CauseSpace(ABC):
 
     @abstractmethod
     def why_impossible(self, values: Array) -> str:
-        """What is wrong with values that the user typed, or "" if nothing is."""
+        """Why the values that the user typed cannot occur, or "" if they can."""
 
     @abstractmethod
     def label(self, name: str, first: int, *, keep_name: bool) -> tuple[str, int, Region | None]:
@@ -78,11 +82,11 @@ class CauseSpace(ABC):
         return None
 
     def telling(self, features: tuple[int, ...]) -> Sequence[int]:
-        """Those of a group's features that are worth mentioning."""
+        """The features of a group that a sentence should mention."""
         return features
 
     def aside(self, said: tuple[int, ...], all_said: tuple[int, ...]) -> str:
-        """What else a reader needs in order to picture the thing that `said` describes.
+        """Words to put in brackets after the features `said`, such as where a car is.
 
         `all_said` is every feature in the sentence.
         """

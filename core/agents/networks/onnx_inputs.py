@@ -19,7 +19,7 @@ _NUMBER_TYPES = {"float": "float32", "double": "float64"}
 
 class _Input:
     def __init__(self, entry: Any, space: Space[Any] | None, batch: int = 1) -> None:
-        """`space` is that of what it will be fed, and `batch` the other inputs' fixed size."""
+        """`space` describes the input's values. `batch` is any fixed size of the other inputs."""
         self.name, numbers = entry.name, None if space is None else width(space)
         number_type = entry.type.removeprefix("tensor(").removesuffix(")")
         self.dtype = np.dtype(_NUMBER_TYPES.get(number_type, number_type))

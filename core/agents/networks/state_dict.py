@@ -107,7 +107,7 @@ def _refusal(reason: str) -> ButforError:
 
 
 def _parts(saved: Any, name: str = "", depth: int = 4) -> Iterator[tuple[str, Any]]:
-    """A checkpoint and all that is in it, by dotted names, except what is only for training."""
+    """Flatten a checkpoint into entries with dotted names, leaving out what only training needs."""
     yield name, saved
     if depth and isinstance(saved, Mapping | list | tuple) and len(saved) < 100 * depth:
         is_numbers = not isinstance(saved, Mapping) and saved and isinstance(saved[0], int | float)
@@ -117,7 +117,7 @@ def _parts(saved: Any, name: str = "", depth: int = 4) -> Iterator[tuple[str, An
 
 
 def _policy_in(saved: Any) -> dict[str, Array]:
-    """The file may hold several networks, such as critics, and copies such as targets."""
+    """Pick the weights that act. The file may also hold critics and target networks."""
     found = {}
     for name, part in _parts(saved):
         entries = part.items() if isinstance(part, Mapping) else ()
@@ -203,7 +203,7 @@ def _layers(weights: dict[str, Array]) -> tuple[list[str], list[str]]:
 
 
 def _activations(given: str, has_hidden_layers: bool, known_ending: str) -> tuple[str, str]:
-    """What comes between the layers, and what comes after the last."""
+    """The activation between the layers, and the one after the last."""
     between, _, ending = re.sub(r"[\s_-]", "", given.lower()).partition(",")
     if has_hidden_layers and not between:
         raise Undecided(
