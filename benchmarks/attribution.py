@@ -1,9 +1,10 @@
 """Time to equal error against shap, captum, shapiq and the published MeanRESP sampler.
 
-    python benchmarks/attribution.py [--background uniform|visited] [--network reference|other]
+    python benchmarks/attribution.py [uniform] [visited] [other] [--search]
 
 Cost is squared Euclidean error × CPU seconds, so a ratio of costs is the ratio of the times needed
-to reach one error. Everything runs on one thread, and sees the policy as the same black box.
+to reach one error. Everything runs on one thread, and sees the policy as the same black box. The
+"rebuilt" ratios give butfor its own copy of the network instead, as it has for an agent's file.
 """
 
 import argparse
@@ -15,7 +16,6 @@ from functools import partial
 
 import numpy as np
 import shap
-import shapiq
 import torch
 from attribution_workload import Workload, report
 from captum.attr import ShapleyValueSampling
@@ -25,12 +25,18 @@ from butfor.core.arrays import Array
 from butfor.core.attribution import published_sampler
 
 SAMPLES = 2000
+WORKLOADS = {
+    "uniform": ("uniform", "reference"),
+    "visited": ("visited", "reference"),
+    "other": ("uniform", "other"),
+}
+POLICIES = "black box", "rebuilt"
 Estimator = Callable[[Workload, int, int], Array]
 """From a workload, the number of a state and a seed, to a score for each feature."""
 
 
-def ours(method: str, work: Workload, state: int, seed: int) -> Array:
-    return work.explain(state, methods=[method], samples=SAMPLES, seed=seed).scores[method]
+def ours(method: str, rebuilt: bool, work: Workload, state: int, seed: int) -> Array:
+    return work.explain(state, rebuilt, methods=[method], samples=SAMPLES, seed=seed).scores[method]
 
 
 def published(work: Workload, state: int, seed: int) -> Array:
@@ -72,6 +78,8 @@ def captum_sampling(rows: int, orders: int, work: Workload, state: int, seed: in
 
 def shapiq_kernel(rows: int, coalitions: int, work: Workload, state: int, seed: int) -> Array:
     """With fresh rows for each coalition, which beats shapiq's own imputer."""
+    import shapiq
+
     keep, x = work.keep(state), work.inputs(state)
 
     def game(present: Array) -> Array:
@@ -111,6 +119,13 @@ ROUGH = named(
         shapiq_kernel: [(10, 1000)],
     }
 )
+BEST_ACCURATE = named({captum_sampling: [(10, 400)]})
+BEST_ROUGH = {name: one for name, one in ROUGH.items() if name.startswith("shap_permutation")}
+"""The winners of `--search`, which takes some minutes more."""
+
+
+def both_of_ours(method: str) -> dict[str, Estimator]:
+    return {name: partial(ours, method, name == "rebuilt") for name in POLICIES}
 
 
 def costs(
@@ -133,44 +148,53 @@ def costs(
     return found
 
 
-def against_peers(work: Workload, runs: int) -> bool:
+def best_of(work: Workload, peers: dict[str, Estimator], seeds: range) -> dict[str, Estimator]:
+    """The two cheapest. Measure them again, as the least of many noisy costs is too low."""
+    if len(peers) <= 2:
+        return peers
+    tried = costs(work, "shapley", peers, seeds)
+    return {name: peers[name] for name in sorted(tried, key=tried.__getitem__)[:2]}
+
+
+def against_peers(work: Workload, runs: int, search: bool) -> bool:
     """In two ways, as a peer's cost is lowest where its answer is far rougher than ours.
 
     Only averaging many such rough calls would keep that cost down to an equal error.
     """
-    for estimator in [*ROUGH.values(), partial(shap_sampling, 1000), partial(ours, "shapley")]:
+    accurate, rough = (ACCURATE, ROUGH) if search else (BEST_ACCURATE, BEST_ROUGH)
+    brief = [partial(captum_sampling, 1, 1), *[partial(shap_sampling, 1000)] * search]
+    for estimator in [*rough.values(), *brief, *both_of_ours("shapley").values()]:
         estimator(work, 0, 0)  # imports and compilation are not counted
     print("Shapley: trying the peers' settings")
-    accurate = costs(work, "shapley", ACCURATE, range(1000, 1010, 2))
-    rough = costs(work, "shapley", ROUGH, range(1000, 1020))
-    # Fresh seeds for the finalists, as the least of many noisy costs is too low.
-    print("Shapley: the best two of each kind again, and ours")
-    kinds = [sorted(tried, key=tried.__getitem__)[:2] for tried in (accurate, rough)]
-    finalists = {name: (ACCURATE | ROUGH)[name] for kind in kinds for name in kind}
-    finalists["butfor"] = partial(ours, "shapley")
-    final = costs(work, "shapley", finalists, range(runs * len(work.states)))
-    ratios = [min(final[name] for name in kind) / final["butfor"] for kind in kinds]
-    met = [
-        report("Shapley, against the best peer run to a like error", ratios[0], "×", 10, goal=20),
-        report("Shapley, against the best peer at any error", min(ratios), "×", 10, goal=20),
-    ]
+    accurate = best_of(work, accurate, range(1000, 1010, 2))
+    rough = best_of(work, rough, range(1000, 1020))
+    print("Shapley: the best of each kind, and ours")
+    rivals = accurate | rough | both_of_ours("shapley")
+    cost, met = costs(work, "shapley", rivals, range(runs * len(work.states))), []
+    for policy in POLICIES:
+        for error, peers in (("run to a like error", accurate), ("at any error", accurate | rough)):
+            ratio = min(cost[name] for name in peers) / cost[policy]
+            title = f"Shapley, {policy}, against the best peer {error}"
+            met.append(report(title, ratio, "×", least=10, goal=20))
     return all(met)
 
 
 def against_published(work: Workload, runs: int) -> bool:
     print("MeanRESP-OC")
-    rivals = {"published": published, "butfor": partial(ours, "resp-oc")}
-    found = costs(work, "resp-oc", rivals, range(2 * runs * len(work.states)))
-    ratio = found["published"] / found["butfor"]
-    return report("MeanRESP-OC, against the published sampler", ratio, "×", least=25, goal=50)
+    rivals = {"published": published} | both_of_ours("resp-oc")
+    cost, met = costs(work, "resp-oc", rivals, range(2 * runs * len(work.states))), []
+    for policy in POLICIES:
+        title = f"MeanRESP-OC, {policy}, against the published sampler"
+        met.append(report(title, cost["published"] / cost[policy], "×", least=25, goal=50))
+    return all(met)
 
 
-def overheads(work: Workload, runs: int) -> bool:
+def overheads(work: Workload) -> bool:
     total, inside = np.zeros(2), np.zeros(2)
-    for seed in range(runs * len(work.states)):
+    for seed in range(len(work.states)):
         for which, methods in enumerate([["shapley"], None]):
             started, before = time.process_time(), work.policy.seconds
-            work.explain(seed % len(work.states), methods=methods, samples=SAMPLES, seed=seed)
+            work.explain(seed, methods=methods, samples=SAMPLES, seed=seed)
             total[which] += time.process_time() - started
             inside[which] += work.policy.seconds - before
     share = 100 * inside / total
@@ -187,16 +211,20 @@ def overheads(work: Workload, runs: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--background", choices=["uniform", "visited"], default="uniform")
-    parser.add_argument("--network", choices=["reference", "other"], default="reference")
-    parser.add_argument("--runs", type=int, default=3, help="for each of the ten states")
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    parser.add_argument("--search", action="store_true", help="try every peer at every setting")
+    parser.add_argument("--runs", type=int, default=2, help="for each of the ten states")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
-    work = Workload(arguments.background, arguments.network)
+    met = []
     with threadpool_limits(1):
-        met = [part(work, arguments.runs) for part in (against_peers, against_published, overheads)]
+        for name in arguments.workloads or WORKLOADS:
+            print(f"== {name}")
+            work, runs = Workload(*WORKLOADS[name]), arguments.runs
+            met += [against_peers(work, runs, arguments.search), against_published(work, runs)]
+            met.append(overheads(work))
     return int(not all(met))
 
 

@@ -8,11 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from butfor.core.agents.networks import mlp
 from butfor.core.arrays import Array
 from butfor.core.attribution import METHODS, Feature, Result, explain
 
 REFERENCE = Path(__file__).parents[1] / "tests" / "attribution" / "data" / "highway.npz"
+LONG_RUNS = Path(__file__).with_name("attribution_long_runs.npz")
+"""The scores that stand for the truth where there is no reference. Delete it to make them anew."""
 TRUTH_SAMPLES = 2**16
+MEASURED = "resp-oc", "shapley"
 
 
 class Network:
@@ -33,6 +37,12 @@ class Network:
             values += bias
         self.seconds += time.process_time() - started
         return values
+
+    def rebuilt(self) -> mlp.Network:
+        """The same network, as butfor runs one that it has read from an agent's file."""
+        activations = [mlp.tanh if self._tanh else mlp.relu] * (len(self._layers) - 1) + [None]
+        pairs = zip(self._layers, activations, strict=True)
+        return mlp.Network([mlp.Layer(w.T, b, activation) for (w, b), activation in pairs])
 
 
 def random_network(widths: Sequence[int], centre: Array, spread: Array) -> Network:
@@ -56,7 +66,7 @@ class Workload:
             "fixed": [column for column in range(25) if column not in domains],
             "background": visited if background == "visited" else None,
         }
-        self._truths: dict[int, Mapping[str, Array]] = {}
+        self._name = f"{background} {network}"
         if network == "reference":
             self.policy = Network([(data[f"w{i}"].T, data[f"b{i}"]) for i in range(3)])
             self.states = data["states"]
@@ -65,21 +75,25 @@ class Workload:
             spread[self._columns] = data["domains"].std(axis=1)
             self.policy = random_network([25, 128, 128, 128, 5], visited.mean(axis=0), spread)
             self.states = visited[50::100]
-        if (background, network) == ("uniform", "reference"):
-            self._truths = {s: {m: data[m][s] for m in METHODS} for s in range(len(self.states))}
+        self.rebuilt = self.policy.rebuilt()
 
-    def explain(self, state: int, **keywords: Any) -> Result:
+    def explain(self, state: int, rebuilt: bool = False, **keywords: Any) -> Result:
         """Without but-for examples, which no peer gives."""
         keywords = self.setting | {"counterfactuals": False} | keywords
-        return explain(self.policy, self.states[state], self.features, **keywords)
+        policy = self.rebuilt if rebuilt else self.policy
+        return explain(policy, self.states[state], self.features, **keywords)
 
     def truth(self, state: int) -> Mapping[str, Array]:
         """The reference values where there are any, and otherwise a long run."""
-        if state not in self._truths:
-            methods = ["resp-oc", "shapley"]
-            long_run = self.explain(state, methods=methods, samples=TRUTH_SAMPLES, seed=10**6)
-            self._truths[state] = long_run.scores
-        return self._truths[state]
+        if self._name == "uniform reference":
+            return {method: self._data[method][state] for method in METHODS}
+        stored = dict(np.load(LONG_RUNS)) if LONG_RUNS.exists() else {}
+        if self._name not in stored:
+            long_run = {"methods": MEASURED, "samples": TRUTH_SAMPLES, "seed": 10**6}
+            runs = [self.explain(one, **long_run).scores for one in range(len(self.states))]
+            stored[self._name] = np.array([[run[m] for m in MEASURED] for run in runs])
+            np.savez(LONG_RUNS, **stored)
+        return dict(zip(MEASURED, stored[self._name][state], strict=True))
 
     def inputs(self, state: int) -> Array:
         return self.states[state][self._columns]
