@@ -119,7 +119,7 @@ ROUGH = named(
         shapiq_kernel: [(10, 1000)],
     }
 )
-BEST_ACCURATE = named({captum_sampling: [(10, 400)]})
+BEST_ACCURATE = named({captum_sampling: [(10, 400), (20, 200)]})
 BEST_ROUGH = {name: one for name, one in ROUGH.items() if name.startswith("shap_permutation")}
 """The winners of `--search`, which takes some minutes more."""
 
