@@ -23,8 +23,10 @@ from butfor.core.user_code.luck import borrowing_generators
 
 __all__ = ["CheckCallback"]
 
-_FIRST_SECONDS, _FIRST_EFFORT = 0.7, 0.05
+_FIRST_SECONDS, _FIRST_EFFORT = 1.3, 0.1
 """The first check waits until it can have this long, and begins with this effort."""
+_LEAST_SECONDS, _OVERRUN = 0.5, 1.12
+"""A check is stopped once all of them have taken `_OVERRUN` times their share."""
 _NOT_ON_SCREEN = "stdout", "log"
 """Those logs cut long names short, and raise an error if two are then the same."""
 
@@ -41,7 +43,7 @@ class CheckCallback(BaseCallback):
         self,
         env: Any = None,
         *,
-        share: float = 0.07,
+        share: float = 0.08,
         every: int | None = None,
         effort: float = 1.0,
         fails_when: str = "",
@@ -60,7 +62,8 @@ class CheckCallback(BaseCallback):
         self._env, self._rules = env, {"fails_when": fails_when, "description": description}
         self._share, self._every, self._most_effort = share, every, checked_effort(effort)
         self._said: set[object] = set()
-        self._kinds: set[str] = set()
+        self._found_with: dict[str, float] = {}
+        """The effort that each kind of finding was last found with."""
         self._wanted_seconds, self._effort = _FIRST_SECONDS, min(_FIRST_EFFORT, effort)
         self._trained_seconds = self._resumed = 0.0
         self._checked_at = 0
@@ -82,11 +85,11 @@ class CheckCallback(BaseCallback):
         if self._every:
             if self.num_timesteps > self._checked_at:
                 self._check(self._most_effort, math.inf)
-        elif first or earned >= _FIRST_SECONDS:  # Even the shortest training gets one.
-            seconds = max(earned, _FIRST_SECONDS)
+        elif first or earned >= _LEAST_SECONDS:  # Even the shortest training gets one.
+            seconds = max(earned, _LEAST_SECONDS)
             self._check(self._effort * seconds / self._wanted_seconds, seconds)
         self._trained_seconds += time.monotonic() - self._resumed
-        if "butfor/findings" in self.logger.name_to_value:  # Training will write no more.
+        if "butfor/effort" in self.logger.name_to_value:  # Training will write no more.
             self.logger.dump(self.num_timesteps)
 
     def _earned(self) -> float:
@@ -107,10 +110,11 @@ class CheckCallback(BaseCallback):
 
     def _check(self, effort: float, seconds: float) -> None:
         began, effort = time.monotonic(), min(max(effort, LEAST_EFFORT), self._most_effort)
+        deadline = began + _OVERRUN * (self.seconds + seconds) - self.seconds
         try:
             with _leaving_luck_alone():
-                if found := self._diagnosed(effort, began + seconds):
-                    self._write(found)
+                if found := self._diagnosed(effort, deadline):
+                    self._write(found, effort)
         except Exception as error:  # No fault in a check may cost the user their training.
             found = None
             self._say(words := in_plain_words(error), f"The check could not be run. {words}")
@@ -134,17 +138,20 @@ class CheckCallback(BaseCallback):
                     break
         return found
 
-    def _write(self, found: Diagnosis) -> None:
+    def _write(self, found: Diagnosis, effort: float) -> None:
         self.diagnosis, record = found, self.logger.record
         for name, amount in found.reward_terms.items():
             plain = re.sub(r'[,"\n]', " ", name).replace("/", "÷")  # as CSV and TensorBoard need
             record(f"butfor/reward_terms/{plain}", amount, _NOT_ON_SCREEN)
-        kinds = {finding.kind for finding in found.findings}
-        self._kinds |= kinds
-        record("butfor/findings", len(found.findings))
-        for kind in sorted(kinds if found.doing else self._kinds):
-            record(f"butfor/finding/{kind}", int(kind in kinds), _NOT_ON_SCREEN)
+        record("butfor/effort", effort, _NOT_ON_SCREEN)
+        gone = [kind for kind, needed in self._found_with.items() if effort >= needed]
+        if found.findings or not (found.doing or len(gone) < len(self._found_with)):
+            record("butfor/findings", len(found.findings))  # A lighter look clears nothing.
+        for kind in () if found.doing else gone:
+            record(f"butfor/finding/{kind}", 0, _NOT_ON_SCREEN)
         for finding in found.findings:
+            self._found_with[finding.kind] = effort
+            record(f"butfor/finding/{finding.kind}", 1, _NOT_ON_SCREEN)
             record(f"butfor/text/{finding.kind}", finding.text, _NOT_ON_SCREEN)
             self._say(finding.kind, finding.text)
 

@@ -72,7 +72,7 @@ def test_the_checks_keep_to_their_share_and_grow(monkeypatch, fixed):
         now[0] += 1
         callback.on_step()
         assert callback.seconds < 0.1 * second
-    assert efforts[0] < 0.1
+    assert efforts[0] <= 0.1
     assert efforts[-2:] == [1, 1]
 
 

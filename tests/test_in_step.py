@@ -25,6 +25,11 @@ from butfor.core.rollout.setup import prepare
 SEEDS = range(3, 40)
 
 
+@pytest.fixture(autouse=True)
+def lanes_at_once(monkeypatch):
+    monkeypatch.setattr("butfor.core.rollout.in_step._STEPS_A_LANE", 1)
+
+
 def ready(agent, env, options=None, **manner):
     request = request_for(AgentSpec(agent, **manner), spec_for(env, options))
     simulator = request.spec.start()
@@ -65,7 +70,7 @@ def test_a_near_tie_is_asked_about_alone():
 
     setup, simulator = ready(Agent("rounding", "values", scores, "x"), "CartPole-v1")
     assert_same_as_alone(setup, simulator)
-    assert MOST_LANES in sizes
+    assert max(sizes) > 8
 
 
 def test_an_error_in_a_batch_belongs_to_its_own_seeds():

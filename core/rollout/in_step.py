@@ -4,9 +4,10 @@ The actions are those that it takes one episode at a time. Wherever a batch coul
 that, each episode asks for itself.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -21,7 +22,17 @@ Item = TypeVar("Item")
 MOST_LANES = 32
 """No more than `mlp.ROW_BY_ROW`, up to which a network's sums do not depend on the batch."""
 _MOST_STEPS_HELD = 100_000
-_spares: WeakKeyDictionary[World, list[Simulator]] = WeakKeyDictionary()
+_STEPS_A_LANE = 50
+"""Making a lane takes time, so the `n`th waits until `n`² times this many steps are played."""
+
+
+@dataclass
+class _Spares:
+    simulators: list[Simulator] = field(default_factory=list)
+    steps: int = 0
+
+
+_spares: WeakKeyDictionary[World, _Spares] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -64,15 +75,16 @@ def side_by_side(
     seeds: Iterable[int],
 ) -> Iterator[Item]:
     """What the scripts find, in the order of `seeds`. `begin` starts the script of one seed."""
-    lanes, spares = lanes_for(setup, simulator.world), _spares.setdefault(simulator.world, [])
-    free, waiting = [*spares, simulator], iter(seeds)
+    most, spares = lanes_for(setup, simulator.world), _spares.setdefault(simulator.world, _Spares())
+    free, waiting = [*spares.simulators, simulator], iter(seeds)
     running: list[tuple[Iterator[Item | Rollout], Simulator, list[Item]]] = []
     in_order: deque[list[Item]] = deque()
     while True:
+        lanes = min(most, 1 + math.isqrt(spares.steps // _STEPS_A_LANE))
         while len(running) < lanes and (seed := next(waiting, None)) is not None:
             if not free:
-                spares.append(setup.request.spec.start())
-            lane = free.pop() if free else spares[-1]
+                spares.simulators.append(setup.request.spec.start())
+            lane = free.pop() if free else spares.simulators[-1]
             in_order.append([])
             running.append((begin(lane, seed), lane, in_order[-1]))
         if not running:
@@ -88,10 +100,10 @@ def side_by_side(
                 found.append(item)
             else:
                 free.append(lane)
-        running = going_on
+        running, spares.steps = going_on, spares.steps + len(asking)
         while in_order and not (running and in_order[0] is running[0][2]):
             yield from in_order.popleft()
-        if len(asking) > 1:
+        if len(asking) > 2:
             actions = best_actions(asking[0].agent, [rollout.seen() for rollout in asking])
             for rollout, action in zip(asking, actions, strict=True):
                 rollout.told = action

@@ -44,8 +44,10 @@ _HASTE_WITHOUT_TORCH = 3
 
 playing: dict[threading.Thread, str] = {}
 """What each thread is playing, such as "seed 3"."""
-_prepared = threading.local()
-"""The run that a worker served last, with its set-up. A cluster's worker may have many threads."""
+_prepared: dict[str, tuple[Setup, Simulator]] = {}
+"""The run that this worker served last, with its set-up."""
+_one_task = threading.Lock()
+"""A cluster's worker may have many threads, and neither imports nor users' code allow for that."""
 
 
 @dataclass(frozen=True)
@@ -226,15 +228,18 @@ def _in_worker(
     job: EpisodeJob[Item],
     seeds: Sequence[int],
 ) -> list[Item | _Raised]:
-    if getattr(_prepared, "run", None) != run:
-        # A worker may be left from a run in another folder. One on a cluster may lack this one.
-        with suppress(OSError):
-            os.chdir(folder)
-        with threadpool_limits(1):
-            simulator = request.spec.start()
-            setup = prepare(request, simulator, visited=visited)
-        if setup.agent.fingerprint != fingerprint:  # Training may still be writing its file.
-            raise _Unsendable(f"{setup.agent.name} has changed since it was loaded. Use one job.")
-        _prepared.run, _prepared.parts = run, (setup, simulator)
-    setup, simulator = _prepared.parts
-    return list(_here(job, setup, simulator, seeds))
+    with _one_task:
+        if run not in _prepared:
+            # A worker may be left from a run in another folder. One on a cluster may lack this one.
+            with suppress(OSError):
+                os.chdir(folder)
+            with threadpool_limits(1):
+                simulator = request.spec.start()
+                setup = prepare(request, simulator, visited=visited)
+            if setup.agent.fingerprint != fingerprint:  # Training may still be writing its file.
+                raise _Unsendable(
+                    f"{setup.agent.name} has changed since it was loaded. Use one job."
+                )
+            _prepared.clear()
+            _prepared[run] = setup, simulator
+        return list(_here(job, *_prepared[run], seeds))

@@ -66,6 +66,7 @@ def _in_play(agent: "Agent", simulator: Simulator, wanted: AgentSpec) -> "Agent"
 def _loaded(simulator: Simulator, request: Request) -> "Agent":
     from butfor.core.agents.built_in import built_in_agents
     from butfor.core.agents.expected import Expected
+    from butfor.core.agents.fitting import check_world
     from butfor.core.agents.loading import AGENT_SUFFIXES, open_agent
     from butfor.core.agents.tables.lookup import matched_by_name
 
@@ -97,6 +98,7 @@ def _loaded(simulator: Simulator, request: Request) -> "Agent":
             raise ButforError("Both the agent and the environment normalise. Use normalize=False.")
         agent = replace(agent, normalized=True)
         agent = agent.with_notes("Observations are normalised in the environment.")
+    check_world(agent, simulator, request.agent)
     if agent.action_labels:
         actions = simulator.observer.domain(survey.survey(Rollout(simulator, agent), 1)).actions
         agent = matched_by_name(agent, [action.name for action in actions])

@@ -76,10 +76,10 @@ class Stage:
 
     def set_for(self, variant: Variant) -> Setup:
         request, old = resolved(variant.request), self.setup
-        if not _is_same(request.spec, old.request.spec):
+        if not is_same(request.spec, old.request.spec):
             simulator = request.spec.start()
             self.setup, self.simulator = prepare(request, simulator, survey_steps=1), simulator
-        elif not _is_same(request.agent, old.request.agent):
+        elif not is_same(request.agent, old.request.agent):
             request = replace(request, spec=old.request.spec)  # which knows how to replay it
             agent = load_for(self.simulator, request)
             warnings = *self.simulator.warnings, *agent.warnings
@@ -91,7 +91,7 @@ class Stage:
         return self.setup
 
 
-def _is_same(one: object, other: object) -> bool:
+def is_same(one: object, other: object) -> bool:
     """A live agent or an array may not say, and then it is made again."""
     try:
         return bool(one == other)
@@ -260,7 +260,7 @@ def _parting(
     seed, step = ours.seed, first_difference(ours.actions, theirs.actions)
     forced = as_actions(ours.actions) if variant.alters_senses else ()
     link = Link(f"Open seed {seed} of {variant.label}", seed, step, forced, number)
-    if step is None or not _is_same(variant.request.spec, against.request.spec):
+    if step is None or not is_same(variant.request.spec, against.request.spec):
         return link
     return replace(link, beside=Link(against.label, seed, step, as_actions(theirs.actions)))
 

@@ -62,7 +62,7 @@ def attributes_of(base: Any) -> dict[str, float]:
         for step in dis.get_instructions(method)
         if step.opname == "STORE_ATTR" and method.__name__ != "__init__"
     }
-    found = {path: float(value) for path, value in _parts(base) if _is_number(value)}
+    found = {path: value for path, value in _parts(base) if _is_number(value)}
     return {path: found[path] for path in sorted(found) if not state & set(path.split("."))}
 
 
