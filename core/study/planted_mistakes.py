@@ -1,5 +1,7 @@
 """Does blame find the mistake? Plant one in a good agent, and see which step is named."""
 
+from butfor.core.analysis.blame.episode import Alternative, alternatives_in
+from typing import NamedTuple
 import importlib.util
 from collections import deque
 from dataclasses import replace
@@ -21,7 +23,9 @@ from butfor.core.study.jobs import Job, Part, Parts, Settings, stacked
 from butfor.core.study.sections import Row, Section, Table, share
 
 FILES = (TABLE,) = ("planted-mistakes.csv",)
-GUESSES = "blame", "the last step", "the highest stakes"
+GUESSES = "the last chance", "the last step", "the highest stakes"
+BEGAN, NEAR = "where the trouble began", 5
+"""That guess counts within this many steps of the mistake, in environments with short steps."""
 ANY, SHORTEST = "any that fails", "the shortest that fails"
 _SHORT_STEPS = "CartPole", "LunarLander"
 _TRIES_AN_EPISODE, _MOST_EPISODES = 20, 100
@@ -51,20 +55,32 @@ _SUBJECTS = {
 
 
 @cache
-def _good_agent(name: str) -> tuple[Setup, Simulator]:
+def good_agent(name: str) -> tuple[Setup, Simulator]:
     spec, scores = _SUBJECTS[name]
     simulator, agent = spec.start(), scores and Agent(name, "values", scores, name)
     return prepare(Request.of(spec, agent), simulator, survey_steps=1), simulator
 
 
-def mistaken(agent: Agent, states: Array, wrong: int) -> Agent:
-    """The agent, but in exactly these states its best action and the `wrong` one swap scores."""
+class Mistake(NamedTuple):
+    seed: int
+    steps: range
+    agent: Agent
+
+
+def mistaken(agent: Agent, states: Array, wrong: Alternative) -> Agent:
+    """The agent, but in exactly these states it takes the `wrong` action.
+
+    A discrete action swaps scores with the best one.
+    """
 
     def scores(rows: Array) -> Array:
-        values = agent.scores(rows).astype(float)
+        values, place = agent.scores(rows).astype(float), int(wrong.value)
         for row in np.flatnonzero((rows[:, None] == states).all(axis=2).any(axis=1)):
-            best, top = values[row].argmax(), values[row].max()
-            values[row, best], values[row, wrong] = values[row, wrong] - 1e-9, top + 1e-9
+            if wrong.dimension is None:
+                best, top = values[row].argmax(), values[row].max()
+                values[row, best], values[row, place] = values[row, place] - 1e-9, top + 1e-9
+            else:
+                values[row, wrong.dimension] = wrong.value
         return values
 
     return replace(agent, function=scores)
@@ -74,13 +90,13 @@ def _fails(rollout: Rollout) -> bool:
     return any(rollout.world.failure() for _ in rollout.run())
 
 
-def _plant(good: Rollout, start: Checkpoint, wrong: int, hold: int) -> Agent | None:
+def _plant(good: Rollout, start: Checkpoint, wrong: Alternative, hold: int) -> Agent | None:
     """An agent that takes `wrong` for `hold` steps from `start`, if that makes it fail."""
     deque(good.restore(start), 0)
     states = list[Array]()
     while len(states) < hold and not (good.world.ended or good.world.failure()):
         states.append(good.world.observation)
-        good.advance(wrong)
+        good.advance(wrong.replacing(good.choose().action))
     agent = mistaken(good.agent, np.array(states), wrong)
     return agent if good.world.failure() or _fails_on(good, agent) else None
 
@@ -91,11 +107,12 @@ def _fails_on(good: Rollout, agent: Agent) -> bool:
     return _fails(rollout)
 
 
-def _draw_mistake(study: Settings, name: str, holds: str, case: int) -> tuple[int, range, Agent]:
+def draw_mistake(
+    setup: Setup, simulator: Simulator, holds: str, random: np.random.Generator
+) -> Mistake:
     """A seed on which the good agent succeeds, and a mistake with which it fails."""
-    (setup, simulator), random = _good_agent(name), study.random("mistake", name, case)
-    good = setup.rollout(simulator)
-    longest = round(1 / setup.domain.step_seconds) if name in _SHORT_STEPS else 1
+    good, alternatives = setup.rollout(simulator), alternatives_in(setup.domain)
+    longest = round(1 / setup.domain.step_seconds) if holds in (ANY, SHORTEST) else 1
     for _ in range(_MOST_EPISODES):
         good.start(seed := int(random.integers(10**6)))
         starts = [good.checkpoint()]
@@ -105,9 +122,10 @@ def _draw_mistake(study: Settings, name: str, holds: str, case: int) -> tuple[in
             continue
         actions = good.actions
         for step in random.integers(len(actions), size=_TRIES_AN_EPISODE).tolist():
-            wrong = int(random.integers(len(setup.domain.actions)))
+            wrong = alternatives[random.integers(len(alternatives))]
             hold = int(random.integers(longest)) + 1
-            agent = wrong != actions[step] and _plant(good, starts[step], wrong, hold)
+            differs = wrong.replacing(actions[step]) != actions[step]
+            agent = differs and _plant(good, starts[step], wrong, hold)
             if not agent:
                 continue
             safe = 0
@@ -115,26 +133,38 @@ def _draw_mistake(study: Settings, name: str, holds: str, case: int) -> tuple[in
                 middle = (safe + hold) // 2
                 shorter = _plant(good, starts[step], wrong, middle)
                 agent, safe, hold = (shorter, safe, middle) if shorter else (agent, middle, hold)
-            return seed, range(step, step + hold), agent
-    raise ButforError(f"No mistake could be planted in {name}. Check its version.")
+            return Mistake(seed, range(step, step + hold), agent)
+    raise ButforError(f"No mistake could be planted in {setup.domain.title}. Check its version.")
+
+
+def guesses_at(setup: Setup, simulator: Simulator, mistake: Mistake, last_chance: bool = True) -> Part:
+    """Return "hits", whether each of `GUESSES` is a step of the mistake, and its "length".
+
+    "gap" is how far from it the trouble is said to begin. Where blame names no such step, its last
+    chance stands for it. Without `last_chance` that slow search is left out, and counts as a miss.
+    """
+    investigation = Investigation(replace(setup, agent=mistake.agent), simulator, mistake.seed)
+    deque(investigation.find_last_chance() if last_chance else (), 0)
+    deque(investigation.find_onset(), 0)
+    found = investigation.found
+    assert found is not None
+    assert found.failure_step is not None
+    seen = np.array(investigation.episode.observations.briefs[: found.failure_step + 1])
+    stakes = int(np.ptp(mistake.agent.scores(seen), axis=1).argmax())
+    chance = found.last_chance and found.last_chance.step
+    began = chance if found.onset is None or found.onset.step is None else found.onset.step
+    # A hold that is still going at the failure ends there.
+    planted = range(mistake.steps.start, min(mistake.steps.stop, found.failure_step + 1))
+    return {
+        "hits": np.array([step in planted for step in (chance, found.failure_step, stakes)]),
+        "gap": np.array(np.inf if began is None else min(abs(began - step) for step in planted)),
+        "length": np.array(len(planted)),
+    }
 
 
 def name_mistake(study: Settings, name: str, holds: str, case: int) -> Part:
-    """Return "hits", whether each guess is a step of the mistake, and the mistake's "length"."""
-    setup, simulator = _good_agent(name)
-    seed, planted, agent = _draw_mistake(study, name, holds, case)
-    investigation = Investigation(replace(setup, agent=agent), simulator, seed)
-    found = deque(filter(None, investigation.find_last_chance()), 1)[0]
-    assert found.failure_step is not None
-    seen = np.array(investigation.episode.observations.briefs[: found.failure_step + 1])
-    stakes = int(np.ptp(agent.scores(seen), axis=1).argmax())
-    guesses = found.last_chance and found.last_chance.step, found.failure_step, stakes
-    # A hold that is still going at the failure ends there.
-    planted = range(planted.start, min(planted.stop, found.failure_step + 1))
-    return {
-        "hits": np.array([step in planted for step in guesses]),
-        "length": np.array(len(planted)),
-    }
+    subject = good_agent(name)
+    return guesses_at(*subject, draw_mistake(*subject, holds, study.random("mistake", name, case)))
 
 
 def _jobs(study: Settings) -> dict[tuple[str, str], list[Job]]:
@@ -154,6 +184,7 @@ def section(study: Settings, parts: Parts) -> Section:
     rows: list[Row] = []
     for (name, holds), cases in _jobs(study).items():
         rates = dict(zip(GUESSES, map(share, stacked(parts, cases, "hits").T), strict=True))
+        rates[BEGAN] = share(stacked(parts, cases, "gap") <= NEAR * (name in _SHORT_STEPS))
         length = float(np.median(stacked(parts, cases, "length")))
         rows.append({"environment": name, "hold": holds, "median steps": length, **rates})
     lacking = (
@@ -164,6 +195,6 @@ def section(study: Settings, parts: Parts) -> Section:
         f"In each of {study.mistakes} episodes, a good agent is made to take a wrong action in one "
         "state, drawn at random among those with which it fails. In CartPole and LunarLander one "
         "step is too short to matter, so the action is held for up to a second, and naming any "
-        f"of those steps counts.{lacking}",
+        f"of those steps counts. There, {BEGAN} counts within {NEAR} steps of them.{lacking}",
         [Table(TABLE, "How often each guess names the planted mistake.", rows)],
     )

@@ -1,8 +1,10 @@
 """The episode under investigation, and the playing of its alternatives."""
 
+from butfor.core.rewards.terms import Amounts
+from butfor.core.environments.world import Splitting
 import zlib
 from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -121,11 +123,14 @@ class Episode:
 
     rollout: Rollout
     seed: int
+    splitting: Splitting = ""
     observations: PackedRows = field(default_factory=PackedRows)
     actions: list[Action] = field(default_factory=list)
     unavailable: list[tuple[int, ...]] = field(default_factory=list)
     contexts: list[Context] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
+    terms: list[Amounts] = field(default_factory=list)
+    """Each reward, term by term."""
     states: list[int] = field(default_factory=list)
     """Each step's row in the transition table, and then the last state's. Empty without one."""
     failure: Failure | None = None
@@ -164,6 +169,19 @@ class Episode:
 
     def play(self, recorded: Sequence[Action] | None = None) -> Iterator[None]:
         """Play it from its seed, with the agent's own actions unless others were `recorded`."""
+        with self.splitting_rewards():
+            yield from self._play(recorded)
+
+    @contextmanager
+    def splitting_rewards(self) -> Iterator[None]:
+        """A search needs only each reward's sum, and so does not pay for its terms."""
+        self.rollout.splitting = self.splitting
+        try:
+            yield
+        finally:
+            self.rollout.splitting = ""
+
+    def _play(self, recorded: Sequence[Action] | None) -> Iterator[None]:
         rollout, world = self.rollout.start(self.seed), self.rollout.world
         luck_before, tabular = world.luck_left(), world.table is not None
         while not world.ended and (recorded is None or rollout.index < len(recorded)):
@@ -174,6 +192,7 @@ class Episode:
             self.states += [world.table_state()] if tabular else []
             self.actions.append(rollout.advance(recorded[rollout.index] if recorded else None))
             self.rewards.append(world.reward)
+            self.terms.append(world.terms)
             if self.failure is None and (failure := world.failure()):
                 self.failure, self.failure_step = failure, rollout.index - 1
             yield None

@@ -1,7 +1,10 @@
 """What blame finds, as plain data that a recording can store."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from butfor.core.attribution.statistics import wilson
+from butfor.core.present.charts import Line, Lines
+import numpy as np
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from butfor.core.analysis.loops import Loop
@@ -11,6 +14,7 @@ from butfor.core.present.reports import Report, Section, Text
 from butfor.core.steps import Action
 
 Verdict = Literal["decision", "luck", "not found", "no failure"]
+_FEWEST_FOR_A_POINT = 5
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,85 @@ class LastChance:
     """Whether fresh luck changed nothing from here on, with the rescue or without it."""
     cost: Estimate | None = None
     """How much less the rescue returns than the failure, if that is clearly above 0."""
+    term_changes: Mapping[str, float] = field(default_factory=dict)
+    """How much more each term of the reward pays with the rescue, largest change first."""
+    coarse: bool = False
+    """Whether the search skipped some later steps, one of which may also have a rescue."""
 
     @property
     def fragile(self) -> bool | None:
         return None if self.survived is None else self.survived[0] < 0.75 * self.survived[1]
+
+
+@dataclass(frozen=True)
+class Chance:
+    """How many of the runs from a step, or from around it, did not fail."""
+
+    step: int
+    successes: int
+    runs: int
+
+    @property
+    def rate(self) -> float:
+        return self.successes / max(1, self.runs)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson(self.successes, self.runs)
+
+
+@dataclass(frozen=True)
+class Onset:
+    """The chance of success over an episode, and where it fell and did not recover."""
+
+    chances: tuple[Chance, ...]
+    step: int | None
+    """Where the trouble began. None if the chance never clearly fell."""
+    stretch: tuple[int, int]
+    """The earliest and the latest step that it could be."""
+    before: Chance
+    after: Chance
+    until: int | None = None
+    """The step to which a run had to last, if that is before the episode's end."""
+    fresh_luck: bool = False
+    disturbed: bool = False
+
+    @property
+    def how(self) -> str:
+        """How the runs differ from the episode."""
+        ways = ["fresh luck"] * self.fresh_luck + ["a small disturbance"] * self.disturbed
+        return f"with {' and '.join(ways)}"
+
+    def chart(self, title: str = "Its chance of success") -> Lines:
+        """Neighbouring steps with few runs are pooled, but never across the fall."""
+        pools = list[list[Chance]]()
+        for chance in self.chances:
+            pool = pools[-1] if pools else []
+            across = pool and self.step is not None and pool[-1].step < self.step <= chance.step
+            if across or not 0 < sum(one.runs for one in pool) < _FEWEST_FOR_A_POINT:
+                pools.append([])
+            pools[-1].append(chance)
+        points = list(map(pooled, pools))
+        steps, rates = np.array([(one.step, 100 * one.rate) for one in points]).T
+        margins = np.array([50 * np.ptp(one.interval) for one in points])
+        aim = "success" if self.until is None else f"lasting to step {self.until:,}"
+        measure = f"chance of {aim}, %"
+        return Lines(title, "step", measure, (Line(f"played on {self.how}", steps, rates, margins),))
+
+    def to_dict(self) -> dict[str, Any]:
+        fall = {"before": self.before.rate, "after": self.after.rate, "stretch": self.stretch}
+        return {
+            "step": self.step,
+            **(dict.fromkeys(fall) if self.step is None else fall),
+            "until": self.until,
+            "chances": [asdict(chance) for chance in self.chances],
+        }
+
+
+def pooled(chances: Sequence[Chance]) -> Chance:
+    runs = sum(one.runs for one in chances)
+    middle = sum(one.step * one.runs for one in chances) / max(runs, 1)
+    return Chance(round(middle), sum(one.successes for one in chances), runs)
 
 
 @dataclass(frozen=True)
@@ -106,6 +185,8 @@ class Blame:
     sentences: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     finished: bool = False
+    onset: Onset | None = None
+    """None where it was not sought."""
 
     @property
     def failed(self) -> bool:
@@ -137,7 +218,10 @@ class Blame:
                 "return": chance.total,
                 "fails_later": chance.fails_later,
                 "fragile": chance.fragile,
+                "coarse": chance.coarse,
+                "reward_terms": dict(chance.term_changes),
             },
+            "trouble_began": self.onset and self.onset.to_dict(),
             "loop": self.loop and asdict(self.loop),
             "greatest_regret": worst
             and {"step": worst.step, "action": worst.action, "better": worst.better},
@@ -158,7 +242,7 @@ class Blame:
 
     def report(self) -> Report:
         texts = (Text(text, "plain" if n > 1 else "lead") for n, text in enumerate(self.sentences))
-        sections = [Section("", tuple(texts))]
+        sections = [Section("", (*texts, *([self.onset.chart()] if self.onset else [])))]
         if self.warnings:
             sections.append(warnings_section(self.warnings))
         title = "Why this failure?" if self.failed else "Where did it lose return?"

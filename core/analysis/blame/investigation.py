@@ -1,5 +1,6 @@
 """Blame from start to finish: play the episode, find its last chance, and give a verdict."""
 
+from butfor.core.analysis.blame import onset
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -35,7 +36,8 @@ MATTERS = 0.1
 """A regret matters if it is this share of the gap between succeeding and failing."""
 
 # Budgets in nominal seconds. They are counted in steps, so results never depend on the clock.
-_SEARCH_SECONDS, _REGRET_SECONDS, _POOR_EPISODE_SECONDS = 20, 3, 15
+_SEARCH_SECONDS, _ONSET_SECONDS, _REGRET_SECONDS, _POOR_EPISODE_SECONDS = 20, 10, 3, 15
+_SHORTEST_FOR_AN_ONSET = 4
 _FEWEST_RUNS, _MOST_RUNS, _RESCUE_RUNS = 16, 400, 24
 _MOST_WORK = 1_000_000
 """Steps. In a very long episode, this limits even what is otherwise always done."""
@@ -62,11 +64,12 @@ class Investigation:
         setup.require_replay()
         self._complete = complete
         self.setup, self.world, self._recorded = setup, simulator.world, recorded
-        self.episode = Episode(setup.rollout(simulator), seed)
+        self.episode = Episode(setup.rollout(simulator), seed, setup.request.spec.splitting)
         self.alternatives = alternatives_in(setup.domain)
         self.exact, self.values = exact, dict[int, StepValues]()
         self.found: Blame | None = None
         self._rescues: Rescues | None = None
+        self._onset: onset.OnsetSearch | None = None
         self._gap: float | None = None
         self._rescue_gain: Estimate | None = None
 
@@ -98,6 +101,7 @@ class Investigation:
             yield self._update(last_chance=chance, reason=reason)
         if grid and (thorough or self._affordable(GRID_STEPS * len(self.episode))):
             yield from self.fill_grid(None if thorough else GRID_STEPS)
+        yield from self.find_onset(thorough)
         yield from self._measure_regrets(thorough)
         yield from self.judge()
         yield self._update(finished=True)
@@ -109,7 +113,8 @@ class Investigation:
         """Only play the episode, and note how it went."""
         if self.found is not None:
             return
-        episode = self.episode = Episode(self.episode.rollout, self.episode.seed)
+        old = self.episode
+        episode = self.episode = Episode(old.rollout, old.seed, old.splitting)
         recorded = self._recorded
         yield from episode.play([step.action for step in recorded] if recorded else None)
         if recorded and not (
@@ -142,8 +147,12 @@ class Investigation:
         )
         yield self._update()
 
-    def find_last_chance(self, thorough: bool = False) -> Progress:
-        """Play the episode, and search backwards from its failure for the latest rescue."""
+    def find_last_chance(self, thorough: bool = False, hurry: float | None = None) -> Progress:
+        """Play the episode, and search backwards from its failure for the latest rescue.
+
+        It tries every step at first, and then skips ever more. `hurry` is the number of steps of
+        work after which to begin skipping, if that should be sooner than usual.
+        """
         yield from self.play()
         assert self.found is not None
         episode = self.episode
@@ -151,22 +160,51 @@ class Investigation:
             yield from episode.check_replay()
         if episode.states and not self.values:
             self._evaluate_exactly()
-        if self._rescues is None or self.found.last_chance or self._exactly_unlucky():
+        chance = self.found.last_chance
+        settled = chance and not (thorough and chance.coarse)
+        if self._rescues is None or settled or self._exactly_unlucky():
             return
         if self.found.loop and self.exact and (yield from self._blame_by_table()):
             return
-        budget = episode.work + _SEARCH_SECONDS * self.world.steps_a_second
+        budget = episode.work + (hurry or _SEARCH_SECONDS * self.world.steps_a_second)
         ceiling = episode.work + _MOST_WORK
         for searched, step in enumerate(self._steps_to_search()):
-            enough = episode.work > budget and searched >= GRID_STEPS
             costly = episode.work > ceiling or not self._affordable(episode.cost_to_reach(step))
-            if (enough or costly) and not thorough:
+            if costly and not thorough:
+                break
+            if episode.work > budget and (hurry or searched >= GRID_STEPS) and not thorough:
+                yield from self._search_coarsely(step + 1, ceiling)
                 break
             if rescue := (yield from self._try_step(step)):
                 yield self._rescued_by(rescue)
                 return
-        if self.exact:
+        if self.exact and not self.found.last_chance:
             yield from self._blame_by_table()
+
+    def _search_coarsely(self, hopeless: int, ceiling: float) -> Progress:
+        """Go back from a step with no rescue by doubling strides, and then halve the last one."""
+        rescued, stride = -1, 2
+        while hopeless - rescued > 1 and self.episode.work < ceiling:
+            step = max(0, hopeless - stride) if rescued < 0 else (rescued + hopeless) // 2
+            if rescue := (yield from self._try_step(step)):
+                rescued = step
+                yield self._rescued_by(rescue, coarse=True)
+            else:
+                hopeless, stride = step, 2 * stride
+
+    def find_onset(self, thorough: bool = False) -> Progress:
+        """Find where the trouble began. With a table and no luck, the last chance says that."""
+        yield from self.play()
+        episode, steps = self.episode, self._steps_to_search()
+        certain = episode.states and not (episode.has_luck or episode.agent_draws)
+        if self._rescues is None or certain or len(steps) < _SHORTEST_FOR_AN_ONSET:
+            return
+        self._onset = self._onset or onset.OnsetSearch(self._rescues, self.setup.domain, steps[0])
+        affordable = _ONSET_SECONDS * self.world.steps_a_second / self._onset.cost
+        runs = int(np.clip(affordable, onset.FEWEST_RUNS, onset.MOST_RUNS))
+        if thorough or runs * self._onset.cost <= _MOST_WORK / 4:
+            found = yield from self._onset.run(2 * onset.MOST_RUNS if thorough else runs)
+            yield self._update(onset=found)
 
     def fill_grid(self, steps: int | None = GRID_STEPS) -> Progress:
         """Try every alternative at this many steps, backwards from the failure."""
@@ -236,8 +274,9 @@ class Investigation:
                 break
         return best_of(iter(trials))
 
-    def _rescued_by(self, trial: Trial) -> Blame:
-        chance = LastChance(trial.step, self.episode.actions[trial.step], trial.actions, trial.row)
+    def _rescued_by(self, trial: Trial, coarse: bool = False) -> Blame:
+        action, self._rescue_gain = self.episode.actions[trial.step], None
+        chance = LastChance(trial.step, action, trial.actions, trial.row, coarse=coarse)
         certain = not self.episode.has_luck or bool(self.exact and self._mistakes())
         return self._update(last_chance=chance, verdict="decision" if certain else "not found")
 

@@ -1,5 +1,6 @@
 """Searches for rescues: changed decisions with which the failure does not happen."""
 
+from butfor.core.rewards.terms import Amounts, add_to, mean_amounts
 import math
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
@@ -46,7 +47,7 @@ class Rescues:
         self.holds = holds_for(step_seconds)
         self.trials: dict[tuple[int, int], Trial] = {}
         past = max(_STEPS_PAST, math.ceil(_SECONDS_PAST / step_seconds))
-        self._safe_after = math.inf if episode.failure.shortfall else episode.failure_step + past
+        self.safe_after = math.inf if episode.failure.shortfall else episode.failure_step + past
         self._loops_for_ever = bool(episode.states) and not (
             episode.has_luck or episode.agent_draws
         )
@@ -70,7 +71,7 @@ class Rescues:
         for hold in self.holds:
             if hold <= covered:
                 continue
-            run = yield from self._run(step, self._holding(alternative, hold), self._safe_after)
+            run = yield from self._run(step, self._holding(alternative, hold), self.safe_after)
             outcome = run.failure or run.ending
             trial = Trial(step, row, run.actions[:hold], not run.failure, outcome, run.last_step)
             first = trial if first is None or trial.rescued else first
@@ -96,27 +97,34 @@ class Rescues:
             states.append(self.episode.rollout.world.table_state())
             return int(best[states[-1]])
 
-        whole = yield from self._run(step, guide, self._safe_after)
+        whole = yield from self._run(step, guide, self.safe_after)
         if whole.failure:
             return None
         for length in range(1, len(whole.actions) + 1):
             if length < len(states) and not can_finish[states[length]]:
                 continue
             actions = whole.actions[:length]
-            run = yield from self._run(step, _following(actions), self._safe_after)
+            run = yield from self._run(step, _following(actions), self.safe_after)
             if not run.failure:
                 return Trial(step, int(actions[0]), actions, True, run.ending, run.last_step)  # type: ignore[arg-type]
         return None
 
     def holds_up(self, step: int, actions: tuple[Action, ...]) -> Generator[None, None, bool]:
         """Whether these actions are a rescue."""
-        return not (yield from self._run(step, _following(actions), self._safe_after)).failure
+        return not (yield from self._run(step, _following(actions), self.safe_after)).failure
 
     def played_on(self, chance: LastChance) -> Generator[None, None, LastChance]:
         """Play a rescue to the end, where it may yet fail in another way."""
-        run = yield from self._run(chance.step, _following(chance.instead), math.inf)
+        episode, changes = self.episode, Amounts()
+        with episode.splitting_rewards():
+            run = yield from self._run(chance.step, _following(chance.instead), math.inf)
+        if episode.rollout.world.ended and not episode.rollout.world.cut_short:
+            add_to(changes, episode.rollout.term_totals)
+            for paid in episode.terms[chance.step :]:
+                add_to(changes, paid, -1)
         return replace(
             chance,
+            term_changes={n: gap for n, gap in mean_amounts([changes]).items() if abs(gap) > 1e-9},
             ending=run.failure or run.ending,
             last_step=run.last_step,
             total=run.total,
@@ -132,7 +140,7 @@ class Rescues:
                 if not self.episode.has_luck or self.episode.states:
                     return chance
                 rollout.reshuffle(attempt)
-            run = yield from self._run_on(_following(chance.instead), self._safe_after)
+            run = yield from self.run_on(_following(chance.instead), self.safe_after)
             survived += not run.failure
         return replace(chance, survived=(survived, _JOSTLES))
 
@@ -148,14 +156,15 @@ class Rescues:
 
     def _run(self, step: int, override: Override, safe_after: float) -> Generator[None, None, Run]:
         yield from self.episode.go_to(step)
-        return (yield from self._run_on(override, safe_after))
+        return (yield from self.run_on(override, safe_after))
 
-    def _run_on(self, override: Override, safe_after: float) -> Generator[None, None, Run]:
+    def run_on(self, override: Override, safe_after: float) -> Generator[None, None, Run]:
+        """Play from where the world is, until it fails, ends or is past `safe_after`."""
         episode, rollout = self.episode, self.episode.rollout
         world, start, failure, met = rollout.world, rollout.index, "", set[int]()
         while not (failure or world.ended or rollout.index > safe_after):
             action = override(rollout.index - start)
-            if action is None and self._loops_for_ever and math.isinf(self._safe_after):
+            if action is None and self._loops_for_ever and math.isinf(self.safe_after):
                 # Nothing is random, so a state met twice means a loop until time runs out.
                 if (state := world.table_state()) in met:
                     failure = "Got stuck"

@@ -1,5 +1,7 @@
 """Blame in sentences."""
 
+from butfor.core.attribution.wording import listed
+from butfor.core.rewards.terms import UNSPLIT
 import math
 from collections.abc import Generator, Sequence
 from itertools import groupby
@@ -7,19 +9,20 @@ from itertools import groupby
 import numpy as np
 
 from butfor.core.analysis.blame.episode import Episode
-from butfor.core.analysis.blame.findings import Blame, Estimate, LastChance
+from butfor.core.analysis.blame.findings import Blame, Estimate, LastChance, Onset, pooled
 from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.failures import RULES
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import OFFLINE, Question
 from butfor.core.present.answers import Answer, View
-from butfor.core.present.scores import amount
+from butfor.core.present.scores import amount, percent
 from butfor.core.present.sentences import capital, counted, deed, is_blocked, lowered, numbered
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Scene, Step
 
 _MOST_NAMED = 4
+_LOW, _NO_FALL = 0.35, "Its chance did not clearly fall at any one step"
 
 
 def reason(setup: Setup, episode: Episode, chance: LastChance) -> Generator[None, None, str]:
@@ -36,12 +39,14 @@ def sentences(found: Blame, domain: Domain, episode: Episode) -> tuple[str, ...]
     if not found.failed:
         said = [_no_failure(found, episode), *_greatest_loss(found, domain, episode)]
     elif found.verdict == "luck":
-        said = [_failure(found), _bad_luck(found)]
+        said = [_failure(found), _bad_luck(found), _trouble(found, domain, episode)]
     elif found.last_chance:
         said = [_failure(found), *_last_chance(found, domain, episode), found.reason]
+        said += [_trouble(found, domain, episode), _gains_and_losses(found.last_chance)]
         said += _luck_or_not(found, domain, episode)
     else:
         said = [_failure(found), *_no_rescue(found, domain, episode)]
+        said.append(_trouble(found, domain, episode))
     if found.capped_at:
         counting = f"returns are counted to step {found.capped_at:,}."
         limited = episode.rollout.world.time_limit
@@ -63,10 +68,16 @@ def rescue_name(found: Blame, domain: Domain, row: int, actions: Sequence[Action
 
 def _it_did(domain: Domain, episode: Episode, index: int) -> str:
     """What the agent did at a step, up to the place where a better action can be named."""
+    done, blocked = _deed_at(domain, episode, index)
+    return f"it {done}{'.' if blocked else ', and'}"
+
+
+def _deed_at(domain: Domain, episode: Episode, index: int) -> tuple[str, bool]:
+    """What the agent did or tried, and whether that was blocked."""
     seen, action = episode.observations[index], episode.actions[index]
     state, unavailable = domain.states(seen[None])[0], episode.unavailable[index]
     step = Step(episode.seed, index, seen, state, np.zeros(0), action, Scene(), None, unavailable)
-    return f"it {deed(domain, step, past=True)}{'.' if is_blocked(domain, step) else ', and'}"
+    return deed(domain, step, past=True), is_blocked(domain, step)
 
 
 def _amount(estimate: Estimate) -> str:
@@ -104,8 +115,14 @@ def _last_chance(found: Blame, domain: Domain, episode: Episode) -> list[str]:
         result = f"avoided that ({lowered(chance.ending)} at step {chance.last_step})"
         result = "finished safely" if chance.ending == "Finished safely" else result
     lead = "It went wrong at" if found.loop else "The last chance was"
-    did = _it_did(domain, episode, chance.step)
-    said = [f"{lead} step {chance.step}: {did} {rescue} would have {result}."]
+    if rescue.endswith(","):  # After "and", several actions would read as more that it did.
+        did = f"it {_deed_at(domain, episode, chance.step)[0]}."
+        said = [f"{lead} step {chance.step}: {did} Choosing {rescue} would have {result}."]
+    else:
+        did = _it_did(domain, episode, chance.step)
+        said = [f"{lead} step {chance.step}: {did} {rescue} would have {result}."]
+    if chance.coarse:
+        said.append("Some later steps were skipped. Search thoroughly to try them all.")
     if chance.fails_later:
         later = f"{lowered(chance.ending)} at step {chance.last_step}"
         said.append(f"Played on, that rescue fails later: {later}.")
@@ -113,6 +130,45 @@ def _last_chance(found: Blame, domain: Domain, episode: Episode) -> list[str]:
         worked, tried = chance.survived
         said.append(f"The rescue is fragile: it worked in {worked} of {tried} similar scenes.")
     return said
+
+
+def _gains_and_losses(chance: LastChance) -> str:
+    changes = chance.term_changes
+    if not changes.keys() - {UNSPLIT}:
+        return ""
+    sides = []
+    for verb, sign in (("gained", 1), ("lost", -1)):
+        parts = [f"{amount(abs(gap))} in `{name}`" for name, gap in changes.items() if gap * sign > 0]
+        others = [counted(len(parts) - _MOST_NAMED, "smaller term")] * (len(parts) > _MOST_NAMED)
+        if parts:
+            sides.append(f"{verb} {listed([*parts[:_MOST_NAMED], *(f'less in {n}' for n in others)])}")
+    return f"The rescue would have {', and '.join(sides)}."
+
+
+def _trouble(found: Blame, domain: Domain, episode: Episode) -> str:
+    if (onset := found.onset) is None:
+        return ""
+    if onset.step is None or onset.stretch[0] != onset.stretch[1] or onset.fresh_luck:
+        return onset_words(onset)
+    return onset_words(onset, f", where it {_deed_at(domain, episode, onset.step)[0]}")
+
+
+def onset_words(onset: Onset, deed: str = "") -> str:
+    """Where the trouble began, or why no step can be named."""
+    aim = "success" if onset.until is None else f"lasting to step {onset.until:,}"
+    if onset.step is None:
+        tried = pooled(onset.chances)
+        runs = f"{tried.successes or 'none'} of {tried.runs} runs from steps all through the episode"
+        went = "succeeded" if onset.until is None else f"lasted to step {onset.until:,}"
+        lead = "Its chance was low from the start" if tried.interval[1] < _LOW else _NO_FALL
+        return f"{lead}: played on {onset.how}, {runs} {went}."
+    first, last = onset.stretch
+    when = f"at step {first:,}" if first == last else f"around step {onset.step:,}"
+    when += f" (between {first:,} and {last:,})" * (last - first > 2)
+    return (
+        f"The trouble began {when}{deed}. Played on {onset.how}, its chance of {aim} was "
+        f"{percent(onset.before.rate)} before that, and {percent(onset.after.rate)} from then on."
+    )
 
 
 def _luck_or_not(found: Blame, domain: Domain, episode: Episode) -> list[str]:
@@ -150,8 +206,9 @@ def _mistake(found: Blame, domain: Domain, episode: Episode) -> list[str]:
 def _no_rescue(found: Blame, domain: Domain, episode: Episode) -> list[str]:
     if not found.finished:
         return ["Searching backwards for the last chance…"]
-    steps = found.searched
+    steps, tried = found.searched, {trial.step for trial in found.trials}
     where = f"steps {steps[0]} to {steps[-1]}" if len(steps) > 1 else f"step {steps.start}"
+    where = f"{len(tried)} of the {where}" if (skipped := len(tried) < len(steps)) else where
     held = f"each other action held for up to {found.longest_hold} steps"
     held = held.replace("each other action", "coarse actions") if domain.action_range else held
     said = [f"No rescue was found at {where}, trying {held}."] if steps else []
@@ -159,8 +216,9 @@ def _no_rescue(found: Blame, domain: Domain, episode: Episode) -> list[str]:
         return [*said, *(_mistake(found, domain, episode) or ["Still, better play was possible."])]
     if not steps and found.steps > LONG_EPISODE:
         return ["The episode is too long for a quick search. Search thoroughly to go on."]
-    if steps and steps.start:
-        return [*said, "An earlier step may have one. Search thoroughly to go on."]
+    if steps and (steps.start or skipped):
+        step = "Another step" if skipped else "An earlier step"
+        return [*said, f"{step} may have one. Search thoroughly to go on."]
     return [*said, "So no one decision is to blame, and nothing shows that it was bad luck."]
 
 
