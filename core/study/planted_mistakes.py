@@ -1,15 +1,15 @@
 """Does blame find the mistake? Plant one in a good agent, and see which step is named."""
 
-from butfor.core.analysis.blame.episode import Alternative, alternatives_in
-from typing import NamedTuple
 import importlib.util
 from collections import deque
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from butfor.core.agents.agent import Agent
+from butfor.core.analysis.blame.episode import Alternative, alternatives_in
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.arrays import Array
 from butfor.core.environments.simulator import Simulator
@@ -96,7 +96,7 @@ def _plant(good: Rollout, start: Checkpoint, wrong: Alternative, hold: int) -> A
     states = list[Array]()
     while len(states) < hold and not (good.world.ended or good.world.failure()):
         states.append(good.world.observation)
-        good.advance(wrong.replacing(good.choose().action))
+        good.advance(wrong.replacing(good.act()))
     agent = mistaken(good.agent, np.array(states), wrong)
     return agent if good.world.failure() or _fails_on(good, agent) else None
 
@@ -137,7 +137,9 @@ def draw_mistake(
     raise ButforError(f"No mistake could be planted in {setup.domain.title}. Check its version.")
 
 
-def guesses_at(setup: Setup, simulator: Simulator, mistake: Mistake, last_chance: bool = True) -> Part:
+def guesses_at(
+    setup: Setup, simulator: Simulator, mistake: Mistake, last_chance: bool = True
+) -> Part:
     """Return "hits", whether each of `GUESSES` is a step of the mistake, and its "length".
 
     "gap" is how far from it the trouble is said to begin. Where blame names no such step, its last

@@ -11,27 +11,43 @@ import numpy as np
 
 from butfor.core.analysis.audit import words
 from butfor.core.analysis.audit.attention import attend
+from butfor.core.analysis.audit.condition_tests import ConditionTester
+from butfor.core.analysis.audit.conditions import Evidence
 from butfor.core.analysis.audit.episode_summaries import Summariser, Summary
-from butfor.core.analysis.audit.findings import Against, Attention, Audit, Error, Group, Row
+from butfor.core.analysis.audit.exact_failures import exact_failures
+from butfor.core.analysis.audit.findings import (
+    Against,
+    Attention,
+    Audit,
+    Condition,
+    Error,
+    Group,
+    Row,
+    TermMeans,
+)
 from butfor.core.analysis.audit.groups import group_failures
 from butfor.core.analysis.audit.paired_comparison import paired, parting
 from butfor.core.analysis.audit.quantities import quantities_of
 from butfor.core.analysis.audit.rule_search import Fixer
-from butfor.core.analysis.audit.rules import Decisions
 from butfor.core.analysis.audit.state_map import state_map
+from butfor.core.analysis.blame.findings import Estimate, Onset
+from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.analysis.blame.regret import ExactValues
 from butfor.core.analysis.what_if import LONG_EPISODE
-from butfor.core.arrays import Array
+from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
 from butfor.core.present.privacy import base_name, public
 from butfor.core.present.sentences import counted
+from butfor.core.rewards.terms import mean_amounts
 from butfor.core.rollout.parallel import Breakdown, each_episode_soonest
 from butfor.core.rollout.setup import Setup
 
 _MOST_ERRORS = 20
 _GROWTH = 1.1
 """The findings are drawn up afresh whenever the episodes have grown by this factor."""
+_QUICK_STEPS = 300
+"""With fewer nominal steps a second, it is left to blame to find where the trouble began."""
 
 Progress = Generator[Audit | None, None, None]
 """Yields the findings whenever they grow, and None in between so that it can be cancelled."""
@@ -60,6 +76,8 @@ class Auditor:
         """By seed, in the order in which they came."""
         self.reused = 0
         """How many of them an earlier run had made."""
+        self._tested: dict[tuple[int, ...], Condition | None] = {}
+        self._onsets: dict[int, Onset | None] = {}
         self._lost: dict[int, Breakdown] = {}
         self._other_errors: dict[str, Error | Breakdown] = {}
         warnings = dict.fromkeys([*setup.warnings, *(rival.found.warnings if rival else ())])
@@ -94,10 +112,17 @@ class Auditor:
             yield self.so_far() if fresh else None
         self.check_failure_key(self.summaries.values())
         self._take_own_background()
+        self.announce("Testing the causes of its failures")
+        yield self.so_far()
+        rollout, domain = self.setup.rollout(self.simulator), self.setup.domain
+        if exact := ExactValues.of(rollout):
+            where = state_map(exact, quantities_of(domain))
+            yield self._update(state_map=where, exact=exact_failures(exact, rollout, domain))
+        with self.surviving("The causes of its failures could not be tested."):
+            yield from self._test_conditions()
+            yield from self._find_onsets(exact)
         self.announce("Explaining decisions")
         yield self.so_far()
-        if exact := ExactValues.of(self.setup.rollout(self.simulator)):
-            yield self._update(state_map=state_map(exact, quantities_of(self.setup.domain)))
         if self.found.attention is None:
             with self.surviving("Its decisions could not be explained."):
                 yield self._update(attention=(yield from self._attend()))
@@ -123,8 +148,44 @@ class Auditor:
             knows_failure=knows_failure,
             action_counts={domain.action_name(n): taken[n] for n in actions},
             idle_counts={domain.action_name(n): count for n, count in idle.most_common()},
-            groups=group_failures(summaries, quantities_of(domain), self.measure),
+            groups=tuple(
+                words.with_onset(group, self._onsets.get(group.typical))
+                for group in group_failures(self._evidence(), self._tested)
+            ),
+            terms=_term_means(summaries),
         )
+
+    def _evidence(self) -> Evidence:
+        agent = self.setup.agent
+        return Evidence(
+            self._in_order,
+            quantities_of(self.setup.domain),
+            lambda decisions: agent.unpack(decisions)[0],
+            lambda decisions: agent.scores(*agent.unpack(decisions)).argmax(axis=1),
+        )
+
+    def _blameworthy(self) -> list[Group]:
+        """The kinds of failure that were not bad luck."""
+        unlucky = {row.seed for row in self.found.rows if row.verdict == "luck"}
+        return [group for group in self.found.groups if group.typical not in unlucky]
+
+    def _test_conditions(self) -> Progress:
+        tester, tested = ConditionTester(self.setup, self.simulator, self._evidence()), {}
+        for group in self._blameworthy():
+            if group.seeds not in self._tested:
+                members = [self.summaries[seed] for seed in group.seeds]
+                tested[group.seeds] = yield from tester.best(members)
+        self._tested |= tested  # all at once, as they share a budget
+        yield self.so_far()
+
+    def _find_onsets(self, exact: ExactValues | None) -> Iterator[None]:
+        if self.simulator.world.steps_a_second < _QUICK_STEPS:
+            return
+        for seed in (group.typical for group in self._blameworthy()):
+            if seed not in self._onsets:
+                investigation = Investigation(self.setup, self.simulator, seed, exact=exact)
+                yield from (None for _ in investigation.find_onset())
+                self._onsets[seed] = investigation.found and investigation.found.onset
 
     def check_failure_key(self, summaries: Iterable[Summary]) -> None:
         self.simulator.world.check_failure_key({key for one in summaries for key in one.info_keys})
@@ -166,16 +227,15 @@ class Auditor:
     def _fix(self, group: Group | None) -> Progress:
         yield self._update(doing="Trying rules", fix=None, no_fix="")
         fixer = Fixer(self.setup, self.simulator, self.seeds, self.jobs)
-        seeds = set(group.seeds if group else (row.seed for row in self.found.failed))
-        if rules := fixer.rules_for([one for one in self._in_order if one.row.seed in seeds]):
+        groups = [group] if group else self.found.groups
+        fix, no_fix = None, words.no_fix(self.setup.domain, bool(groups))
+        if remedies := (yield from fixer.remedies(groups, self._evidence())):
             steps = float(np.mean([row.steps for row in self.found.rows]))
-            rule = yield from fixer.choose(rules, steps)
-            yield self._update(doing="Testing the rule on fresh seeds")
-            fix = yield from fixer.test(rule)
+            for doing in fixer.search(remedies, steps):
+                yield self._update(doing=doing) if doing else None
+            fix, no_fix = fixer.fix, "The chosen rule could not be tested."
             self._other_errors |= {"fix": fixer.error} if fixer.error else {}
-            self._update(fix=fix, no_fix="" if fix else "The chosen rule could not be tested.")
-        else:
-            self._update(no_fix=words.no_fix(self.setup.domain, bool(seeds)))
+        self._update(fix=fix, no_fix="" if fix else no_fix)
 
     def answer(self) -> Audit:
         return deque(filter(None, self.run()), 1)[0]
@@ -209,12 +269,6 @@ class Auditor:
 
     def _lose(self, error: Breakdown) -> None:
         self._lost[error.seed] = error
-
-    def measure(self, decisions: Array) -> Decisions:
-        """The quantities at some of the summaries' decisions."""
-        seen, context = self.setup.agent.unpack(decisions)
-        chosen = self.setup.agent.scores(seen, context).argmax(axis=1)
-        return Decisions(quantities_of(self.setup.domain).of(seen), chosen)
 
     def _take_own_background(self) -> None:
         if self.simulator.observer.needs_whole_survey:
@@ -266,6 +320,15 @@ class Auditor:
 def _is_endless(summary: Summary) -> bool:
     """Each further episode might then take as long."""
     return summary.row.cut_short and summary.row.steps > LONG_EPISODE
+
+
+def _term_means(summaries: Sequence[Summary]) -> tuple[TermMeans, ...]:
+    def estimate(name: str, failed: bool) -> Estimate | None:
+        paid = [one.terms.get(name, 0.0) for one in summaries if bool(one.row.failure) == failed]
+        return Estimate(*(round(n, 12) for n in mean_and_margin(paid))) if paid else None
+
+    means = mean_amounts(one.terms for one in summaries).items()
+    return tuple(TermMeans(n, mean, estimate(n, True), estimate(n, False)) for n, mean in means)
 
 
 def _sum(counts: Sequence[Any]) -> Counter[int]:

@@ -1,10 +1,14 @@
-"""Finds a short condition that holds at a group's last chances, and seldom at safe steps."""
+"""Finds a short condition that a group's failures meet, and that safe episodes seldom do."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from butfor.core.analysis.audit.findings import Clause, Condition
+from butfor.core.analysis.audit.episode_summaries import Summary
+from butfor.core.analysis.audit.findings import Clause, Condition, Row
 from butfor.core.analysis.audit.quantities import Quantities
 from butfor.core.arrays import Array
 
@@ -13,6 +17,83 @@ _CLAUSE_GAIN = 0.05
 """A second clause must separate failures from safe steps by this much more, or it is left out."""
 _LEAST_SEPARATION = 0.4
 _MOST_LISTED, _FEWEST_ALIKE = 30, 40
+_BY_CHANCE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """Rows of quantities, and the action that the agent chose at each."""
+
+    values: Array
+    chosen: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """An audit's episodes as quantities, to fit conditions to."""
+
+    summaries: Sequence[Summary]
+    quantities: Quantities
+    observed: Callable[[Array], Array]
+    """The observations in some of the summaries' decisions, without their contexts."""
+    chosen: Callable[[Array], Array]
+    """The agent's first choice at each."""
+
+    def values(self, members: Sequence[Summary], at_start: bool = False) -> Array:
+        """The quantities at each episode's start, or else at its blamed step."""
+        rows = [one.start if at_start else one.at_last_chance for one in members]
+        return self.quantities.of(self.observed(np.array(rows)))
+
+    def safe_observations(self, at_start: bool) -> Array:
+        return self.observed(self._safe_rows(at_start))
+
+    def _safe_rows(self, at_start: bool) -> Array:
+        safe = [one for one in self.summaries if not one.row.failure]
+        if at_start:
+            return np.array([one.start for one in safe if one.start is not None])
+        return np.array([row for one in safe for row in one.decisions])
+
+    @cached_property
+    def _safe_steps(self) -> Decisions | None:
+        if not len(rows := self._safe_rows(at_start=False)):
+            return None
+        return Decisions(self.quantities.of(self.observed(rows)), self.chosen(rows))
+
+    def condition(
+        self, members: Sequence[Summary], from_start: bool = False, without: Collection[int] = ()
+    ) -> Condition | None:
+        """One that these failures meet at their starts, or else at their blamed steps."""
+        if from_start:
+            return self._from_start([one for one in members if one.start is not None], without)
+        remedies = [one.row.remedy for one in members if one.row.remedy]
+        if len(remedies) < len(members) or (safe := self._safe_steps) is None:
+            return None
+        alike = np.isin(safe.chosen, [did for did, _ in remedies if isinstance(did, int)])
+        return fit(self.quantities, self.values(members), safe.values, alike, without)
+
+    def _from_start(self, members: Sequence[Summary], without: Collection[int]) -> Condition | None:
+        if not (members and len(self._safe_rows(at_start=True))):
+            return None
+        safe, failures = (
+            self.quantities.of(self.safe_observations(True)),
+            self.values(members, True),
+        )
+        if not (found := fit(self.quantities, failures, safe, np.ones(len(safe), bool), without)):
+            return None
+        # An episode has only one start, so a few may well look alike by chance.
+        (met, count), usual = found.checked, (found.safe_steps[0] + 1) / (len(safe) + 2)
+        surprise = count * _divergence(met / count, usual)  # Chernoff's bound on the binomial tail
+        return replace(found, from_start=True) if surprise > -math.log(_BY_CHANCE) else None
+
+    def meeting(self, members: Sequence[Summary], condition: Condition) -> list[Row]:
+        known = [one for one in members if one.start is not None or not condition.from_start]
+        met = meets(condition.clauses, self.values(known, condition.from_start))
+        return [one.row for one, meets_it in zip(known, met, strict=True) if meets_it]
+
+
+def _divergence(share: float, usual: float) -> float:
+    pairs = (share, usual), (1 - share, 1 - usual)
+    return sum(ours * math.log(ours / theirs) for ours, theirs in pairs if ours)
 
 
 def meets(clauses: Sequence[Clause], values: Array) -> Array:
@@ -45,12 +126,18 @@ def _round_numbers(low: float, high: float) -> list[float]:
     return [float(f"{step * pitch:.6g}") + 0.0 for step in steps]
 
 
-def fit(quantities: Quantities, failures: Array, safe: Array, alike: Array) -> Condition | None:
+def fit(
+    quantities: Quantities,
+    failures: Array,
+    safe: Array,
+    alike: Array,
+    without: Collection[int] = (),
+) -> Condition | None:
     """A condition fitted to half of the rows, if it holds up on the other half.
 
     Each failure is from another episode, and the halves of `safe` share at most one. `alike` marks
     the safe steps with the same action. Fitting against those keeps the condition from merely
-    saying when the agent takes that action.
+    saying when the agent takes that action. It uses none of the quantities in `without`.
     """
     if len(failures) < FEWEST_TO_FIT or len(safe) < 2 * FEWEST_TO_FIT:
         return None
@@ -64,7 +151,7 @@ def fit(quantities: Quantities, failures: Array, safe: Array, alike: Array) -> C
     options = list(candidates(quantities, np.vstack([fitted, safe_fitted])))
     clauses, best = tuple[Clause, ...](), 0.0
     for _ in range(2):
-        used = [clause.quantity for clause in clauses]
+        used = {*without, *(clause.quantity for clause in clauses)}
         tried = [(*clauses, option) for option in options if option.quantity not in used]
         scores = [separation(longer, fitted, safe_fitted) for longer in tried]
         if (top := max(scores, default=-1.0)) < best + _CLAUSE_GAIN:

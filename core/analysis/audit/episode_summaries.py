@@ -25,6 +25,8 @@ KEPT_PICTURES = 200
 OPENING_STEPS = 500
 _SEARCH_SECONDS, _FEWEST_SEARCH_STEPS = 2, 150
 """The search for one last chance, in nominal seconds. Blame itself goes on ten times as long."""
+_LONG_SEARCH = 50
+"""In an episode of more steps, the search soon begins to skip. After a mishap it is longer too."""
 STALL = "Got stuck repeating a move that does nothing"
 LOOP = "Went round in a loop until time ran out"
 
@@ -44,6 +46,10 @@ class Summary:
     info_keys: tuple[str, ...] = ()
     error: str = ""
     """Names an error that came up only in the search for its last chance."""
+    start: Array | None = None
+    """Its first decision. Only the first episodes keep it, and none that sees pictures."""
+    terms: Mapping[str, float] = field(default_factory=dict)
+    """What each term of the reward paid in all."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,9 @@ class Summariser:
             memo.played[key] = whole
         most = KEPT_PICTURES if simulator.world.byte_rows else KEPT_DECISIONS
         sample = whole.decisions[self._sample(seed, len(whole.decisions), most)]
-        yield replace(whole, row=replace(whole.row, seed=seed), decisions=sample)
+        keeps_start = seed - self.seeds.start < KEPT_DECISIONS and not simulator.world.byte_rows
+        first = whole.decisions[0].copy() if keeps_start else None
+        yield replace(whole, row=replace(whole.row, seed=seed), decisions=sample, start=first)
 
     def _play(self, setup: Setup, simulator: Simulator, seed: int, memo: "_Memo") -> Summary:
         investigation = Investigation(setup, simulator, seed, exact=memo.exact)
@@ -76,10 +84,7 @@ class Summariser:
         if seed in self.rescues:
             deque(investigation.confirm(*self.rescues[seed]), 0)
         elif failed and self.blames:
-            budget = max(_FEWEST_SEARCH_STEPS, _SEARCH_SECONDS * world.steps_a_second)
-            for _ in investigation.find_last_chance():
-                if episode.work > budget:
-                    break
+            _search(investigation)
             # Judging by paired runs is slow, and waits until the episode is opened.
             deque(investigation.judge() if investigation.exact else (), 0)
         assert investigation.found is not None
@@ -91,6 +96,17 @@ class Summariser:
         wanted = -(-most // len(self.seeds))
         wanted = wanted if seed - self.seeds.start < most else 0
         return np.sort(np.random.default_rng(seed).permutation(steps)[:wanted])
+
+
+def _search(investigation: Investigation) -> None:
+    episode = investigation.episode
+    budget = max(_FEWEST_SEARCH_STEPS, _SEARCH_SECONDS * episode.rollout.world.steps_a_second)
+    hurry = budget / 4 if len(episode) > _LONG_SEARCH else None
+    if hurry and episode.failure and not episode.failure.shortfall:
+        budget *= 3
+    for _ in investigation.find_last_chance(hurry=hurry):
+        if episode.work > budget:
+            break
 
 
 class _Memo:
@@ -151,4 +167,5 @@ def _summary(setup: Setup, episode: Episode, found: Blame, idle: list[Action]) -
         decisions,
         episode.contexts[blamed.step].after(episode.observations[blamed.step]) if blamed else None,
         tuple(map(str, episode.info_keys)),
+        terms=episode.term_totals,
     )

@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from operator import eq, gt, lt
+from operator import add, eq, gt, lt
 from typing import Any
 
-from butfor.core.analysis.blame.findings import Loss, warnings_section, with_lists
+from butfor.core.analysis.blame.findings import Estimate, Loss, Onset, warnings_section, with_lists
 from butfor.core.arrays import Array
 from butfor.core.attribution.statistics import mean_and_margin, wilson
 from butfor.core.present.report_html import as_html
 from butfor.core.present.report_text import as_text
-from butfor.core.present.reports import Link, Part, Report, Section, Text
+from butfor.core.present.reports import Link, Part, Report, Section, Table, Text
+from butfor.core.present.scores import amount
 from butfor.core.steps import Action
 
 MAX_EPISODES, MOST_GROUPS = 50_000, 5
-KINDS = "Kinds of failure"
+MOST_OVERRIDDEN = 0.05
+"""The share of decisions that a fix should override at most."""
+KINDS, TERMS = "Kinds of failure", "What it is paid for"
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Row:
         same = "steps", "total", "outcome", "failure", "last_chance"
         alike = all(getattr(self, name) == getattr(old, name) for name in same)
         return alike and old.trace in (0, self.trace)
+
+    @property
+    def blamed_step(self) -> int | None:
+        return self.mistake.step if self.mistake else self.last_chance
 
     @property
     def remedy(self) -> tuple[Action, Action] | None:
@@ -83,6 +90,10 @@ class Condition:
     """The same as `failures`, for only the episodes that it was not fitted to."""
     same_action: bool = False
     """Whether `safe_steps` counts only those at which it chose one of the group's actions."""
+    from_start: bool = False
+    """Whether it is about the episodes' starts. Then `safe_steps` counts the safe ones' starts."""
+    changed: tuple[int, int] | None = None
+    """In how many trials making a clause false avoided the failure, and out of how many."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +109,29 @@ class Group:
     """The discrete actions taken at the last chances, commonest first. So is `should`."""
     should: tuple[int, ...] = ()
     condition: Condition | None = None
+    onset: Onset | None = None
+    """Where the trouble began in the typical episode."""
+
+
+@dataclass(frozen=True)
+class TermMeans:
+    """What one term of the reward pays over an episode."""
+
+    name: str
+    mean: float
+    failed: Estimate | None
+    others: Estimate | None
+    """None, like `failed`, if there is no such episode."""
+
+
+@dataclass(frozen=True)
+class ExactFailures:
+    """From the transition table, over every start."""
+
+    rate: float
+    starts: int
+    failing_starts: int | None
+    """None if luck has a say, or if some starts are likelier than others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,6 +233,10 @@ class Fix:
     overridden: float
     """The share of decisions that the rule changed."""
     first_seed: int
+    kind: str = ""
+    """The title of the kind of failure that it is aimed at."""
+    rules: tuple[str, ...] = ()
+    """Where `rule` sums up several, all of them."""
 
 
 @dataclass(frozen=True)
@@ -245,6 +283,8 @@ class Audit:
     """The seeds whose episodes broke down, and so have no row."""
     errors: tuple[Error, ...] = ()
     """The first few of those, and errors that came up only in butfor's own trials."""
+    exact: ExactFailures | None = None
+    terms: tuple[TermMeans, ...] = ()
     diagnosis: Mapping[str, Any] | None = None
     """The report of a diagnosis that came first, as `report_data` stores it."""
 
@@ -290,12 +330,18 @@ class Audit:
             "return_interval": None if alike else (mean - margin, mean + margin),
             "failure_rate": self.failure_rate,
             "failure_interval": None if alike else self.failure_interval,
+            "exact_failures": self.exact and asdict(self.exact),
+            "reward_terms": {term.name: term.mean for term in self.terms},
+            "reward_terms_by_outcome": {
+                "failed": {term.name: term.failed.value for term in self.terms if term.failed},
+                "others": {term.name: term.others.value for term in self.terms if term.others},
+            },
             "time_outs": sum(row.timed_out for row in self.rows),
             "cut_short": [row.seed for row in self.rows if row.cut_short],
             "loops": sum(row.stuck for row in self.rows),
             "actions": dict(self.action_counts),
             "actions_without_effect": dict(self.idle_counts),
-            "groups": [asdict(group) for group in self.groups],
+            "groups": [_group(group) for group in self.groups],
             "importance": attention.means(attention.overall) if attention else {},
             "unused": attention.unused if attention else (),
             "saturation": attention and attention.saturation and asdict(attention.saturation),
@@ -333,6 +379,8 @@ class Audit:
             ]
             if passage.title == KINDS:
                 parts = list(map(self._kind, self.groups))
+            if passage.title == TERMS:
+                parts.append(self._terms_table())
             sections.append(Section(passage.title, tuple(parts)))
         if self.warnings:
             sections.append(warnings_section(self.warnings))
@@ -343,7 +391,24 @@ class Audit:
     def _kind(self, group: Group) -> Section:
         step = next(row.last_chance for row in self.rows if row.seed == group.typical)
         link = Link(f"Typical: seed {group.typical}", group.typical, step, pictured=True)
-        return Section(group.title, (Text(group.description), link))
+        fell = group.onset and group.onset.step is not None
+        chart = (
+            [group.onset.chart(f"Its chance with seed {group.typical}")]
+            if group.onset and fell
+            else []
+        )
+        return Section(group.title, (Text(group.description), link, *chart))
+
+    def _terms_table(self) -> Table:
+        """The mean sum of each term over an episode."""
+        headings, count = ("Term", "All episodes"), len(self.failed)
+        rows = [(term.name, amount(term.mean)) for term in self.terms]
+        if not 0 < count < len(self.rows):
+            return Table(headings, tuple(rows))
+        sides = (filter(None, [term.failed, term.others]) for term in self.terms)
+        cells = (tuple(amount(one.value, one.margin) for one in pair) for pair in sides)
+        headings_too = f"{count:,} failed", f"{len(self.rows) - count:,} others"
+        return Table((*headings, *headings_too), tuple(map(add, rows, cells)))
 
     def text(self) -> str:
         """The report without the warnings."""
@@ -368,6 +433,11 @@ def _episode(row: Row) -> dict[str, Any]:
         "last_chance": None if row.last_chance is None else chance,
         "mistake": row.mistake and asdict(row.mistake),
     }
+
+
+def _group(group: Group) -> dict[str, Any]:
+    fields = {name: value for name, value in asdict(group).items() if name != "onset"}
+    return fields | {"trouble_began": group.onset and group.onset.to_dict()}
 
 
 def _paired(paired: Paired) -> dict[str, Any]:

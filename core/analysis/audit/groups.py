@@ -1,29 +1,27 @@
 """Sorts failures into a few kinds, by what happened and by what would have avoided it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from butfor.core.analysis.audit.conditions import fit, meets
+from butfor.core.analysis.audit.conditions import Evidence
 from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.findings import MOST_GROUPS, Condition, Group, Row
 from butfor.core.analysis.audit.quantities import Quantities
-from butfor.core.analysis.audit.rules import Decisions
-from butfor.core.arrays import Array
 from butfor.core.attribution.wording import listed
 from butfor.core.present.scores import percent
 from butfor.core.present.sentences import lowered
 
 _UNLUCKY, _UNEXPLAINED = "luck", "no rescue"
 
-Measure = Callable[[Array], Decisions]
-"""Turns a summary's decisions into rows of quantities, and the agent's first choice at each."""
+Tested = Mapping[tuple[int, ...], Condition | None]
+"""By a group's seeds: the condition that stood up to being changed, once that has been tried."""
 
 
-def group_failures(
-    summaries: Sequence[Summary], quantities: Quantities, measure: Measure
-) -> tuple[Group, ...]:
+def group_failures(evidence: Evidence, tested: Tested) -> tuple[Group, ...]:
+    summaries, quantities = evidence.summaries, evidence.quantities
     kinds = defaultdict[tuple[str, str], list[Summary]](list)
     for summary in summaries:
         if summary.row.failure:
@@ -37,8 +35,8 @@ def group_failures(
     )
     count = next(fitting, None)
     named = largest[: MOST_GROUPS - 1 if count is None else count]
-    total, safe = sum(map(len, kinds.values())), safe_steps(summaries, measure)
-    groups = [_group(*kind, members, total, quantities, measure, safe) for kind, members in named]
+    total = sum(map(len, kinds.values()))
+    groups = [_group(*kind, members, total, evidence, tested) for kind, members in named]
     rest = [summary.row for _, members in largest[len(named) :] for summary in members]
     if count is not None:
         for way in dict.fromkeys(row.failure for row in rest):
@@ -47,7 +45,7 @@ def group_failures(
             groups.append(
                 _mixed([row for row in rest if row.failure == way], total, quantities, again)
                 if more
-                else _group(*kind, members, total, quantities, measure, safe)
+                else _group(*kind, members, total, evidence, tested)
             )
         groups.sort(key=lambda group: -len(group.seeds))
     else:
@@ -56,7 +54,7 @@ def group_failures(
         seeds = tuple(sorted(row.seed for row in rest))
         description = f"{len(rest):,} of {total:,} have rarer causes: {what}."
         groups.append(Group("Other failures", description, seeds, rest[0].seed))
-    return tuple(groups)
+    return tuple(_with_condition(one, tested.get(one.seeds, one.condition)) for one in groups)
 
 
 def _mixed(rows: Sequence[Row], total: int, quantities: Quantities, again: bool) -> Group:
@@ -72,12 +70,6 @@ def _mixed(rows: Sequence[Row], total: int, quantities: Quantities, again: bool)
     text = f"{opening}. I{'; '.join(parts)[1:]}."
     typical = next((row for row in rows if row.remedy), rows[0])
     return Group(title, text, tuple(sorted(row.seed for row in rows)), typical.seed)
-
-
-def safe_steps(summaries: Sequence[Summary], measure: Measure) -> Decisions | None:
-    """The quantities at the kept decisions of episodes that did not fail."""
-    rows = [summary.decisions for summary in summaries if not summary.row.failure]
-    return measure(np.concatenate(rows)) if rows and sum(map(len, rows)) else None
 
 
 def _remedy(row: Row, quantities: Quantities) -> str:
@@ -97,10 +89,10 @@ def _group(
     remedy: str,
     members: Sequence[Summary],
     total: int,
-    quantities: Quantities,
-    measure: Measure,
-    safe: Decisions | None,
+    evidence: Evidence,
+    tested: Tested,
 ) -> Group:
+    quantities = evidence.quantities
     rows = [summary.row for summary in members]
     seeds, opening = tuple(row.seed for row in rows), f"{len(rows):,} of {total:,}: "
     opening += lowered(failure)
@@ -110,13 +102,10 @@ def _group(
     if remedy == _UNEXPLAINED:
         text = f"{opening}. A short search found no rescue; blaming one episode searches further."
         return Group(f"{failure}, with no rescue found", text, seeds, seeds[0])
-    values = measure(np.array([summary.at_last_chance for summary in members])).values
     remedies = [row.remedy for row in rows if row.remedy]
     did = Counter(action for action, _ in remedies if isinstance(action, int))
     should = Counter(action for _, action in remedies if isinstance(action, int))
-    condition = None
-    if safe is not None:
-        condition = fit(quantities, values, safe.values, np.isin(safe.chosen, list(did)))
+    condition = tested[seeds] if seeds in tested else evidence.condition(members)
     if len(should) == 1:
         remedy = quantities.domain.done(next(iter(should)))
     moment = "Where it went wrong" if rows[0].stuck else "At the last chance"
@@ -126,9 +115,9 @@ def _group(
         text += " That may be hindsight, as it was tried only with each episode's own luck."
     return Group(
         f"{failure}; should have {remedy}",
-        f"{text} {_circumstances(condition)}" if condition else text,
+        text,
         seeds,
-        seeds[_most_typical(rows, values, condition)],
+        _most_typical(members, evidence, condition),
         tuple(action for action, _ in did.most_common()),
         tuple(action for action, _ in should.most_common()),
         condition,
@@ -145,22 +134,37 @@ def _deeds(did: Counter[int], quantities: Quantities) -> str:
     return f"chose {', '.join(shown[:-1])} or {shown[-1]}, and "
 
 
-def _circumstances(condition: Condition) -> str:
+def _with_condition(group: Group, condition: Condition | None) -> Group:
+    if condition is None:
+        return group
     (met, total), (safe, safe_total) = condition.failures, condition.safe_steps
     count = f"all {total:,}" if met == total else f"{met:,} of the {total:,}"
     share = percent(safe / safe_total) if safe else "none"
-    usual = f"That holds at {share} of {safe_total:,} safe steps"
-    usual += " with such a choice." if condition.same_action else "."
-    return f"In {count}, {condition.words}. {usual}"
+    if condition.from_start:
+        said = f"At the start of {count}, {condition.words}."
+        said += f" That holds for {share} of {safe_total:,} episodes that did not fail."
+    else:
+        said = f"In {count}, {condition.words}. That holds at {share} of {safe_total:,} safe steps"
+        said += " with such a choice." if condition.same_action else "."
+    if condition.changed:
+        (avoided, tried), part = (
+            condition.changed,
+            "either part" if condition.clauses[1:] else "that",
+        )
+        said += f" Changing {part} avoided the failure in {avoided} of {tried} trials."
+    return replace(group, description=f"{group.description} {said}", condition=condition)
 
 
-def _most_typical(rows: Sequence[Row], values: Array, condition: Condition | None) -> int:
+def _most_typical(
+    members: Sequence[Summary], evidence: Evidence, condition: Condition | None
+) -> int:
     """Prefer one that meets the condition, made the commonest mistake, and is near the middle."""
+    rows, values = [one.row for one in members], evidence.values(members)
     commonest = Counter(row.remedy for row in rows).most_common(1)[0][0]
-    met = meets(condition.clauses if condition else (), values)
+    met = {row.seed for row in (evidence.meeting(members, condition) if condition else rows)}
     known = np.where(np.isnan(values), 0, values)
-    distance = (abs(known - np.median(known, axis=0)) / (known.std(axis=0) + 1e-9)).sum(axis=1)
+    distances = (abs(known - np.median(known, axis=0)) / (known.std(axis=0) + 1e-9)).sum(axis=1)
     return min(
-        range(len(rows)),
-        key=lambda n: (not met[n], rows[n].remedy != commonest, len(rows[n].instead), distance[n]),
-    )
+        (row.seed not in met, row.remedy != commonest, len(row.instead), distance, row.seed)
+        for row, distance in zip(rows, distances, strict=True)
+    )[-1]

@@ -1,20 +1,22 @@
 """Chooses a rule by trial, and then tests it on seeds that had no part in the choice."""
 
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from butfor.core.agents.built_in import bundled_visits
 from butfor.core.agents.training.traffic import EPISODE_STEPS, Traffic
-from butfor.core.analysis.audit.episode_summaries import Summary
-from butfor.core.analysis.audit.findings import Fix, Row
+from butfor.core.analysis.audit.conditions import Decisions, Evidence
+from butfor.core.analysis.audit.findings import MOST_OVERRIDDEN, Fix, Group, Row
 from butfor.core.analysis.audit.paired_comparison import paired
 from butfor.core.analysis.audit.quantities import quantities_of
-from butfor.core.analysis.audit.rules import MOST_OVERRIDDEN, Decisions, Rule, suggested
+from butfor.core.analysis.audit.rules import Remedy, State, corrections, suggested
 from butfor.core.environments.simulator import Simulator
 from butfor.core.rollout.parallel import Breakdown, each_episode_soonest
 from butfor.core.rollout.setup import Setup
@@ -26,6 +28,9 @@ _ROUNDS_IN_TRAFFIC = ((48, 100), (12, 400), (3, 1200))
 _ROUNDS = ((16, 300), (4, 2000))
 _ROUND_SECONDS = 10
 """In the real environment, a round is cut to about this many nominal seconds."""
+_ROOM = 0.9
+"""A trial must keep to this part of the limit on overrides, as fresh seeds will differ."""
+_MOST_RESCUES = 300
 
 
 class Score(NamedTuple):
@@ -33,21 +38,27 @@ class Score(NamedTuple):
     overridden: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Ruled:
-    """A job for `each_episode`: the episode under a rule, and how many decisions that changed."""
+    """A job for `each_episode`: the episode under a remedy, and how many decisions that changed."""
 
-    rule: Rule | None
+    remedy: Remedy | None
+    known: dict[tuple[bytes, int], int] = field(default_factory=dict)
+    """The remedy's actions in a world with a table, whose few states come again and again."""
 
     def __call__(self, setup: Setup, simulator: Simulator, seed: int) -> Iterator[tuple[Row, int]]:
-        rollout, world, rule = setup.rollout(simulator).start(seed), simulator.world, self.rule
+        rollout, world = setup.rollout(simulator).start(seed), simulator.world
         quantities, changed, failure = quantities_of(setup.domain), 0, None
+        replaced = {a for rule in self.remedy.rules for a in rule.replaced} if self.remedy else ()
         while not world.ended:
-            action = rollout.choose().action
-            if rule and action in rule.replaced:
-                mask, values = rollout.context().mask, quantities.of(world.observation[None])
-                if (mask is None or mask[rule.action]) and rule.applies(values, np.r_[action])[0]:
-                    action, changed = rule.action, changed + 1
+            action = rollout.act()
+            if self.remedy and isinstance(action, int) and action in replaced:
+                if (other := self.known.get(key := (world.observation.tobytes(), action))) is None:
+                    values = quantities.of(world.observation[None])
+                    other = int(self.remedy.actions(values, np.array([action]))[0])
+                    self.known.update({key: other} if world.table else {})
+                if other != action and ((mask := rollout.context().mask) is None or mask[other]):
+                    action, changed = other, changed + 1
             rollout.advance(action)
             failure = failure or world.failure()
         text = failure.text if failure else ""
@@ -62,63 +73,137 @@ class Fixer:
         self.quantities = quantities_of(setup.domain)
         self.error: Breakdown | None = None
         """The first that came up in a trial."""
+        self.fix: Fix | None = None
+        self._scores: dict[tuple[int, Remedy | None], Score] = {}
+        self._fresh = seeds.stop
 
-    def rules_for(self, failures: Sequence[Summary]) -> list[Rule]:
-        """Empty unless the actions are discrete, and some of the failures have a remedy."""
-        setup, blamed = self.setup, [summary for summary in failures if summary.row.remedy]
-        if setup.domain.action_range or not blamed:
+    def remedies(
+        self, groups: Sequence[Group], evidence: Evidence
+    ) -> Generator[None, None, list[Remedy]]:
+        """Those for each kind of failure, in proportion to its size, and the likeliest first.
+
+        There are none unless the actions are discrete, and some failures have a better decision.
+        """
+        setup, placed = self.setup, list[tuple[float, Remedy]]()
+        if setup.domain.action_range:
             return []
-        seen = setup.agent.unpack(np.array([summary.at_last_chance for summary in blamed]))[0]
-        did, should = np.array([summary.row.remedy for summary in blamed]).T
         usual = Decisions(self.quantities.of(setup.visited), setup.visited_scores.argmax(axis=1))
-        mistakes = Decisions(self.quantities.of(seen), did)
-        return suggested(self.quantities, mistakes, should.tolist(), usual)
+        blamed = {one.row.seed: one for one in evidence.summaries if one.row.remedy}
+        for group in groups:
+            if not (members := [blamed[seed] for seed in group.seeds if seed in blamed]):
+                continue
+            did, should = np.array([one.row.remedy for one in members]).T
+            mistakes = Decisions(evidence.values(members), did)
+            about = {one.quantity for one in group.condition.clauses} if group.condition else None
+            found = [
+                Remedy(
+                    (rule,),
+                    group.title,
+                    not about or any(c.quantity in about for c in rule.clauses),
+                )
+                for rule in suggested(self.quantities, mistakes, should.tolist(), usual)
+            ]
+            found.sort(key=lambda remedy: not remedy.follows)
+            placed += [((place + 1) / len(members), one) for place, one in enumerate(found)]
+            yield None
+        rows = [blamed[seed].row for group in groups for seed in group.seeds if seed in blamed]
+        exact = yield from self._corrections([row for row in rows if not row.mistake])
+        by_rules = {remedy.rules: remedy for remedy in exact}
+        for _, remedy in sorted(placed, key=lambda pair: pair[0]):
+            by_rules.setdefault(remedy.rules, remedy)
+        return list(by_rules.values())
 
-    def choose(self, rules: list[Rule], steps_an_episode: float) -> Generator[None, None, Rule]:
-        """Keep the better rules after each round, and play those on more episodes."""
-        in_traffic = self._traffic_is_alike()
+    def _corrections(self, rows: Sequence[Row]) -> Generator[None, None, list[Remedy]]:
+        """Where states can be listed: all the rescues, and the commonest 1, 2, 4 and so on."""
+        rollout, domain = self.setup.rollout(self.simulator), self.setup.domain
+        if not all(self.quantities.counted) or len(domain.features) != len(self.quantities.counted):
+            return []
+        rescues = Counter[tuple[tuple[State, tuple[int, int]], ...]]()
+        for row in rows[:_MOST_RESCUES]:
+            deque(islice(rollout.start(row.seed).run(), row.last_chance), 0)
+            moves: list[Any] = []
+            for should in row.instead:
+                state = tuple(self.quantities.of(rollout.world.observation[None])[0].tolist())
+                if (did := rollout.act()) != should:
+                    moves.append((state, (did, should)))
+                rollout.advance(should)
+            rescues[tuple(moves)] += 1
+            yield None
+        ranked = [moves for moves, _ in rescues.most_common()]
+        counts = sorted({min(2**power, len(ranked)) for power in range(8)} - {0}, reverse=True)
+        return [
+            Remedy(corrections(self.quantities, dict(chain(*ranked[:count])))) for count in counts
+        ]
+
+    def search(self, remedies: list[Remedy], steps: float) -> Iterator[str | None]:
+        """Choose a remedy and test it, as `fix`. Yields what it does. An episode has about `steps`.
+
+        If it overrides too much on fresh seeds, a lighter one that helps is tested on yet others.
+        """
+        fix, most = None, _ROOM * MOST_OVERRIDDEN
+        for _ in range(2):
+            yield "Trying rules"
+            remedy, score, light_and_good = yield from self._choose(remedies, steps, most)
+            if fix and not light_and_good:
+                break
+            yield "Testing the rule on fresh seeds"
+            self.fix = fix = (yield from self._test(remedy)) or fix
+            if not (fix and light_and_good and fix.overridden > MOST_OVERRIDDEN):
+                break
+            most = score.overridden * _ROOM * MOST_OVERRIDDEN / fix.overridden
+
+    def _choose(
+        self, remedies: list[Remedy], steps_an_episode: float, most: float
+    ) -> Generator[None, None, tuple[Remedy, Score, bool]]:
+        """Keep the better ones after each round, and play those on more episodes."""
+        in_traffic, scores = self._traffic_is_alike(), self._scores
         steps = _ROUND_SECONDS * self.simulator.world.steps_a_second
         for number, (kept, episodes) in enumerate(_ROUNDS_IN_TRAFFIC if in_traffic else _ROUNDS):
-            trial: Callable[[Rule | None], Generator[None, None, Score]]
+            trial: Callable[[Remedy | None], Generator[None, None, Score]]
             if in_traffic:
                 trial = partial(self._in_traffic, episodes, number)
             else:
                 affordable = max(8, min(int(steps / steps_an_episode / kept), 3 * len(self.seeds)))
-                first = self.seeds.stop + MOST_FRESH  # past the seeds of the test
+                first = self.seeds.stop + 2 * MOST_FRESH  # past the seeds of the tests
                 trial = partial(self._in_world, range(first, first + min(episodes, affordable)))
-            without, ranks = (yield from trial(None)), {}
-            for rule in rules[:kept]:
-                failures, overridden = yield from trial(rule)
-                # A light touch comes first, as long as it helps at all.
-                heavy = overridden > MOST_OVERRIDDEN
-                ranks[rule] = failures >= without.failures, heavy, failures, overridden
-            rules = sorted(ranks, key=ranks.__getitem__)
-        return rules[0]
+            for remedy in (None, *remedies[:kept]):
+                if (number, remedy) not in scores:
+                    scores[number, remedy] = yield from trial(remedy)
+            ranks = {}
+            for remedy in remedies[:kept]:
+                failures, overridden = scores[number, remedy]
+                # A light touch comes first, as long as it helps at all. One that does not follow
+                # the finding must help twice as much.
+                gain = (scores[number, None].failures - failures) * (1 + remedy.follows)
+                ranks[remedy] = gain <= 0, overridden > most, -gain, len(remedy.rules), overridden
+            remedies = sorted(ranks, key=ranks.__getitem__)
+        return remedies[0], scores[number, remedies[0]], not any(ranks[remedies[0]][:2])
 
-    def test(self, rule: Rule) -> Generator[None, None, Fix | None]:
+    def _test(self, remedy: Remedy) -> Generator[None, None, Fix | None]:
         """None if no episode could be played."""
-        count, first = min(max(len(self.seeds), FEWEST_FRESH), MOST_FRESH), self.seeds.stop
-        fresh = range(first, first + count)
-        rows, overridden = yield from self._play(fresh, rule)
+        count, first = min(max(len(self.seeds), FEWEST_FRESH), MOST_FRESH), self._fresh
+        self._fresh += count
+        rows, overridden = yield from self._play(range(first, first + count), remedy)
         # Where the rule changed nothing, the agent alone would play the same episode.
         touched = [row.seed for row, changed in zip(rows, overridden, strict=True) if changed]
         alone = (yield from self._play(touched, None))[0]
         pairs = zip(rows, overridden, strict=True)
         if not (without := [*(row for row, changed in pairs if not changed), *alone]):
             return None
-        difference = paired(rows, without)
         share = sum(overridden) / sum(row.steps for row in rows)
-        return Fix(rule.words(self.quantities), difference, share, first)
+        each = tuple(rule.words(self.quantities) for rule in remedy.rules)
+        said = remedy.words(self.quantities)
+        return Fix(said, paired(rows, without), share, first, remedy.kind, each)
 
     def _play(
-        self, seeds: Sequence[int], rule: Rule | None
+        self, seeds: Sequence[int], remedy: Remedy | None
     ) -> Generator[None, None, tuple[list[Row], list[int]]]:
         def broke(error: Breakdown) -> None:
-            tried = f"the rule “{rule.words(self.quantities)[:-1]}”" if rule else "fresh seeds"
+            tried = f"the rule “{remedy.words(self.quantities)[:-1]}”" if remedy else "fresh seeds"
             text = f"When butfor tried {tried}, an episode broke down. {error.text}"
             self.error = self.error or Breakdown(error.seed, text)
 
-        rows, overridden, job = [], [], _Ruled(rule)
+        rows, overridden, job = [], [], _Ruled(remedy)
         work = each_episode_soonest(job, self.setup, self.simulator, seeds, self.jobs, broke)
         with closing(work):
             for row, changed in work:
@@ -127,8 +212,8 @@ class Fixer:
                 yield None
         return rows, overridden
 
-    def _in_world(self, seeds: range, rule: Rule | None) -> Generator[None, None, Score]:
-        rows, overridden = yield from self._play(seeds, rule)
+    def _in_world(self, seeds: range, remedy: Remedy | None) -> Generator[None, None, Score]:
+        rows, overridden = yield from self._play(seeds, remedy)
         failures = len(seeds) - sum(not row.failure for row in rows)
         return Score(failures, sum(overridden) / max(1, sum(row.steps for row in rows)))
 
@@ -139,15 +224,16 @@ class Fixer:
         usual_road = bundled_visits(self.simulator, RECKLESS) is not None
         return plain and usual_road and len(self.setup.domain.actions) == 5
 
-    def _in_traffic(self, roads: int, seed: int, rule: Rule | None) -> Generator[None, None, Score]:
+    def _in_traffic(
+        self, roads: int, seed: int, remedy: Remedy | None
+    ) -> Generator[None, None, Score]:
         traffic, driving, decisions, changed = Traffic(roads, seed), np.ones(roads, bool), 0, 0
         for _ in range(EPISODE_STEPS):
             seen = traffic.observe().astype(float)
             actions = self.setup.agent.scores(seen).argmax(axis=1)
-            if rule:
-                applies = rule.applies(self.quantities.of(seen), actions)
-                actions[applies] = rule.action
-                changed += int((applies & driving).sum())
+            if remedy:
+                own, actions = actions, remedy.actions(self.quantities.of(seen), actions)
+                changed += int(((own != actions) & driving).sum())
             decisions += int(driving.sum())
             driving &= ~traffic.step(actions)[0]
             yield None

@@ -1,19 +1,20 @@
 """Rules that override an agent, and the candidates that a group of failures suggests."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 import numpy as np
 
-from butfor.core.analysis.audit.conditions import candidates, meets
-from butfor.core.analysis.audit.findings import Clause
+from butfor.core.analysis.audit.conditions import Decisions, candidates, meets
+from butfor.core.analysis.audit.findings import MOST_OVERRIDDEN, Clause
 from butfor.core.analysis.audit.quantities import Quantities
 from butfor.core.arrays import Array
 
-MOST_OVERRIDDEN = 0.05
-_LENGTHENED, _ACTIONS = 4, 3
+_LENGTHENED, _ACTIONS, _MOST_SAID = 4, 3, 3
+
+State = tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,50 @@ class Rule:
         name = quantities.domain.action_name
         replaced = " or ".join(map(name, self.replaced))
         when = quantities.all_words(self.clauses)
-        return f"when {when}, choose {name(self.action)} instead of {replaced}."
+        return f"when {when}, choose {name(self.action)} instead of {replaced}"
 
 
-@dataclass(frozen=True, eq=False)
-class Decisions:
-    """Rows of quantities, and the action that the agent chose at each."""
+@dataclass(frozen=True)
+class Remedy:
+    """Rules that are tried together, against one kind of failure. The first that applies wins."""
 
-    values: Array
-    chosen: Array
+    rules: tuple[Rule, ...]
+    kind: str = ""
+    follows: bool = True
+    """Whether it is about something in that kind's condition, if the kind has one."""
+
+    def actions(self, values: Array, chosen: Array) -> Array:
+        actions = chosen.copy()
+        for rule in reversed(self.rules):
+            actions[rule.applies(values, chosen)] = rule.action
+        return actions
+
+    def words(self, quantities: Quantities) -> str:
+        said = "; ".join(rule.words(quantities) for rule in self.rules[:_MOST_SAID])
+        more = len(self.rules) - _MOST_SAID
+        return said + f"; and {more} more like those" * (more > 0) + "."
+
+
+def corrections(quantities: Quantities, moves: Mapping[State, tuple[int, int]]) -> tuple[Rule, ...]:
+    """Rules for exactly these states, given what it did in each and what it should have done.
+
+    A feature is left out of a rule if the right action is the same with every value of it.
+    """
+    domain, rules, covered = quantities.domain, list[Rule](), set[State]()
+    for state, (_, should) in moves.items():
+        if state in covered:
+            continue
+        alike, kept = [state], list(range(len(state)))
+        for place, feature in enumerate(domain.features):
+            edits = ((*one[:place], v, *one[place + 1 :]) for one in alike for v in feature.values)
+            wider = [edit for edit in edits if not domain.why_impossible(np.array(edit))]
+            if all(edit in moves and moves[edit][1] == should for edit in wider) and kept[1:]:
+                alike = wider
+                kept.remove(place)
+        clauses = tuple(Clause(place, "=", state[place]) for place in kept)
+        rules.append(Rule(clauses, tuple(sorted({moves[one][0] for one in alike})), should))
+        covered.update(alike)
+    return tuple(rules)
 
 
 def suggested(
@@ -56,17 +92,20 @@ def suggested(
         did = Counter(mistakes.chosen[mistakes.chosen != action].tolist()).most_common()
         for count in range(min(len(did), 3), 0, -1):
             replaced = tuple(sorted(other for other, _ in did[:count]))
-            ranked.append(_best(Rule((), replaced, action), options, mistakes, usual))
-    return list(filter(None, chain.from_iterable(zip_longest(*ranked))))
+            for most in (MOST_OVERRIDDEN, MOST_OVERRIDDEN / 2):
+                ranked.append(_best(Rule((), replaced, action), options, mistakes, usual, most))
+    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*ranked)))))
 
 
-def _best(bare: Rule, options: list[Clause], mistakes: Decisions, usual: Decisions) -> list[Rule]:
+def _best(
+    bare: Rule, options: list[Clause], mistakes: Decisions, usual: Decisions, most: float
+) -> list[Rule]:
     """The best thresholds for each quantity, and for pairs. Single clauses alternate with pairs."""
 
     def promise(rule: Rule) -> float:
         caught = rule.applies(mistakes.values, mistakes.chosen).mean()
         changed = rule.applies(usual.values, usual.chosen).mean()
-        return float(caught - changed - 10 * max(0, changed - MOST_OVERRIDDEN)) if caught else -99
+        return float(caught - changed - 10 * max(0, changed - most)) if caught else -99
 
     def longer(*rules: Rule) -> list[Rule]:
         tried = (

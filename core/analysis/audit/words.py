@@ -3,20 +3,27 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from butfor.core.analysis.audit.findings import (
     KINDS,
+    MOST_OVERRIDDEN,
+    TERMS,
     Against,
     Attention,
     Audit,
+    ExactFailures,
     Fix,
+    Group,
     Passage,
     Pooled,
     Row,
 )
+from butfor.core.analysis.blame.findings import Onset
+from butfor.core.analysis.blame.words import onset_words
 from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
@@ -26,6 +33,7 @@ from butfor.core.present.sentences import MOST_LISTED, capital, counted, lowered
 
 _NOTABLE_IDLE_SHARE = 0.02
 _ROUNDING = 1e-9
+_FEWEST_TO_COMPARE = 5
 
 
 def sections(found: Audit, domain: Domain) -> tuple[Passage, ...]:
@@ -35,6 +43,7 @@ def sections(found: Audit, domain: Domain) -> tuple[Passage, ...]:
     parts = {
         f"How {found.agent} does in {found.environment}": _how_it_does(found),
         KINDS: (f"{group.description} Typical: seed {group.typical}." for group in found.groups),
+        TERMS: _terms(found) if len(found.terms) > 1 else (),
         "What it attends to": _attention(attention) if attention else (),
         "Where it goes wrong": _where(found),
         "A tested fix": _fix(found.fix) if found.fix else filter(None, [found.no_fix]),
@@ -44,12 +53,35 @@ def sections(found: Audit, domain: Domain) -> tuple[Passage, ...]:
     return tuple(section for section in made if section.sentences)
 
 
+def with_onset(group: Group, onset: Onset | None) -> Group:
+    if onset is None:
+        return group
+    said = f"With seed {group.typical}, {lowered(onset_words(onset))}"
+    return replace(group, description=f"{group.description} {said}", onset=onset)
+
+
+def _exactly(exact: ExactFailures) -> str:
+    if exact.failing_starts is None or exact.starts == 1:
+        rate = f"{100 * exact.rate:.3g}%"
+        return f"Its chance of failing is {rate}, worked out exactly from the transition table."
+    if not exact.failing_starts:
+        return f"It fails from none of its {exact.starts:,} starts."
+    share = percent(exact.rate) if exact.rate < 0.995 else f"{exact.rate:.1%}".replace(".0", "")
+    return (
+        f"It fails from exactly {exact.failing_starts:,} of its {exact.starts:,} starts ({share})."
+    )
+
+
 def _how_it_does(found: Audit) -> Iterator[str]:
     rows, failed, (low, high) = found.rows, found.failed, found.failure_interval
     count = counted(len(rows), "episode")
     unfinished = [row for row in rows if row.unfinished]
     cut = [row for row in rows if row.cut_short]
-    if found.one_episode:
+    if found.exact:
+        yield _exactly(found.exact)
+        yield from found.state_map.hopeless if found.state_map else ()
+        yield f"It failed in {len(failed):,} of {count} that were played."
+    elif found.one_episode:
         went = f"fails: {lowered(failed[0].failure)}" if failed else "does not fail"
         went = went if found.knows_failure else "has nothing that counts as a failure"
         yield (
@@ -71,6 +103,9 @@ def _how_it_does(found: Audit) -> Iterator[str]:
             "Nothing counts as a failure in this environment, so the audit goes by the return"
             f"{_lowest(rows)}. To say what does, use --fails-when with {RULES}."
         )
+    ways = Counter(lowered(row.failure) for row in failed).most_common()
+    if 1 < len(ways) < len(found.groups):  # Some way of failing is split over several kinds.
+        yield f"Its failures: {some_of([f'{way} ({times:,})' for way, times in ways])}."
     yield from _errors(found)
     if cut:
         rest = ", and played no later seed" * (
@@ -127,6 +162,30 @@ def _errors(found: Audit) -> Iterator[str]:
     of_own = [error for error in found.errors if error.seed in lost][:1]
     others = [error for error in found.errors if error.seed not in lost]
     yield from (error.text for error in [*of_own, *others[:1], *others[1:][-1:]])
+
+
+def _terms(found: Audit) -> Iterator[str]:
+    yield "The table has what each term of the reward pays over an episode, on average."
+    if min(len(found.failed), len(found.rows) - len(found.failed)) < _FEWEST_TO_COMPARE:
+        return
+    gaps = [
+        (
+            term.failed.value - term.others.value,
+            math.hypot(term.failed.margin, term.others.margin),
+            term.name,
+        )
+        for term in found.terms
+        if term.failed and term.others
+    ]
+    clear = sorted((gap for gap in gaps if abs(gap[0]) > gap[1] + 1e-9), key=lambda g: -abs(g[0]))
+    said = [
+        f"{amount(abs(gap), margin)} {'more' if gap > 0 else 'less'} from `{name}`"
+        for gap, margin, name in clear[:3]
+    ]
+    if said:
+        yield f"A failed episode gets {listed(said)} than the others do."
+    else:
+        yield "No term pays failed episodes clearly more or less than the others."
 
 
 def _leaders(attention: Attention, pooled: Pooled, count: int = 3) -> str:
@@ -221,7 +280,7 @@ def _where(found: Audit) -> Iterator[str]:
     count, never = len(where.states), int(where.never_finishes.sum())
     if never:
         yield f"It never finishes from {never:,} of the {count:,} states in which it has to act."
-        yield from where.hopeless
+        yield from () if found.exact else where.hopeless
     wrong = int((where.regret > 1e-6).sum())
     if wrong:
         yield f"Its choice is not the best one in {wrong:,} of the {count:,} states."
@@ -239,7 +298,9 @@ def no_fix(domain: Domain, failed: bool) -> str:
 
 def _fix(fix: Fix) -> Iterator[str]:
     paired, (with_rule, without) = fix.paired, fix.paired.failures
-    yield f"The rule: {fix.rule}"
+    yield f"The {counted(len(fix.rules), 'rule') if fix.rules[1:] else 'rule'}: {fix.rule}"
+    if fix.kind:
+        yield f"It is aimed at this kind of failure: {lowered(fix.kind)}."
     yield (
         f"On {paired.episodes:,} fresh seeds from {fix.first_seed:,}, failures went from {without} "
         f"to {with_rule}: it avoided {len(paired.wins)} and caused {len(paired.losses)}. "
@@ -251,6 +312,8 @@ def _fix(fix: Fix) -> Iterator[str]:
         yield "So it did not help."
     elif gain <= 1.96 * changed**0.5:  # McNemar's test
         yield "That could be chance. Audit more episodes to tell."
+    if gain > 0 and fix.overridden > MOST_OVERRIDDEN:
+        yield f"No rule was found that helps and overrides at most {percent(MOST_OVERRIDDEN)}."
 
 
 def two_names(found: Audit, against: Against) -> tuple[str, str]:

@@ -1,7 +1,5 @@
 """The episode under investigation, and the playing of its alternatives."""
 
-from butfor.core.rewards.terms import Amounts
-from butfor.core.environments.world import Splitting
 import zlib
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,7 +13,9 @@ from butfor.core.analysis.what_if import future_steps
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.failures import Failure
+from butfor.core.environments.world import Splitting
 from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.rewards.terms import Amounts
 from butfor.core.rollout.checkpoints import Checkpoint
 from butfor.core.rollout.rollout import Rollout
 from butfor.core.steps import Action, Context, in_brief
@@ -131,6 +131,7 @@ class Episode:
     rewards: list[float] = field(default_factory=list)
     terms: list[Amounts] = field(default_factory=list)
     """Each reward, term by term."""
+    term_totals: Amounts = field(default_factory=dict)
     states: list[int] = field(default_factory=list)
     """Each step's row in the transition table, and then the last state's. Empty without one."""
     failure: Failure | None = None
@@ -199,7 +200,7 @@ class Episode:
         self.states += [world.table_state()] if tabular else []
         self.timed_out, self.cut_short = world.timed_out, world.cut_short
         self.unfinished, self.trace = world.unfinished, world.trace
-        self.info_keys = frozenset(world.info_keys)
+        self.info_keys, self.term_totals = frozenset(world.info_keys), dict(rollout.term_totals)
         self.may_be_stuck = world.may_be_stuck(self.failure)
         self.has_luck = world.random and world.luck_left() != luck_before
         self.ending = world.ending_text() if world.ended else "Not finished"

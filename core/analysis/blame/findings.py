@@ -1,13 +1,14 @@
 """What blame finds, as plain data that a recording can store."""
 
-from butfor.core.attribution.statistics import wilson
-from butfor.core.present.charts import Line, Lines
-import numpy as np
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from butfor.core.analysis.loops import Loop
+from butfor.core.attribution.statistics import wilson
+from butfor.core.present.charts import Line, Lines
 from butfor.core.present.report_html import as_html
 from butfor.core.present.report_text import as_text
 from butfor.core.present.reports import Report, Section, Text
@@ -120,8 +121,9 @@ class Onset:
         steps, rates = np.array([(one.step, 100 * one.rate) for one in points]).T
         margins = np.array([50 * np.ptp(one.interval) for one in points])
         aim = "success" if self.until is None else f"lasting to step {self.until:,}"
-        measure = f"chance of {aim}, %"
-        return Lines(title, "step", measure, (Line(f"played on {self.how}", steps, rates, margins),))
+        line = Line(f"played on {self.how}", steps, rates, margins)
+        marks = () if self.step is None else ((self.step, "the trouble began"),)
+        return Lines(title, "step", f"chance of {aim}, %", (line,), marks=marks)
 
     def to_dict(self) -> dict[str, Any]:
         fall = {"before": self.before.rate, "after": self.after.rate, "stretch": self.stretch}

@@ -1,6 +1,5 @@
 """Blame from start to finish: play the episode, find its last chance, and give a verdict."""
 
-from butfor.core.analysis.blame import onset
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -9,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from butfor.core.analysis.blame import words
+from butfor.core.analysis.blame import onset, words
 from butfor.core.analysis.blame.episode import Episode, alternatives_in, check_failure_key
 from butfor.core.analysis.blame.findings import Blame, Estimate, LastChance, Loss, Trial, Verdict
 from butfor.core.analysis.blame.regret import (

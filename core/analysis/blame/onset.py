@@ -81,7 +81,7 @@ class OnsetSearch:
             if not 0 < done <= _NUDGED_STEPS:
                 return None
             low, high = np.array(domain.action_range)
-            own = np.array(self._episode.rollout.choose().action)
+            own = np.array(self._episode.rollout.act())
             return tuple(np.clip(random.normal(own, _NUDGE * (high - low)), low, high).tolist())
 
         return override

@@ -1,6 +1,5 @@
 """Searches for rescues: changed decisions with which the failure does not happen."""
 
-from butfor.core.rewards.terms import Amounts, add_to, mean_amounts
 import math
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from butfor.core.analysis.blame.episode import Alternative, Episode
 from butfor.core.analysis.blame.findings import LastChance, Trial
 from butfor.core.analysis.what_if import STILL_GOING
 from butfor.core.arrays import Array
+from butfor.core.rewards.terms import Amounts, add_to, mean_amounts
 from butfor.core.steps import Action
 
 _STEPS_PAST, _SECONDS_PAST = 5, 1.0
@@ -150,7 +150,7 @@ class Rescues:
                 return None
             if alternative.dimension is None:
                 return alternative.replacing(0)
-            return alternative.replacing(self.episode.rollout.choose().action)
+            return alternative.replacing(self.episode.rollout.act())
 
         return override
 

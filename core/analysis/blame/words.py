@@ -1,7 +1,5 @@
 """Blame in sentences."""
 
-from butfor.core.attribution.wording import listed
-from butfor.core.rewards.terms import UNSPLIT
 import math
 from collections.abc import Generator, Sequence
 from itertools import groupby
@@ -11,6 +9,7 @@ import numpy as np
 from butfor.core.analysis.blame.episode import Episode
 from butfor.core.analysis.blame.findings import Blame, Estimate, LastChance, Onset, pooled
 from butfor.core.analysis.what_if import LONG_EPISODE
+from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.failures import RULES
 from butfor.core.explain.inquiry import Inquiry
@@ -18,6 +17,7 @@ from butfor.core.explain.questions import OFFLINE, Question
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.scores import amount, percent
 from butfor.core.present.sentences import capital, counted, deed, is_blocked, lowered, numbered
+from butfor.core.rewards.terms import UNSPLIT
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Scene, Step
 
@@ -138,10 +138,14 @@ def _gains_and_losses(chance: LastChance) -> str:
         return ""
     sides = []
     for verb, sign in (("gained", 1), ("lost", -1)):
-        parts = [f"{amount(abs(gap))} in `{name}`" for name, gap in changes.items() if gap * sign > 0]
+        parts = [
+            f"{amount(abs(gap))} in `{name}`" for name, gap in changes.items() if gap * sign > 0
+        ]
         others = [counted(len(parts) - _MOST_NAMED, "smaller term")] * (len(parts) > _MOST_NAMED)
         if parts:
-            sides.append(f"{verb} {listed([*parts[:_MOST_NAMED], *(f'less in {n}' for n in others)])}")
+            sides.append(
+                f"{verb} {listed([*parts[:_MOST_NAMED], *(f'less in {n}' for n in others)])}"
+            )
     return f"The rescue would have {', and '.join(sides)}."
 
 
@@ -158,7 +162,9 @@ def onset_words(onset: Onset, deed: str = "") -> str:
     aim = "success" if onset.until is None else f"lasting to step {onset.until:,}"
     if onset.step is None:
         tried = pooled(onset.chances)
-        runs = f"{tried.successes or 'none'} of {tried.runs} runs from steps all through the episode"
+        runs = (
+            f"{tried.successes or 'none'} of {tried.runs} runs from steps all through the episode"
+        )
         went = "succeeded" if onset.until is None else f"lasted to step {onset.until:,}"
         lead = "Its chance was low from the start" if tried.interval[1] < _LOW else _NO_FALL
         return f"{lead}: played on {onset.how}, {runs} {went}."
