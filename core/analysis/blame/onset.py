@@ -19,7 +19,8 @@ from butfor.core.environments.domain import Domain
 from butfor.core.steps import Action
 
 FEWEST_RUNS, MOST_RUNS = 40, 130
-_SPREAD_STEPS, _SPREAD_SHARE = 8, 0.3
+_SPREAD_STEPS, _SPREAD_SHARE = 8, 0.24
+_FEWEST_NEAR, _HOPELESS = 12, 0.12
 _FALLEN = 0.5
 """After the fall, the chance is taken to be at most this share of what it was."""
 _NUDGED_STEPS, _NUDGE = 4, 0.05
@@ -50,11 +51,20 @@ class OnsetSearch:
         for step in self._spread:
             yield from self._measure(step, math.ceil(_SPREAD_SHARE * runs / len(self._spread)))
         yield from self._measure(self._last, 2)
-        while self._runs.total() < runs:
+        while self._runs.total() < runs and not self._settled():
             # The median is the first step after the fall, or the last before it, in turn.
             step = min(self._fall((0.5,))[0] - self._runs.total() % 2, self._last)
             yield from self._measure(step, self._runs[step] + 1)
         return self._found()
+
+    def _settled(self) -> bool:
+        """Whether the fall has been pinned down, or there was plainly no chance to lose."""
+        found, whole = self._found(), self._pooled(0, self._last + 1)
+        if found.step is None:
+            return not whole.successes and whole.interval[1] < _HOPELESS
+        first, last = found.stretch
+        near = self._pooled(first - 1, last + 1).runs
+        return last - first <= 1 + self._last // 100 and near >= _FEWEST_NEAR
 
     def _measure(self, step: int, runs: int) -> Iterator[None]:
         """Bring a step's runs up to this number."""

@@ -172,8 +172,8 @@ def onset_words(onset: Onset, deed: str = "") -> str:
     when = f"at step {first:,}" if first == last else f"around step {onset.step:,}"
     when += f" (between {first:,} and {last:,})" * (last - first > 2)
     return (
-        f"The trouble began {when}{deed}. Played on {onset.how}, its chance of {aim} was "
-        f"{percent(onset.before.rate)} before that, and {percent(onset.after.rate)} from then on."
+        f"The trouble began {when}{deed}. Played on {onset.how}, its chance of {aim} fell "
+        f"from {percent(onset.before.rate)} to {percent(onset.after.rate)}, and did not recover."
     )
 
 
