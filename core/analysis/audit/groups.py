@@ -142,7 +142,7 @@ def _with_condition(group: Group, condition: Condition | None) -> Group:
     share = percent(safe / safe_total) if safe else "none"
     if condition.from_start:
         said = f"At the start of {count}, {condition.words}."
-        said += f" That holds for {share} of {safe_total:,} episodes that did not fail."
+        said += f" That holds for {share} of the {safe_total:,} episodes that did not fail."
     else:
         said = f"In {count}, {condition.words}. That holds at {share} of {safe_total:,} safe steps"
         said += " with such a choice." if condition.same_action else "."

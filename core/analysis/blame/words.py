@@ -22,7 +22,7 @@ from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Scene, Step
 
 _MOST_NAMED = 4
-_LOW, _NO_FALL = 0.35, "Its chance did not clearly fall at any one step"
+_LOW = 0.35
 
 
 def reason(setup: Setup, episode: Episode, chance: LastChance) -> Generator[None, None, str]:
