@@ -3,13 +3,15 @@
 import resource
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 from verdicts import Figure, run_parts
 
 import butfor
+from butfor.core.arrays import Array
 from butfor.resources import FOLDER, driver_files
 
 
@@ -50,5 +52,24 @@ def fix(_: Path) -> Iterator[Figure]:
     yield "decisions that it overrides, %", 100 * found.fix.overridden, 5
 
 
+def drifting(number: int) -> Callable[[Array], Array]:
+    """Balances the pole well, but never looks where the cart is, and so slowly leaves the track."""
+    random = np.random.default_rng(number)
+    gains = [0, random.uniform(0.5, 1.5), random.uniform(8, 25), random.uniform(2, 5)]
+    bias = gains[1] * random.uniform(0.35, 0.8) * random.choice([-1, 1])
+    return lambda rows: np.outer(rows @ gains - bias, [-1, 1])
+
+
+def drifts(_: Path, numbers: range = range(100, 113)) -> Iterator[Figure]:
+    rows = [
+        row
+        for number in numbers
+        for row in butfor.audit(drifting(number), "CartPole-v1", 2, 2 * number, effort=0).failed
+        if row.failure == "Ran off the track"
+    ]
+    missed = 100 * sum(row.last_chance is None for row in rows) / len(rows)
+    yield f"slow CartPole drifts with no last chance found, of {len(rows)}, %", missed, 20
+
+
 if __name__ == "__main__":
-    sys.exit(run_parts(__doc__, taxi, highway, fix))
+    sys.exit(run_parts(__doc__, taxi, highway, fix, drifts))

@@ -1,5 +1,9 @@
-"""How quickly blame answers: `python benchmarks/blame.py [PART...]`."""
+"""How quickly and how well blame answers: `python benchmarks/blame.py [PART...]`.
 
+For the part `hopper`, set HOPPER_AGENT to the RL Zoo's PPO for Hopper, or to any agent that hops.
+"""
+
+import os
 import sys
 import time
 from collections import deque
@@ -13,9 +17,13 @@ from verdicts import Figure, run_parts
 
 from butfor.core.agents.agent import Agent
 from butfor.core.analysis.blame.investigation import Investigation
+from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.rollout.request import Request
-from butfor.core.rollout.setup import prepare
+from butfor.core.rollout.resolving import request_for
+from butfor.core.rollout.setup import Setup, prepare
+from butfor.core.study import planted_mistakes
+from butfor.core.study.jobs import Settings
 
 
 def failures(name: str, first_seed: int) -> Iterator[Investigation]:
@@ -68,5 +76,34 @@ def tables(_: Path) -> Iterator[Figure]:
         yield f"the whole blame in {name}, slowest of 20, s", max(times), 0.3
 
 
+def planted(name: str, setup: Setup, simulator: Simulator, cases: int = 25) -> Iterator[Figure]:
+    """The study's own mistakes: each is the shortest hold of a wrong action that fails."""
+    gaps = []
+    for case in range(cases):
+        random = Settings().random("mistake", name, case)
+        mistake = planted_mistakes.draw_mistake(setup, simulator, planted_mistakes.SHORTEST, random)
+        gaps.append(planted_mistakes.guesses_at(setup, simulator, mistake, False)["gap"])
+    print(f"{name}: steps from each mistake to where the trouble began:", *gaps)
+    missed = 100 * float(np.mean(np.array(gaps) > planted_mistakes.NEAR))
+    yield f"{name}: mistakes not named within 5 steps, of {cases}, %", missed, 21
+
+
+def lander(_: Path) -> Iterator[Figure]:
+    yield from planted("LunarLander", *planted_mistakes.good_agent("LunarLander"))
+
+
+def pole(_: Path) -> Iterator[Figure]:
+    yield from planted("CartPole", *planted_mistakes.good_agent("CartPole"))
+
+
+def hopper(_: Path) -> Iterator[Figure]:
+    if not (agent := os.environ.get("HOPPER_AGENT")):
+        print("Hopper is left out: HOPPER_AGENT is not set.")
+        return
+    request = request_for(agent, EnvSpec("Hopper-v4", {"max_episode_steps": 300}))
+    simulator = request.spec.start()
+    yield from planted("Hopper", prepare(request, simulator, survey_steps=1), simulator)
+
+
 if __name__ == "__main__":
-    sys.exit(run_parts(__doc__, last_chance, grid, tables))
+    sys.exit(run_parts(__doc__, last_chance, grid, tables, lander, pole, hopper))

@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 import sys
+import time
 from collections import deque
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -16,10 +17,10 @@ from tqdm import tqdm
 from butfor.commands import arguments as shared
 from butfor.commands import recorded
 from butfor.commands.evaluate import add_jobs
-from butfor.commands.output import say
+from butfor.commands.output import say, say_report
 from butfor.core.analysis.audit.api import auditor_for
 from butfor.core.analysis.audit.auditor import Auditor, OutOfDate, Progress
-from butfor.core.analysis.audit.findings import MAX_EPISODES, Audit
+from butfor.core.analysis.audit.findings import EFFORT, MAX_EPISODES, Audit
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.failures import RULES
 from butfor.core.errors import ButforError
@@ -33,6 +34,7 @@ _OUTPUTS = (SUFFIX, ".json", ".html")
 _EPISODES = 100
 _AGAINST_OPTIONS = "normalize", "kind", "activation", "rescale", "trust"
 _STOPPED = 130
+_QUIET_SECONDS = 15
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = f"how to open that agent: {', '.join(_AGAINST_OPTIONS)}; may be repeated"
     add("--against-option", action="append", default=[], metavar="KEY=VALUE", help=text)
     add("--fix", action="store_true", help="look for a rule that avoids failures, and test it")
+    text = f"that of the diagnosis which comes first; 0 leaves it out (default: {EFFORT})"
+    add("--effort", type=shared.not_negative, metavar="X", help=text)
     add_jobs(parser)
     shared.add_json(parser)
     text = "exit with status 1 if a greater share of episodes fails, such as 0.05 or 5%%"
@@ -73,7 +77,10 @@ def run(arguments: argparse.Namespace) -> int:
             if kind == ".html":  # The report takes its pictures from a recording.
                 source = Path(opened.enter_context(TemporaryDirectory())) / f"audit{SUFFIX}"
             found = _played(arguments, source)
-        say(json.dumps(found.to_dict()) if arguments.json else found.text())
+        if arguments.json:
+            say(json.dumps(found.to_dict()))
+        else:
+            say_report(replace(found, warnings=()).report())
         if output:
             _write(found, source, output, arguments.force)
     if found.doing and not reopening:
@@ -91,7 +98,7 @@ def _played(arguments: argparse.Namespace, path: Path | None) -> Audit:
     request = shared.request_from(arguments)
     own = _against_options(arguments)
     against = arguments.against and request.agent.played_alike(arguments.against, **own)
-    auditor = auditor_for(request, seeds, arguments.jobs, against, arguments.fix)
+    auditor = auditor_for(request, seeds, arguments.jobs, against, arguments.fix, arguments.effort)
     shared.warn(auditor.found.warnings)
     try:
         _show(auditor, save_audit(auditor, path, arguments.force) if path else auditor.run())
@@ -134,16 +141,23 @@ def _against_options(arguments: argparse.Namespace) -> dict[str, Any]:
 def _show(auditor: Auditor, work: Progress) -> None:
     layout = "{desc}: {n:,} of {total:,} episodes{postfix} [{elapsed}]"
     bar = tqdm(total=len(auditor.seeds), bar_format=layout, leave=False, disable=None, miniters=0)
+    due = time.monotonic() + _QUIET_SECONDS
     with closing(work), bar:
         for found in work:
             if found and found.doing:
                 bar.set_description_str(found.doing, refresh=False)
                 bar.set_postfix_str(f"{len(found.failed):,} failed", refresh=False)
             bar.update(len(auditor.summaries) - bar.n)
+            if bar.disable and time.monotonic() > due:  # Where it is piped, there is no bar.
+                due, now = time.monotonic() + _QUIET_SECONDS, auditor.found
+                played = f"{len(auditor.summaries):,} of {len(auditor.seeds):,} episodes played"
+                failed = sum(bool(one.row.failure) for one in auditor.summaries.values())
+                doing = now.doing or "Finishing"
+                print(f"butfor: {doing}: {played}, {failed:,} failed.", file=sys.stderr, flush=True)
 
 
 def _reopened(path: Path, arguments: argparse.Namespace) -> Audit:
-    own = "episodes", "seed", "against", "against_option", "fix", "jobs"
+    own = "episodes", "seed", "against", "against_option", "fix", "effort", "jobs"
     given = [
         name
         for name in own

@@ -3,13 +3,14 @@
 import argparse
 import json
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
 
 from butfor.commands import arguments as shared
 from butfor.commands import recorded
-from butfor.commands.output import say
+from butfor.commands.output import say, say_report
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.errors import ButforError
@@ -39,7 +40,10 @@ def run(arguments: argparse.Namespace) -> None:
         raise ButforError("Use --episode with a recording, and --seed with an environment.")
     found = _of_recording(arguments) if is_file else _of_seed(arguments)
     shared.warn(found.warnings)
-    say(json.dumps(found.to_dict()) if arguments.json else found.text())
+    if arguments.json:
+        say(json.dumps(found.to_dict()))
+    else:
+        say_report(replace(found, warnings=()).report())
 
 
 def _of_seed(arguments: argparse.Namespace) -> Blame:

@@ -37,6 +37,7 @@ def _small_surveys(tmp_path_factory):
         patch.setenv("BUTFOR_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setattr(survey, "FULL_BACKGROUND", 0)
         patch.setattr(survey, "STRIDE", 1)
+        patch.setattr("butfor.core.analysis.audit.findings.EFFORT", 0)  # no diagnosis unless asked
         yield
 
 

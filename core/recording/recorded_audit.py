@@ -3,6 +3,7 @@
 from butfor.core.analysis.audit.findings import Attention, Audit
 from butfor.core.attribution.options import METHODS
 from butfor.core.environments.domain import Domain
+from butfor.core.present.report_data import from_data
 from butfor.core.recording.format import damage_named
 from butfor.core.recording.header import AUDIT
 from butfor.core.recording.recording import Recording
@@ -14,6 +15,8 @@ def stored_audit(recording: Recording) -> Audit | None:
     with damage_named(recording.path):
         if found and not _fits(found, recording.domain):
             raise ValueError("the parts of its audit do not fit together")
+        if found and found.diagnosis:
+            from_data(found.diagnosis)
     return found
 
 
@@ -41,6 +44,7 @@ def _fits(found: Audit, domain: Domain) -> bool:
         all(len(a) == count if isinstance(a, tuple) else 0 <= a < count for a in actions)
         and grouped == [row.seed for row in found.failed]
         and all(group.typical in group.seeds for group in found.groups)
+        and all(group.onset.is_whole for group in found.groups if group.onset)
         and all(
             map(_is_whole, filter(None, [found.attention, against.attention if against else None]))
         )

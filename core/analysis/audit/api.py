@@ -6,8 +6,10 @@ from numbers import Integral
 from typing import Any
 
 from butfor.core.agents.spec import AgentSpec
+from butfor.core.analysis.audit import findings
 from butfor.core.analysis.audit.auditor import Auditor
 from butfor.core.analysis.audit.findings import MAX_EPISODES, Audit
+from butfor.core.analysis.diagnosis.api import checked_effort
 from butfor.core.environments.spec import spec_for
 from butfor.core.errors import ButforError
 from butfor.core.rollout.request import Request
@@ -26,6 +28,7 @@ def audit(
     *,
     against: Any = None,
     fix: bool = False,
+    effort: float | None = None,
     jobs: int | None = None,
     fails_when: str = "",
     env_options: Mapping[str, Any] | None = None,
@@ -39,7 +42,8 @@ def audit(
     """Play many episodes from `seed` on, and say how and why the agent fails.
 
     `agent` and `against` are built-in names or anything that `load_agent` takes, and `env` is an
-    environment or its id. The environment is copied, never stepped.
+    environment or its id. The environment is copied, never stepped. `effort` is that of the
+    diagnosis which comes first, and 0 leaves it out.
     """
     limits = {"episodes": (episodes, 1, MAX_EPISODES), "seed": (seed, 0, MAX_SEED)}
     for name, (value, least, most) in (limits | {"jobs": (jobs or 1, 1, 10_000)}).items():
@@ -50,7 +54,7 @@ def audit(
     spec = spec_for(env, env_options, description, fails_when, wrappers, frame_stack, reset_options)
     request = request_for(AgentSpec(agent, temperature=temperature, mask=mask), spec)
     rival = None if against is None else request.agent.played_alike(against)
-    return auditor_for(request, range(seed, seed + episodes), jobs, rival, fix).answer()
+    return auditor_for(request, range(seed, seed + episodes), jobs, rival, fix, effort).answer()
 
 
 def auditor_for(
@@ -59,8 +63,11 @@ def auditor_for(
     jobs: int | None,
     against: AgentSpec | None = None,
     fix: bool = False,
+    effort: float | None = 0.0,
 ) -> Auditor:
+    """An `effort` of None stands for the usual one."""
+    effort = findings.EFFORT if effort is None else effort and checked_effort(effort)
     rival = auditor_for(resolved(replace(request, agent=against)), seeds, jobs) if against else None
     simulator = request.spec.start()
     setup = prepare(request, simulator, survey_steps=1)
-    return Auditor(setup, simulator, seeds, jobs, rival, fix)
+    return Auditor(setup, simulator, seeds, jobs, rival, fix, effort)

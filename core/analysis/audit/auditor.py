@@ -28,11 +28,13 @@ from butfor.core.analysis.audit.findings import (
 from butfor.core.analysis.audit.groups import group_failures
 from butfor.core.analysis.audit.paired_comparison import paired, parting
 from butfor.core.analysis.audit.quantities import quantities_of
+from butfor.core.analysis.audit.quick_diagnosis import diagnosis_fields
 from butfor.core.analysis.audit.rule_search import Fixer
 from butfor.core.analysis.audit.state_map import state_map
 from butfor.core.analysis.blame.findings import Estimate, Onset
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.analysis.blame.regret import ExactValues
+from butfor.core.analysis.diagnosis.diagnosing import diagnose
 from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.simulator import Simulator
@@ -68,10 +70,12 @@ class Auditor:
         jobs: int | None = None,
         rival: "Auditor | None" = None,
         fix: bool = False,
+        effort: float = 0.0,
     ) -> None:
+        """With an `effort` above 0, a diagnosis comes first."""
         setup.require_replay()
         self.setup, self.simulator, self.seeds, self.jobs = setup, simulator, seeds, jobs
-        self.rival, self.wants_fix = rival, fix
+        self.rival, self.wants_fix, self._effort = rival, fix, effort
         self.summaries: dict[int, Summary] = {}
         """By seed, in the order in which they came."""
         self.reused = 0
@@ -105,6 +109,10 @@ class Auditor:
 
     def run(self) -> Progress:
         """The last item is finished: its `doing` is empty."""
+        if self._effort and self.found.diagnosis is None:
+            with self.surviving("It could not be diagnosed."):
+                yield from self._diagnose()
+        self.announce("Playing episodes")
         shown = 0
         for _ in self.play():
             fresh = len(self.summaries) >= _GROWTH * shown
@@ -133,6 +141,15 @@ class Auditor:
         if self.wants_fix and self.found.fix is None:
             yield from self._fix(None)
         yield self._update(doing="")
+
+    def _diagnose(self) -> Progress:
+        request = self.setup.request
+        yield self.announce("Diagnosing")
+        with closing(diagnose(request, self._effort, self.seeds.start)) as work:
+            for found in work:
+                if found and not found.doing:
+                    self._update(**diagnosis_fields(found, request.spec))
+                yield None
 
     def so_far(self) -> Audit:
         """The findings, with every episode that has been played."""

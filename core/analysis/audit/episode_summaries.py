@@ -103,7 +103,7 @@ def _search(investigation: Investigation) -> None:
     budget = max(_FEWEST_SEARCH_STEPS, _SEARCH_SECONDS * episode.rollout.world.steps_a_second)
     hurry = budget / 4 if len(episode) > _LONG_SEARCH else None
     if hurry and episode.failure and not episode.failure.shortfall:
-        budget *= 3
+        budget *= 4
     for _ in investigation.find_last_chance(hurry=hurry):
         if episode.work > budget:
             break

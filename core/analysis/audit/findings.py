@@ -1,13 +1,14 @@
 """What an audit finds, as plain data that a recording can store."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from operator import add, eq, gt, lt
 from typing import Any
 
 from butfor.core.analysis.blame.findings import Estimate, Loss, Onset, warnings_section, with_lists
 from butfor.core.arrays import Array
 from butfor.core.attribution.statistics import mean_and_margin, wilson
+from butfor.core.present.report_data import from_data
 from butfor.core.present.report_html import as_html
 from butfor.core.present.report_text import as_text
 from butfor.core.present.reports import Link, Part, Report, Section, Table, Text
@@ -15,6 +16,8 @@ from butfor.core.present.scores import amount
 from butfor.core.steps import Action
 
 MAX_EPISODES, MOST_GROUPS = 50_000, 5
+EFFORT = 0.2
+"""That of the diagnosis which comes first, where `butfor check` has 1."""
 MOST_OVERRIDDEN = 0.05
 """The share of decisions that a fix should override at most."""
 KINDS, TERMS = "Kinds of failure", "What it is paid for"
@@ -287,6 +290,7 @@ class Audit:
     terms: tuple[TermMeans, ...] = ()
     diagnosis: Mapping[str, Any] | None = None
     """The report of a diagnosis that came first, as `report_data` stores it."""
+    diagnosis_json: Mapping[str, Any] | None = None
 
     @property
     def seeds(self) -> range:
@@ -322,6 +326,7 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         (mean, margin), attention = self.mean_return, self.attention
         report: dict[str, Any] = {
+            "diagnosis": self.diagnosis_json and dict(self.diagnosis_json),
             "agent": self.agent,
             "environment": self.environment,
             "episodes": [_episode(row) for row in self.rows],
@@ -371,7 +376,11 @@ class Audit:
 
     def report(self) -> Report:
         """It has no charts, as those need the domain: see `charts.audit_report`."""
-        sections = []
+        first = from_data(self.diagnosis) if self.diagnosis else Report("", "", ())
+        sections = list(first.sections)
+        if first.doing and first.doing != self.doing:
+            stopped = Text("The diagnosis was stopped before its end.", "caution")
+            sections.append(Section("", (stopped,)))
         for place, passage in enumerate(self.sections):
             parts: list[Part] = [
                 Text(text, "plain" if place or later else "lead")
@@ -409,10 +418,6 @@ class Audit:
         cells = (tuple(amount(one.value, one.margin) for one in pair) for pair in sides)
         headings_too = f"{count:,} failed", f"{len(self.rows) - count:,} others"
         return Table((*headings, *headings_too), tuple(map(add, rows, cells)))
-
-    def text(self) -> str:
-        """The report without the warnings."""
-        return as_text(replace(self, warnings=()).report())
 
     def __repr__(self) -> str:
         return as_text(self.report())

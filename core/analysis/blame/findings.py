@@ -1,7 +1,7 @@
 """What blame finds, as plain data that a recording can store."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -101,6 +101,12 @@ class Onset:
     """The step to which a run had to last, if that is before the episode's end."""
     fresh_luck: bool = False
     disturbed: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        """False only for one that was read from a damaged file."""
+        counts = (*self.chances, self.before, self.after)
+        return bool(self.chances) and all(0 <= one.successes <= one.runs < 1e9 for one in counts)
 
     @property
     def how(self) -> str:
@@ -250,10 +256,6 @@ class Blame:
         title = "Why this failure?" if self.failed else "Where did it lose return?"
         doing = "" if self.finished else "Trying alternatives"
         return Report(title, f"Seed {self.seed}", tuple(sections), doing)
-
-    def text(self) -> str:
-        """The report without the warnings."""
-        return as_text(replace(self, warnings=()).report())
 
     def __repr__(self) -> str:
         return as_text(self.report())

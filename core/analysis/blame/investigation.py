@@ -181,15 +181,16 @@ class Investigation:
             yield from self._blame_by_table()
 
     def _search_coarsely(self, hopeless: int, ceiling: float) -> Progress:
-        """Go back from a step with no rescue by doubling strides, and then halve the last one."""
-        rescued, stride = -1, 2
+        """Go back from a step with no rescue by growing strides, and then halve the last one."""
+        rescued, last = -1, self._steps_to_search()[0]
         while hopeless - rescued > 1 and self.episode.work < ceiling:
+            stride = max(2, (last - hopeless) // 4)
             step = max(0, hopeless - stride) if rescued < 0 else (rescued + hopeless) // 2
             if rescue := (yield from self._try_step(step)):
                 rescued = step
                 yield self._rescued_by(rescue, coarse=True)
             else:
-                hopeless, stride = step, 2 * stride
+                hopeless = step
 
     def find_onset(self, thorough: bool = False) -> Progress:
         """Find where the trouble began. With a table and no luck, the last chance says that."""

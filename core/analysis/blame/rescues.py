@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Rescues:
         assert episode.failure is not None
         assert episode.failure_step is not None
         self.episode, self.alternatives = episode, alternatives
-        self.holds = holds_for(step_seconds)
+        self.holds, self._failure = holds_for(step_seconds), episode.failure.text
         self.trials: dict[tuple[int, int], Trial] = {}
         past = max(_STEPS_PAST, math.ceil(_SECONDS_PAST / step_seconds))
         self.safe_after = math.inf if episode.failure.shortfall else episode.failure_step + past
@@ -67,22 +68,32 @@ class Rescues:
         """Try an alternative with ever longer holds, until one is a rescue."""
         if (step, row) in self.trials:
             return self.trials[step, row]
-        alternative, covered, first = self.alternatives[row], 0, None
+        covered, tried = 0, dict[int, Trial]()
         for hold in self.holds:
-            if hold <= covered:
-                continue
-            run = yield from self._run(step, self._holding(alternative, hold), self.safe_after)
-            outcome = run.failure or run.ending
-            trial = Trial(step, row, run.actions[:hold], not run.failure, outcome, run.last_step)
-            first = trial if first is None or trial.rescued else first
-            # If the agent went on with the same action itself, a longer hold would repeat this run.
-            same = [alternative.replacing(action) == action for action in run.actions]
-            covered = same.index(False) if False in same else self.holds[-1]
-            if trial.rescued:
-                break
-        assert first is not None
-        self.trials[step, row] = first
-        return first
+            if hold > covered and not any(trial.rescued for trial in tried.values()):
+                tried[hold], covered = yield from self._try_hold(step, row, hold)
+        # If one hold fails as before and the next in another way, one between may do neither.
+        for short, long in pairwise(list(tried)):
+            too_little, too_much = tried[short], tried[long]
+            while long - short > 1 and too_little.outcome == self._failure != too_much.outcome:
+                if any(trial.rescued for trial in tried.values()):
+                    break
+                hold = (short + long) // 2
+                tried[hold] = (yield from self._try_hold(step, row, hold))[0]
+                as_before = tried[hold].outcome == self._failure
+                short, long = (hold, long) if as_before else (short, hold)
+        self.trials[step, row] = best_of(iter(tried.values())) or tried[1]
+        return self.trials[step, row]
+
+    def _try_hold(self, step: int, row: int, hold: int) -> Generator[None, None, tuple[Trial, int]]:
+        """Also gives the longest hold that would only repeat this run."""
+        alternative = self.alternatives[row]
+        run = yield from self._run(step, self._holding(alternative, hold), self.safe_after)
+        outcome = run.failure or run.ending
+        trial = Trial(step, row, run.actions[:hold], not run.failure, outcome, run.last_step)
+        # The agent may have gone on with the same action itself.
+        same = [alternative.replacing(action) == action for action in run.actions]
+        return trial, same.index(False) if False in same else self.holds[-1]
 
     def guided(
         self, step: int, best: Array, can_finish: Array

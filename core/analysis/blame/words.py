@@ -162,11 +162,13 @@ def onset_words(onset: Onset, deed: str = "") -> str:
     aim = "success" if onset.until is None else f"lasting to step {onset.until:,}"
     if onset.step is None:
         tried = pooled(onset.chances)
-        runs = (
-            f"{tried.successes or 'none'} of {tried.runs} runs from steps all through the episode"
-        )
+        runs = f"{tried.successes or 'none'} of {tried.runs} runs from various steps"
         went = "succeeded" if onset.until is None else f"lasted to step {onset.until:,}"
-        lead = "Its chance was low from the start" if tried.interval[1] < _LOW else _NO_FALL
+        lead = "Its chance did not clearly fall at any one step"
+        if tried.interval[1] < _LOW:
+            lead = "Its chance was low from the start"
+        elif onset.after.interval[0] > 0.5:
+            lead = "Its chance was good until the very end"
         return f"{lead}: played on {onset.how}, {runs} {went}."
     first, last = onset.stretch
     when = f"at step {first:,}" if first == last else f"around step {onset.step:,}"
