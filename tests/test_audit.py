@@ -277,7 +277,7 @@ def test_the_search_gives_up_on_a_hopeless_agent():
 
     found = butfor.audit(lambda observation: 1, Counting(gym.make("MountainCar-v0")), 1)
     assert "found no rescue" in found.groups[0].description
-    assert 200 < Counting.steps < 25_000
+    assert 200 < Counting.steps < 35_000
 
 
 @pytest.mark.parametrize("stop", [40, -3])

@@ -342,7 +342,8 @@ def test_a_reward_that_prefers_the_failure_is_named(shake):
     costly, paid = blamed(-1), blamed(1)
     less = costly.total - costly.last_chance.total
     assert f"The reward prefers the failure: the rescue returns {less:g} less" in str(costly)
-    assert (costly.verdict, "luck" in str(costly), "hindsight" in str(costly)) == ("decision", 0, 0)
+    luck = ("bad luck" if shake else "luck") in str(costly)
+    assert (costly.verdict, luck, "hindsight" in str(costly)) == ("decision", False, False)
     assert "prefers" not in str(paid)
 
 

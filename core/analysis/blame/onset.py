@@ -20,9 +20,11 @@ from butfor.core.steps import Action
 
 FEWEST_RUNS, MOST_RUNS = 40, 130
 _SPREAD_STEPS, _SPREAD_SHARE = 8, 0.24
-_FEWEST_NEAR, _HOPELESS = 12, 0.12
+_FEWEST_NEAR, _HOPELESS, _LUCKS = 12, 0.12, 8
 _FALLEN = 0.5
 """After the fall, the chance is taken to be at most this share of what it was."""
+_SURE, _KEPT = 1e-4, 0.8
+"""A fall must be very unlikely by chance, as every step is a candidate, and must not be slight."""
 _NUDGED_STEPS, _NUDGE = 4, 0.05
 """A disturbance lasts this many steps. It moves a continuous action by this share of its range."""
 
@@ -36,6 +38,7 @@ class OnsetSearch:
         self._last = last
         self._spread = sorted({last * n // _SPREAD_STEPS for n in range(_SPREAD_STEPS)})
         self._runs, self._successes = Counter[int](), Counter[int]()
+        self._lucky: bool | None = None
         self._disturbed = False
         # A failure that is only put off a little is no success.
         self._until = max(rescues.safe_after, 1.5 * last)
@@ -48,6 +51,8 @@ class OnsetSearch:
         return episode.cost_to_reach(middle) + end - middle
 
     def run(self, runs: int) -> Generator[None, None, Onset]:
+        if self._lucky is None:
+            self._lucky = yield from self._luck_matters()
         for step in self._spread:
             yield from self._measure(step, math.ceil(_SPREAD_SHARE * runs / len(self._spread)))
         yield from self._measure(self._last, 2)
@@ -56,6 +61,18 @@ class OnsetSearch:
             step = min(self._fall((0.5,))[0] - self._runs.total() % 2, self._last)
             yield from self._measure(step, self._runs[step] + 1)
         return self._found()
+
+    def _luck_matters(self) -> Generator[None, None, bool]:
+        """Some worlds draw random numbers to no effect."""
+        episode, ends = self._episode, set[object]()
+        for luck in range(_LUCKS) if episode.has_luck or episode.agent_draws else ():
+            rollout = yield from episode.go_to(0)
+            rollout.reshuffle(MOST_RUNS * 10 + luck)
+            run = yield from self._rescues.run_on(lambda _: None, self._last)
+            ends.add((run, rollout.world.observation.tobytes()))
+            if len(ends) > 1:
+                return True
+        return False
 
     def _settled(self) -> bool:
         """Whether the fall has been pinned down, or there was plainly no chance to lose."""
@@ -72,7 +89,7 @@ class OnsetSearch:
         while self._runs[step] < runs:
             luck = self._runs.total() + 1
             rollout, random = (yield from episode.go_to(step)), np.random.default_rng(luck)
-            if lucky := episode.has_luck or episode.agent_draws:
+            if lucky := self._lucky:
                 rollout.reshuffle(luck)
             jostled = world.jostle(random)
             self._disturbed = jostled or not lucky
@@ -124,7 +141,7 @@ class OnsetSearch:
         start = self._best_stretch()[0]
         first, step, last = (min(n, self._last) for n in self._fall((0.025, 0.5, 0.975)))
         before, after = self._pooled(start, step), self._pooled(step, self._last + 1)
-        fell = before.interval[0] > after.interval[1]
+        fell = _by_chance(before, after) < _SURE and after.rate < _KEPT * before.rate
         ends = self._until + 1 >= self._episode.horizon
         return Onset(
             tuple(self._chances()),
@@ -133,6 +150,16 @@ class OnsetSearch:
             before,
             after,
             None if ends else int(self._until),
-            self._episode.has_luck or self._episode.agent_draws,
+            bool(self._lucky),
             self._disturbed,
         )
+
+
+def _by_chance(before: Chance, after: Chance) -> float:
+    """Fisher's exact test: how likely so few later successes are, if nothing changed."""
+    successes = before.successes + after.successes
+    ways = sum(
+        math.comb(after.runs, later) * math.comb(before.runs, successes - later)
+        for later in range(after.successes + 1)
+    )
+    return ways / math.comb(before.runs + after.runs, successes)
