@@ -16,7 +16,6 @@ from tqdm import tqdm
 
 from butfor.commands import arguments as shared
 from butfor.commands import recorded
-from butfor.commands.evaluate import add_jobs
 from butfor.commands.output import say, say_report
 from butfor.core.analysis.audit.api import auditor_for
 from butfor.core.analysis.audit.auditor import Auditor, OutOfDate, Progress
@@ -24,9 +23,10 @@ from butfor.core.analysis.audit.findings import EFFORT, MAX_EPISODES, Audit
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.failures import RULES
 from butfor.core.errors import ButforError
+from butfor.core.files import check_free, replacing
 from butfor.core.present.sentences import counted, numbered
 from butfor.core.recording.audit_saving import save_audit
-from butfor.core.recording.format import SUFFIX, check_free, replacing
+from butfor.core.recording.format import SUFFIX
 from butfor.core.recording.recorded_audit import stored_audit
 from butfor.core.recording.recording import Recording
 
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fix", action="store_true", help="look for a rule that avoids failures, and test it")
     text = f"that of the diagnosis which comes first; 0 leaves it out (default: {EFFORT})"
     add("--effort", type=shared.not_negative, metavar="X", help=text)
-    add_jobs(parser)
+    shared.add_jobs(parser)
     shared.add_json(parser)
     text = "exit with status 1 if a greater share of episodes fails, such as 0.05 or 5%%"
     add("--max-failure-rate", type=_rate, metavar="RATE", help=text)

@@ -14,8 +14,9 @@ from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
+from butfor.core.files import check_free
 from butfor.core.recording import changes, codec
-from butfor.core.recording.format import check_free, creating, is_recording
+from butfor.core.recording.format import creating, is_recording
 from butfor.core.recording.header import AUDIT, WHOLE_RUN, Header, PackedResult
 from butfor.core.recording.recorded_audit import episode_with, store_audit, stored_audit
 from butfor.core.recording.recorded_blame import store_findings, stored_blame

@@ -153,7 +153,7 @@ def guesses_at(
     assert found.failure_step is not None
     seen = np.array(investigation.episode.observations.briefs[: found.failure_step + 1])
     stakes = int(np.ptp(mistake.agent.scores(seen), axis=1).argmax())
-    chance = found.last_chance and found.last_chance.step
+    chance = found.last_chance.step if found.last_chance else None
     began = chance if found.onset is None or found.onset.step is None else found.onset.step
     # A hold that is still going at the failure ends there.
     planted = range(mistake.steps.start, min(mistake.steps.stop, found.failure_step + 1))

@@ -202,7 +202,7 @@ class Auditor:
             if seed not in self._onsets:
                 investigation = Investigation(self.setup, self.simulator, seed, exact=exact)
                 yield from (None for _ in investigation.find_onset())
-                self._onsets[seed] = investigation.found and investigation.found.onset
+                self._onsets[seed] = investigation.found.onset if investigation.found else None
 
     def check_failure_key(self, summaries: Iterable[Summary]) -> None:
         self.simulator.world.check_failure_key({key for one in summaries for key in one.info_keys})
