@@ -39,11 +39,14 @@ class Marks(NamedTuple):
     loop: Loop | None
     steps: int
     told_at: int
+    began: int | None = None
+    """Where the trouble began."""
 
     @classmethod
     def of(cls, found: Blame) -> "Marks":
         chance = found.last_chance.step if found.last_chance else None
-        return cls(chance, found.loop, found.steps, telling_step(found))
+        began = found.onset.step if found.onset else None
+        return cls(chance, found.loop, found.steps, telling_step(found), began)
 
 
 def stored_blame(recording: Recording, episode: range) -> Blame | None:

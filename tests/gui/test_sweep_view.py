@@ -47,9 +47,7 @@ def test_an_attribute_is_chosen_swept_exported_and_opened(launch, tmp_path):
     user.until(lambda: user.session.setup.request.spec.wrappers and not view.isVisible())
     user.until(lambda: user.session.step and user.session.step.seed == worst)
 
-    user.window.space.show_run(
-        True
-    )  # The next sweep does not start from that variant.
+    user.window.space.show_run(True)  # The next sweep does not start from that variant.
     user.choose(what, "Delay")
     user.click(view.go)
     finished(user, view)

@@ -148,7 +148,7 @@ class Auditor:
         with closing(diagnose(request, self._effort, self.seeds.start)) as work:
             for found in work:
                 if found and not found.doing:
-                    self._update(**diagnosis_fields(found, request.spec))
+                    self._update(**diagnosis_fields(found, request.spec, self._effort < 1))
                 yield None
 
     def so_far(self) -> Audit:

@@ -10,14 +10,14 @@ from butfor.core.present.report_data import as_data
 from butfor.core.present.reports import Section, Text
 
 
-def diagnosis_fields(found: Diagnosis, spec: EnvSpec) -> dict[str, Any]:
+def diagnosis_fields(found: Diagnosis, spec: EnvSpec, quick: bool = True) -> dict[str, Any]:
     """An `Audit`'s fields for it. How the agent does is left out, as the audit says that better."""
     causes = Diagnosis(found.environment, found.agent, found.findings).report()
     sections = causes.sections if found.findings else ()
     verdict = replace(found, symptoms=()).verdict
     said = [] if found.findings else [f"{verdict} They looked at the reward and the set-up."]
     said += [f"Not checked, {one.kind}: {one.reason}" for one in found.not_checked]
-    said.append("That was a quick diagnosis. `butfor check` makes a fuller one.")
+    said += ["That was a quick diagnosis. `butfor check` makes a fuller one."] * quick
     rest = Section("" if found.findings else "Diagnosis", tuple(map(Text, said)))
     report = replace(causes, sections=(*sections, rest), doing=found.doing)
     kept = "verdict", "findings", "symptoms", "not_checked", "checked", "steps"
