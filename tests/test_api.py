@@ -48,7 +48,7 @@ def test_rows_as_the_background_and_the_forms_of_a_result():
     expected = [0.75, 0, 0]  # three of the four levels shut the valve
     assert result.to_frame()["shapley"].tolist() == pytest.approx(expected)
     assert result.to_shap().values == pytest.approx(expected)
-    assert "observation[0] = 40: 0.75" in str(result)
+    assert "level = 40: 0.75" in str(result)
     assert "<table" in result._repr_html_()
 
 

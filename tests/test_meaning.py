@@ -186,7 +186,7 @@ def test_a_near_tie_leads_the_headline(bias, is_tie):
 
     setup, simulator = started("CartPole-v1", chances)
     headline = answer(setup, shown(setup, simulator, [0, 0, 0, 0])).headline
-    tie = "A near-tie between Push left and Push right (0.502 against 0.498): a change to any of 4"
+    tie = "A near-tie between Push left and Push right (0.502 against 0.498): any of 4 causes"
     assert headline.startswith(tie) == is_tie
 
 

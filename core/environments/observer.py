@@ -58,6 +58,13 @@ class Observer:
         """The visited observations that come with one of those agents, if they fit this world."""
         return None
 
+    def many_at_once(self, episodes: int, seed: int) -> Any:
+        """A quick array copy of so many episodes of this world, or None if the family has none.
+
+        It has `observe()`, `step(actions)`, whose first result is who failed, and `episode_steps`.
+        """
+        return None
+
     def follow(self) -> None:
         """Called after each reset and step, to keep track of things that move."""
 

@@ -64,7 +64,7 @@ def find_name(typed: str, names: Sequence[str], what: str, numbered: Sequence[st
 def find_action(typed: str, domain: Domain) -> int:
     names = [action.name for action in domain.actions]
     # Actions that have only numbers may count from any start, so they get no second number.
-    named = not any(name.startswith("Action ") for name in names)
+    named = not all(name.startswith("Action ") for name in names)
     return find_name(typed, names, "action", [f"Action {n}" for n in range(len(names) * named)])
 
 
@@ -103,7 +103,7 @@ def parse_edits(edits: Iterable[str], domain: Domain, step: Step) -> Array:
 
 
 def with_present_names(selection: Any, domain: Domain) -> Any:
-    """Features chosen in Python, with any name like `observation[9]` brought up to date."""
+    """Features chosen in Python. `observation[9]` holds whatever name its source gives it."""
     names = [feature.name for feature in domain.features]
     present = dict(zip(domain.numbered, names, strict=False))
     if isinstance(selection, str):

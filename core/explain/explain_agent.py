@@ -23,7 +23,7 @@ from butfor.core.errors import ButforError
 from butfor.core.explain.background_noise import with_background_noise
 from butfor.core.explain.given_context import context_for
 from butfor.core.explain.inquiry import engine_arguments, unplayed_step
-from butfor.core.explain.mending import Mending
+from butfor.core.explain.possible_states import Mending
 from butfor.core.explain.questions import (
     BACKGROUNDS,
     CAUSES,

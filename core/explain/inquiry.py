@@ -20,9 +20,9 @@ from butfor.core.explain.alike import alike_actions, merged
 from butfor.core.explain.background_noise import with_background_noise
 from butfor.core.explain.examples import Goal, find_examples
 from butfor.core.explain.memory_cause import LISTED_MEMORIES, WithMemory
-from butfor.core.explain.mending import Mending
 from butfor.core.explain.one_part import narrowed, part_scores
 from butfor.core.explain.policy_cache import cached
+from butfor.core.explain.possible_states import Mending
 from butfor.core.explain.questions import (
     QUICK,
     Budget,

@@ -30,9 +30,9 @@ from butfor.core.present.headlines import (
     is_bare,
     is_firm,
     is_slight,
-    near_tie,
     reasons,
 )
+from butfor.core.present.near_ties import near_tie
 from butfor.core.present.ranks import Standing
 from butfor.core.present.scores import NEGLIGIBLE, Score, percent, percent_up, score_text
 from butfor.core.present.sentences import (

@@ -5,21 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from butfor.core.attribution import Counterfactual, Result
-from butfor.core.environments.domain import Domain
-from butfor.core.explain.alike import standing_for
+from butfor.core.attribution import Result
 from butfor.core.explain.causes import CauseSpace
 from butfor.core.present.ranks import Standing
 from butfor.core.present.scores import NEGLIGIBLE, SLIGHT
 from butfor.core.present.sentences import Meaning, facts, with_asides
-from butfor.core.steps import Moment, Step
 
 MOST_SAID = 3
 MAIN_SHARE = 0.2
 """A leader with less than this share of all the scores is only the first of many."""
 RARELY = 0.02
-_TIED_CHANCE, _TIED_LEAD, _FEWEST_TIPPING = 0.9, 0.03, 4
-"""See `near_tie`."""
 _NEARLY = 0.8
 """An unsaid cause with this share of a said one's score makes the list only a part."""
 
@@ -106,45 +101,3 @@ def is_firm(result: Result) -> bool:
     if result.transitions is None:
         return False
     return bool(result.interval("distributional")[1].max() < RARELY)
-
-
-def near_tie(domain: Domain, step: Step, examples: Sequence[Counterfactual], erasing: bool) -> str:
-    """Say so if the runner-up is all but level, and many causes would each tip the choice alone.
-
-    Level means nine tenths of the chance, or a tiny share of the lead over the worst action, or
-    one of this agent's closest calls.
-    """
-    if not isinstance(step.action, int) or step.probabilities is not None:
-        return ""
-    scores = step.scores.astype(float)
-    others = [
-        a for a in np.argsort(-scores).tolist() if standing_for(domain, step, a) != step.action
-    ]
-    if not others or not 0 < (lead := scores[step.action] - scores[others[0]]) < np.inf:
-        return ""
-    if np.isclose(np.exp(scores.clip(max=1)).sum(), 1, atol=1e-3):  # their logarithms
-        scores = np.exp(scores)
-    first, second, rival = (
-        scores[step.action],
-        scores[others[0]],
-        standing_for(domain, step, others[0]),
-    )
-    if scores.min() >= 0 and np.isclose(scores.sum(), 1, atol=1e-3):
-        level = second > _TIED_CHANCE * first
-    else:
-        level = (
-            lead < _TIED_LEAD * np.ptp(scores[np.isfinite(scores)])
-            or Moment.CLOSE_CALL in step.moments
-        )
-    tipping = {one.cause for one in examples if not one.witnesses and one.action == rival}
-    if not level or len(tipping) < _FEWEST_TIPPING:
-        return ""
-    digits = next((n for n in range(3, 9) if f"{first:#.{n}g}" != f"{second:#.{n}g}"), 9)
-    pair = f"{first:#.{digits}g} against {second:#.{digits}g}".replace("-", "−")
-    change = (
-        f"erasing any of {len(tipping)} things"
-        if erasing
-        else f"a change to any of {len(tipping)} causes"
-    )
-    names = f"{domain.action_name(step.action)} and {domain.action_name(others[0])}"
-    return f"A near-tie between {names} ({pair}): {change} tips it."

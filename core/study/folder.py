@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from butfor.core.errors import ButforError
+from butfor.core.files import replacing
 from butfor.core.study.jobs import Job, Part
 
 SETTINGS, PARTS = "study.json", "study-parts"
@@ -40,14 +40,9 @@ class Folder:
 
     def write(self, name: str, content: bytes) -> None:
         """Write a file atomically, so that an interruption never leaves half of it."""
-        final = self.path / name
-        partial = self.path / PARTS / f"{final.name}.{os.getpid()}.partial"
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        (self.path / PARTS).mkdir(parents=True, exist_ok=True)
+        with replacing(self.path / name, overwrite=True) as partial:
             partial.write_bytes(content)
-            partial.replace(final)
-        finally:
-            partial.unlink(missing_ok=True)
 
     def save(self, job: Job, part: Part) -> None:
         packed = io.BytesIO()

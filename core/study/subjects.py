@@ -13,7 +13,7 @@ from butfor.core.environments.spec import EnvSpec
 from butfor.core.errors import ButforError
 from butfor.core.explain.causes import cause_space
 from butfor.core.explain.inquiry import engine_arguments, unplayed_step
-from butfor.core.explain.mending import Mending
+from butfor.core.explain.possible_states import Mending
 from butfor.core.explain.questions import Question
 from butfor.core.families import blackjack
 from butfor.core.families.highway.domain import HighwayDomain

@@ -114,6 +114,20 @@ class Unrelated(Boat):
         self.x += action * (self.weather == Weather.SUN)
 
 
+class Trading(Boat):
+    BUY, SELL = 1, 2
+
+    def move(self, action):
+        self.x += (action == self.BUY) - (action == self.SELL)
+
+
+class Ordering(Boat):
+    ORDER_SIZES = (0, 5, 20)
+
+    def move(self, action):
+        self.x += self.ORDER_SIZES[int(action)]
+
+
 class Heavier(CartPoleEnv):
     pass
 
@@ -136,7 +150,7 @@ def names(domain):
     [
         (Boat, "x; top speed"),
         (Stepping, "x; top speed"),
-        (Starred, "goal[0]; goal[1]; (goal - x)[0]; (goal - x)[1]; distance; x / 10"),
+        (Starred, "goal[0]; goal[1]; (goal - x)[0]; (goal - x)[1]; distance; scaled x"),
         (Joined, "x; top speed; heading cosine; heading sine; goal[0]; goal[1]; observation[6]"),
         (Filled, "x; goal[0]; goal[1]; observation[3]"),
         (Scaled, "scaled x; scaled top speed"),
@@ -161,6 +175,8 @@ def test_names_survive_wrappers_and_an_angle_is_one_fact():
     [
         (Boat, ["Reverse", "Hold", "Full ahead"]),
         (Steered, ["Throttle", "Rudder"]),
+        (Trading, ["Action 0", "Buy", "Sell"]),
+        (Ordering, ["Order size 0", "Order size 5", "Order size 20"]),
         (Unrelated, ["Action 0", "Action 1", "Action 2"]),
     ],
 )

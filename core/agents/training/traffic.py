@@ -19,6 +19,8 @@ OBSERVATION_SCALE = np.array([200.0, 12.0, 80.0, 80.0])
 class Traffic:
     """Every array is roads x cars, and car 0 is the agent's."""
 
+    episode_steps = EPISODE_STEPS
+
     def __init__(self, roads: int, seed: int) -> None:
         self.random = np.random.default_rng(seed)
         shape = (roads, CARS)

@@ -2,18 +2,29 @@
 
 import ast
 import copy
+import re
 import sys
 from contextlib import nullcontext
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property, partial
 from types import CodeType, FrameType, SimpleNamespace
 from typing import Any, NamedTuple, cast
 
+import numpy as np
+
+from butfor.core.arrays import Array
 from butfor.core.environments.making.copying import copy_of
 from butfor.core.environments.world import World
 from butfor.core.rewards.sources import tree_of
 from butfor.core.user_code.objects import is_users
 
+Names = list[str]
+"""One for each number, and "" where there is none."""
+SAYS_NOTHING = re.compile(
+    r"(_|(get|the|raw|new|next|current|last) )*(o|s|ob|obs|observations?|observe|states?|features?"
+    r"|result|out|vec(tor)?|arr(ay)?|values?|data|parts|a|act|actions?)"
+)
 _STEPS, _MOST_CALLS = 6, 60
 _SEED = 900_000  # far from those that people play
 
@@ -129,3 +140,17 @@ def _watched(world: World, action: Any) -> Step:
         finally:
             sys.settrace(usual)
     return Step(action, observation, calls)
+
+
+def agreed(each_step: list[Names]) -> Names:
+    """A name must hold at most steps, and no step may give that number another."""
+    given = [[name for name in column if name] for column in zip(*each_step, strict=True)]
+    return [
+        some[0] if len(set(some)) == 1 and 2 * len(some) > len(each_step) else "" for some in given
+    ]
+
+
+def flat(value: Any) -> Array:
+    if isinstance(value, list | tuple):
+        return np.concatenate([np.zeros(0), *map(flat, value)])
+    return np.asarray(value.value if isinstance(value, Enum) else value, float).ravel()

@@ -10,20 +10,26 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from enum import Enum
 from typing import Any
 
 import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.environments.description import Description
-from butfor.core.environments.plain.calls import Call, Step, watched_steps
+from butfor.core.environments.plain.action_names import action_names
+from butfor.core.environments.plain.calls import (
+    SAYS_NOTHING,
+    Call,
+    Names,
+    Step,
+    agreed,
+    flat,
+    watched_steps,
+)
 from butfor.core.environments.world import World
 from butfor.core.rewards.naming import last_name, words
 from butfor.core.user_code.objects import is_users
 
-Names = list[str]
-"""One for each number, and "" where there is none."""
 _SAME = (
     *("array", "asarray", "asanyarray", "atleast_1d", "copy", "deepcopy", "astype", "flatten"),
     *("ravel", "reshape", "squeeze", "tolist", "item", "tuple", "list", "float", "int", "bool"),
@@ -32,10 +38,6 @@ _SAME = (
 """Calls that keep every number in its place."""
 _JOINING = ("concatenate", "concat", "hstack", "vstack", "stack")
 _SUFFIXES = {"cos": "{} cosine", "sin": "{} sine", "clip": "clipped {}"}
-_SAYS_NOTHING = re.compile(
-    r"(_|(get|the|raw|new|next|current|last) )*(o|s|ob|obs|observations?|observe|states?|features?"
-    r"|result|out|vec(tor)?|arr(ay)?|values?|data|parts|a|act|actions?)"
-)
 _LONGEST, _DEEPEST = 36, 12
 
 
@@ -47,19 +49,11 @@ def named_by_source(world: World, numbered: Sequence[str]) -> Description:
     # Names are a courtesy. If the environment fails, it will fail again in plain view.
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
         steps = watched_steps(world)
-        description.actions = _action_names(steps, world.base.action_space)
+        description.actions = action_names(steps, world.base.action_space)
         if world.as_made and not world.byte_rows:
-            found = _agreed([_observed(step, world.base.observation_space) for step in steps])
+            found = agreed([_observed(step, world.base.observation_space) for step in steps])
             description.features = _features(found, numbered)
     return description
-
-
-def _agreed(each_step: list[Names]) -> Names:
-    """A name must hold at most steps, and no step may give that number another."""
-    given = [[name for name in column if name] for column in zip(*each_step, strict=True)]
-    return [
-        some[0] if len(set(some)) == 1 and 2 * len(some) > len(each_step) else "" for some in given
-    ]
 
 
 def _features(found: Names, numbered: Sequence[str]) -> list[dict[str, str]]:
@@ -160,7 +154,7 @@ class _Reader:
         if (parts := _parts(node)) is not None:
             return np.concatenate([np.zeros(0), *(self._numbers(part, call) for part in parts)])
         with suppress(Exception):
-            return _flat(call.evaluate(node))
+            return flat(call.evaluate(node))
         return np.zeros(0)
 
     def first_returned(self, call: Call) -> tuple[ast.expr, Call]:
@@ -223,13 +217,13 @@ def _subject(node: ast.Call) -> ast.expr:
 
 
 def _own_names(node: ast.expr, count: int) -> Names:
-    """The code itself, tidied. It stays code, so that "x / 10 is 0.3" is true."""
+    """The code itself, tidied. `x / 10` is "scaled x", because "x is 0.3" would be false."""
     name = _spoken(node)
     bare = re.sub(r"\[.*", "", name)
     unfit = len(name) > _LONGEST or re.search(r"[,=:;]", name) or not re.search(r"[^\W\d]", name)
-    if unfit or _SAYS_NOTHING.fullmatch(bare):
+    if unfit or SAYS_NOTHING.fullmatch(bare):
         return [""] * count
-    stem = f"({name})" if isinstance(node, ast.BinOp | ast.Compare | ast.Subscript) else name
+    stem = f"({name})" if re.search(r"[-+*/<>[]", name) else name
     return [name] if count == 1 else [f"{stem}[{place}]" for place in range(count)]
 
 
@@ -238,103 +232,27 @@ def _spoken(node: ast.expr) -> str:
         return _spoken(_subject(node))
     if isinstance(node, ast.Call) and last_name(node) in _SUFFIXES:
         return _SUFFIXES[last_name(node)].format(_spoken(_subject(node)))
+    if (inner := _scaled(node)) is not node:
+        return f"scaled {_spoken(inner)}"
     if isinstance(node, ast.Subscript) and isinstance(getattr(node.slice, "value", 0), str):
         return str(ast.literal_eval(node.slice)).replace("_", " ")
     text = re.sub(r"\b(linalg\.|get_)|\(\)", "", words(node))
     return " ".join(text.replace("_", " ").split())
 
 
-def _flat(value: Any) -> Array:
-    if isinstance(value, list | tuple):
-        return np.concatenate([np.zeros(0), *map(_flat, value)])
-    return np.asarray(value.value if isinstance(value, Enum) else value, float).ravel()
+def _scaled(node: ast.expr) -> ast.expr:
+    """The `x` of `2 * x / HEIGHT - 1`: what is left without the constants that keep its order."""
+
+    def is_constant(part: ast.expr) -> bool:
+        return isinstance(part, ast.Constant) or last_name(part).isupper()
+
+    match node:
+        case ast.BinOp(x, ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), by) if is_constant(by):
+            return _scaled(x)
+        case ast.BinOp(by, ast.Add() | ast.Mult(), x) if is_constant(by):
+            return _scaled(x)
+    return node
 
 
 def _close(first: Array, second: Array) -> bool:
     return first.shape == second.shape and np.allclose(first, second, 1e-5, 1e-7)
-
-
-def _action_names(steps: list[Step], space: Any) -> list[str]:
-    if hasattr(space, "low"):
-        names = _agreed([_holders(step) for step in steps])
-    elif hasattr(space, "n") and not space.shape:
-        values = list(range(int(space.start), int(space.start + space.n)))
-        known = _action_enums(steps) or _named_enums(steps)
-        enums = [one for one in known if {m.value for m in one} == set(values)]
-        names = [enums[0](value).name for value in values] if len(enums) == 1 else []
-    else:
-        return []
-    names = [name.replace("_", " ").strip().capitalize() for name in names]
-    return names if all(names) and len(set(names)) == len(names) else []
-
-
-def _holders(step: Step) -> Names:
-    """The variable that held each number of a continuous action: `throttle, steer = action`."""
-    found = []
-    for value in np.ravel(step.action):
-        holders = (
-            name
-            for call in reversed(step.calls)
-            for name, held in call.variables.items()
-            if isinstance(held, float | np.floating) and np.isclose(held, value, 1e-6, 0)
-        )
-        found.append(next((name for name in holders if not _SAYS_NOTHING.fullmatch(name)), ""))
-    return found
-
-
-def _action_enums(steps: list[Step]) -> set[type[Enum]]:
-    """The enums that the action is turned into, compared with, or looked up among."""
-    found = set[type[Enum]]()
-    for step in steps:
-        for call in step.calls:
-            # A variable holds the action if it did at every step at which its function ran.
-            alike = [(one, s.action) for s in steps for one in s.calls if one.name == call.name]
-            holders = [
-                name
-                for name in call.parameters
-                if all(_is_number(one.variables.get(name), action) for one, action in alike)
-            ]
-            for node in _meeting(call, holders):
-                with suppress(Exception):
-                    found |= _enums_in(call.evaluate(node))
-    return found
-
-
-def _named_enums(steps: list[Step]) -> set[type[Enum]]:
-    """Those of `step`'s module that are called actions, as in Gymnasium's own tutorial."""
-    in_module = steps[0].calls[-1].scope.values()
-    enums = (one for one in in_module if isinstance(one, type) and issubclass(one, Enum))
-    return {kind for kind in enums if kind.__name__.lower() in ("action", "actions")}
-
-
-def _is_number(value: Any, number: int) -> bool:
-    with suppress(TypeError, ValueError):
-        return bool(_flat(value).tolist() == [number])
-    return False
-
-
-def _meeting(call: Call, holders: list[str]) -> Iterator[ast.expr]:
-    """The names and attributes in each comparison, call, look-up or `match` of the action."""
-    for node in ast.walk(call.tree) if call.tree and holders else ():
-        met: list[ast.AST] = []
-        match node:
-            case ast.Compare(left, _, others):
-                met = [left, *others]
-            case ast.Call(func=other, args=[action]) | ast.Subscript(other, action):
-                met = [other, action]
-            case ast.Match(action, cases):
-                met = [action, *(case.pattern for case in cases)]
-        inside = [one for part in met for one in ast.walk(part)]
-        if any(isinstance(one, ast.Name) and one.id in holders for one in inside):
-            yield from (one for one in inside if isinstance(one, ast.Name | ast.Attribute))
-
-
-def _enums_in(value: Any) -> set[type[Enum]]:
-    """An enum itself, a member's, or those of a dictionary's keys."""
-    if isinstance(value, type) and issubclass(value, Enum):
-        return {value}
-    return {
-        type(one)
-        for one in (value if isinstance(value, dict) else [value])
-        if isinstance(one, Enum)
-    }

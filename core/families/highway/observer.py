@@ -87,6 +87,12 @@ class KinematicsObserver(Observer):
         usual = self.base.config["observation"] == self.base.default_config().get("observation")
         return drivers.visits(self.world, agent) if usual and agent in DRIVERS else None
 
+    def many_at_once(self, episodes: int, seed: int) -> Any:
+        from butfor.core.agents.training.traffic import Traffic
+
+        usual = self.agents() and self.bundled_visits(DRIVERS[0]) is not None
+        return Traffic(episodes, seed) if usual else None
+
     def follow(self) -> None:
         self._owners_before = self._owners
         # Not the road's own list: an intersection adds and removes cars after it is observed.
