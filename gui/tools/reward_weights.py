@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from PySide6.QtCore import QSignalBlocker
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QWidget
 
 from butfor.core.analysis.rewards.other_weights import (
@@ -25,7 +25,17 @@ from butfor.gui.panels.report_view import ReportView
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 from butfor.gui.tools.tool import Tool
-from butfor.gui.widgets import FAINT, WARNING, Label, button, column, number_box, row, scrolling
+from butfor.gui.widgets import (
+    FAINT,
+    WARNING,
+    Label,
+    button,
+    column,
+    number_box,
+    row,
+    scrolling,
+    tooltip,
+)
 
 _MORE, _MOST_TERMS, _LARGEST = 20, 40, 1e4
 _NO_TERMS = "The reward has no terms here: it could not be split, or the recording is an old one."
@@ -167,16 +177,24 @@ class RewardWeightsTool(Tool):
             self._solving.start(job, arrived)
 
     def _add_boxes(self, names: Sequence[str]) -> None:
+        metrics = self.fontMetrics()
+        line = metrics.height()
         for name in names:
             if name not in self.boxes and len(self.boxes) < _MOST_TERMS:
                 self.boxes[name] = box = number_box(f"Weight of {name}")
                 box.setRange(-_LARGEST, _LARGEST)
-                box.setDecimals(3)
+                box.setDecimals(2)
                 box.setSingleStep(0.25)
                 box.setPrefix("× ")
                 box.setValue(1)
                 box.valueChanged.connect(self._weights_changed)
-                self._form.addRow(Label(name), box)
+                box.setFixedWidth(6 * line)
+                short = metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, 9 * line)
+                label = Label(short, wrap=False, tip=tooltip(name))
+                self._form.addRow(label, box)
+                label.show()  # hidden widgets are left out of the form's size
+                box.show()
+        self._terms.setMinimumWidth(self._form.sizeHint().width() + line)
 
     def _show(self) -> None:
         ranked = self._ranked

@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from butfor.core.analysis.rewards.action_terms import LOOK_AHEAD, ActionTerms
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
-from butfor.core.present.charts import Bars, Series
 from butfor.core.present.reports import Report, Section, Table, Text
 from butfor.core.present.scores import amount
 from butfor.core.present.sentences import capital, counted
@@ -24,7 +21,7 @@ def action_report(found: ActionTerms, domain: Domain) -> Report:
     if any(term.name == UNSPLIT for term in found.terms):
         said.append(Text(f"butfor could not find the terms of “{UNSPLIT}”.", "caution"))
     notes = [Text(text, "faint") for text in _basis(found)]
-    parts = (*said, *(_figures(found, taken, rival) if found.terms else ()), *notes)
+    parts = (*said, *[_table(found, taken, rival)] * bool(found.terms), *notes)
     doing = f"Played {pairs:,} of {found.planned:,} pairs of runs…" * (pairs < found.planned)
     return Report(f"{capital(taken)} against {rival}", domain.title, (Section("", parts),), doing)
 
@@ -78,7 +75,7 @@ def _enough(found: ActionTerms, losses: Sequence[int]) -> list[str]:
     return [f"It takes the gains in {names} together to outweigh what it loses."]
 
 
-def _figures(found: ActionTerms, taken: str, rival: str) -> tuple[Table, Bars]:
+def _table(found: ActionTerms, taken: str, rival: str) -> Table:
     largest = sorted(found.by_term, key=lambda p: -abs(found.by_term[p].mean))[:_MOST_SHOWN]
     places, means = [p for p in found.by_term if p in largest], found.sums.mean(axis=0)
     rest = [place for place in found.by_term if place not in largest]
@@ -92,12 +89,7 @@ def _figures(found: ActionTerms, taken: str, rival: str) -> tuple[Table, Bars]:
     ]
     width = 4 + any(row[-1] for row in rows)
     headings = "Term", capital(taken), capital(rival), "Difference", "In the code"
-    series = Series(taken, *np.array(gaps).T)
-    names = tuple(name for name, *_ in groups)
-    return (
-        Table(headings[:width], tuple(row[:width] for row in rows)),
-        Bars(f"{capital(taken)} less {rival}", "reward", names, (series,)),
-    )
+    return Table(headings[:width], tuple(row[:width] for row in rows))
 
 
 def _basis(found: ActionTerms) -> list[str]:

@@ -100,7 +100,9 @@ def _ranks(returns: Array) -> Array:
 
 def _failures(episodes: Sequence[Episode], before: Array, after: Array, changed: bool) -> str:
     failed = np.array([one.failed for one in episodes])
-    if failed.all() or not failed.any():
+    if failed.all():
+        return "Every episode here failed, so none shows what success would earn."
+    if not failed.any():
         return ""
     old, new = (int((paid[failed] >= paid[~failed].min()).sum()) for paid in (before, after))
     claim, count = "every failed episode earns less than every other", int(failed.sum())
@@ -111,7 +113,8 @@ def _failures(episodes: Sequence[Episode], before: Array, after: Array, changed:
         return f"As played, {claim}."
     if old == new:
         return f"With these weights, as before, {claim}."
-    return f"With these weights, {claim}. As played, {old or 'none'} of them earned as much."
+    was = f"{old or 'none'} did" if new else f"{old:,} earned as much as one that did not fail"
+    return f"With these weights, {claim}. As played, {was}."
 
 
 def _moves(was: Array, now: Array) -> str:
@@ -178,7 +181,9 @@ def _pairs(pairs: Sequence[tuple[Episode, Episode]], weights: Weights) -> Sectio
     table = reports.Table(
         ("Seed", "Solved again", "Steps", "Return", "Before", "Steps", "Return"),
         tuple((str(new.seed), *cells(new), *cells(old)) for old, new in pairs),
-        links=tuple(Link(f"Watch seed {new.seed}", new.seed, 0, new.actions) for _, new in pairs),
+        links=tuple(
+            Link(f"Seed {new.seed}, solved again", new.seed, 0, new.actions) for _, new in pairs
+        ),
         failed=tuple(row for row, (_, new) in enumerate(pairs) if new.failed),
     )
     return Section(f"The {counted(len(pairs), 'episode')} that it plays otherwise", (table,), True)
