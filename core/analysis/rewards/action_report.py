@@ -21,7 +21,8 @@ def action_report(found: ActionTerms, domain: Domain) -> Report:
     if any(term.name == UNSPLIT for term in found.terms):
         said.append(Text(f"butfor could not find the terms of “{UNSPLIT}”.", "caution"))
     notes = [Text(text, "faint") for text in _basis(found)]
-    parts = (*said, *[_table(found, taken, rival)] * bool(found.terms), *notes)
+    tables = [_table(found, taken, rival)] * bool(found.terms)
+    parts: tuple[Text | Table, ...] = (*said, *tables, *notes)
     doing = f"Played {pairs:,} of {found.planned:,} pairs of runs…" * (pairs < found.planned)
     return Report(f"{capital(taken)} against {rival}", domain.title, (Section("", parts),), doing)
 

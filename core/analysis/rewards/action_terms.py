@@ -220,6 +220,6 @@ def _exact(
         if (work := work + values.size) > _MOST_EXACT_WORK:
             return None
         yield None
-    rows = rules.rows_of(np.array([world.table_state()]))[list(actions)]
+    rows = rules.rows_of(np.array([world.table_state()]))[np.array(actions)]
     sums = (rules.paid[rows].toarray() + rules.moves[rows] @ values) * rules.amounts
     return [dict(zip(rules.rewards, row, strict=True)) for row in sums.tolist()]
