@@ -60,6 +60,7 @@ def diagnose(
 ) -> Generator[Diagnosis | None, None, None]:
     """Yields ever fuller diagnoses. None is only a chance to stop."""
     lab, findings = open_lab(request, effort, seed)
+    lab.findings = findings
     agent = lab.setup.agent.name if lab.has_agent else "".join(n for f in findings for n in f.names)
     found = Diagnosis(lab.setup.domain.title, agent, warnings=symptoms.warnings(lab))
 

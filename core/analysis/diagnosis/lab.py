@@ -10,6 +10,7 @@ import numpy as np
 
 from butfor.core.agents.agent import Agent
 from butfor.core.analysis.diagnosis import endings
+from butfor.core.analysis.diagnosis.findings import Finding
 from butfor.core.analysis.diagnosis.runs import (
     Ending,
     NotChecked,
@@ -92,6 +93,7 @@ class Lab:
         """Whether an episode can succeed, other than by lasting."""
         self.best_known: list[Run] = []
         """The best policy's runs that an experiment has come upon."""
+        self.findings: list[Finding] = []
         self.symptoms: list[str] = []
         self.note_inner: Callable[[], list[float]] | None = None
         self._often_paid: set[str] = set()

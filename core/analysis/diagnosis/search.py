@@ -9,7 +9,7 @@ from butfor.core.analysis.diagnosis.lab import Lab, Policy, following, shared, t
 from butfor.core.analysis.diagnosis.learner import explored, plain_pupil, taught, without
 from butfor.core.analysis.diagnosis.runs import Ending, NotChecked, Run, success_rate
 
-_SEEDS, _FEWEST_SEEDS, _SHARE = 14, 6, 0.15
+_FEWEST_SEEDS, _SHARE = 6, 0.15
 
 
 @dataclass
@@ -61,7 +61,8 @@ def searched(lab: Lab) -> list[Best]:
         pass  # the search then has only the agent and chance to go by
     if all(lab.ending(run) in ("time-out", "broken") for run in tried):
         return []
-    seeds, found = range(lab.first_seed, lab.first_seed + _SEEDS), list[Best]()
+    count = int(np.clip(_SHARE * lab.budget / (50 * lab.usual_steps), 14, 30))
+    seeds, found = range(lab.first_seed, lab.first_seed + count), list[Best]()
     until = lab.steps + max(_SHARE * lab.budget, 0.6 * lab.budget * (len(guides) < 2))
     for seed in seeds:
         if lab.steps > until and len(found) >= _FEWEST_SEEDS:

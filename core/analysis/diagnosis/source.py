@@ -6,8 +6,8 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from enum import Enum
-from numbers import Real
 from pathlib import Path
 from types import FrameType, FunctionType
 from typing import Any, NamedTuple
@@ -93,7 +93,7 @@ def calls_made(work: Callable[[], object]) -> int:
 
 def numbers_in(value: Any) -> list[float] | None:
     """A small value as numbers, or None if it is anything else."""
-    if isinstance(value, Real | np.bool_):
+    if isinstance(value, float | int | np.number | np.bool_):
         return [float(value)]
     if isinstance(value, str | Enum):
         return [float(crc32(str(value).encode()) % 97)]
@@ -104,15 +104,13 @@ def numbers_in(value: Any) -> list[float] | None:
     return None
 
 
-class Attribute(NamedTuple):
+@dataclass(frozen=True)
+class Attribute:
     """A variable of the user's environment, or of an object that it holds."""
 
     layer: int
-    path: tuple[Any, ...]
-
-    @property
-    def name(self) -> str:
-        return path_name(self.path)
+    name: str
+    path: tuple[Any, ...] = field(compare=False)
 
     def _holder(self, layers: list[Any]) -> Any:
         holder = layers[self.layer]
@@ -147,5 +145,5 @@ def attributes_of(world: World) -> list[Attribute]:
             if isinstance(part, list | tuple | deque) and np.all([np.isscalar(x) for x in part]):
                 listed.append(path)  # its entries are no variables of their own
             if path[:-1] not in listed and numbers_in(part) is not None:
-                found.append(Attribute(place, path))
+                found.append(Attribute(place, path_name(path), path))
     return found

@@ -118,7 +118,10 @@ def _symptoms(lab: Lab, played: list[Episode]) -> Iterator[str]:
     if len(counts := action_counts(played)) == 1 and counts.total() > 10:
         yield f"It always takes one action, {setup.domain.action_name(next(iter(counts)))}."
     naive = "random actions" if lab.naive_runs is lab.random_runs else "one constant action"
-    if (more := gain(runs, lab.naive_runs)).mean <= more.margin + 1e-9 and np.isfinite(more.margin):
+    more, less = gain(runs, lab.naive_runs), gain(lab.naive_runs, runs)
+    if less.mean > less.margin + 1e-9:
+        yield f"It does worse than {naive}, by {less} on the same seeds."
+    elif more.mean <= more.margin + 1e-9 < np.inf:
         yield f"It is not clearly better than {naive}: on the same seeds, it gains {more}."
     if cut := [episode for episode in played if episode.cut_short]:
         steps = lab.world.most_steps

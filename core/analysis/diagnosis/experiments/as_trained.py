@@ -25,7 +25,7 @@ from butfor.core.agents.run_folder import (
 from butfor.core.analysis.diagnosis import evidence
 from butfor.core.analysis.diagnosis.findings import ONLY_AS_A_RESULT, Finding
 from butfor.core.analysis.diagnosis.lab import Lab, the_agent
-from butfor.core.analysis.diagnosis.learner import plays_well
+from butfor.core.analysis.diagnosis.learner import plain_pupil, plays_well
 from butfor.core.analysis.diagnosis.runs import Gain, NotChecked, Run, gain, mean_of, mean_return
 from butfor.core.environments.wrapping import WrapperSpec, every_layer
 from butfor.core.errors import ButforError
@@ -67,14 +67,15 @@ def look(lab: Lab) -> Iterator[Finding]:
         closed = gain(played, runs).mean
         if closed < max(0.7 * best, gap.mean / 2 if gap else 0) or not _is_large(lab, played, runs):
             continue
-        if cause.rank == 20 or plays_well(lab, played):
+        # An undertrained agent too is often helped a little by chance, or by another checkpoint.
+        if cause.rank == 20 or plays_well(lab, played) or _is_halfway(lab, played):
             yield _finding(lab, cause, played, runs)
             return
         lab.symptoms.append(
             f"{cause.change}, it earns {gain(played, runs)} more, but still does not play well."
         )
         if gap and not lab.doubt:
-            yield from _only_as_a_result(lab, cause, played)
+            yield replace(_finding(lab, cause, played, runs), rank=ONLY_AS_A_RESULT)
             return
     if lab.doubt:
         raise lab.doubt
@@ -87,9 +88,11 @@ def look(lab: Lab) -> Iterator[Finding]:
         raise NotChecked("The agent's file holds no returns from its training.")
 
 
-def _only_as_a_result(lab: Lab, cause: Cause, played: list[Run]) -> Iterator[Finding]:
-    """An undertrained agent often does better by chance too, so alone this proves nothing."""
-    yield replace(_finding(lab, cause, played, lab.agents_runs), rank=ONLY_AS_A_RESULT)
+def _is_halfway(lab: Lab, played: list[Run]) -> bool:
+    with suppress(NotChecked):
+        plain_pupil(lab)
+    gained = lab.progress(played) - lab.progress(lab.agents_runs)
+    return lab.progress(played) > 0.5 and gained > 0.3
 
 
 def _gap(lab: Lab) -> Gain | None:

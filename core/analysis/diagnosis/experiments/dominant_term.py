@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from butfor.core.analysis.diagnosis import evidence
+from butfor.core.analysis.diagnosis.experiments import stalling_pays
 from butfor.core.analysis.diagnosis.findings import Finding, number_text
 from butfor.core.analysis.diagnosis.lab import Lab
 from butfor.core.analysis.diagnosis.learner import explored, plain_pupil, taught, without
@@ -16,6 +17,7 @@ from butfor.core.analysis.diagnosis.runs import NotChecked, Run, gain, mean_retu
 from butfor.core.rewards.terms import UNSPLIT
 
 KIND, QUESTION = "dominant-term", "whether one term of the reward drowns the others"
+_FAR_MORE = 5
 
 
 def look(lab: Lab) -> Iterator[Finding]:
@@ -28,25 +30,47 @@ def look(lab: Lab) -> Iterator[Finding]:
     # Whichever earns most shows what the reward asks for, even if the agent is undertrained.
     asked = max(filter(None, [lab.agents_runs, pupil.runs, lab.best_constant]), key=mean_return)
     own = lab.agents_runs or asked
-    if len(terms) < 2 or (lab.has_aim and success_rate(asked) > 0.7):
+    if len(terms) < 2 or any(one.kind == stalling_pays.KIND for one in lab.findings):
         return
     gaps = evidence.differences(asked, lab.random_runs)
     spreads = {name: np.std([run.terms.get(name, 0.0) for run in explored(lab)]) for name in terms}
     sizes = {name: max(gaps.get(name, 0.0), spreads[name]) for name in sorted(terms)}
     for term in sorted(sizes, key=lambda name: -sizes[name])[:2]:
-        if sizes[term] > 0.5 * max(sizes.values()):
-            free = taught(lab, without(term), pupil.lessons).runs
-            if _gives_up(lab, term, asked, free) and _gives_up(lab, term, own, free):
-                yield _finding(lab, term, own, free)
+        if sizes[term] < 0.5 * max(sizes.values()):
+            break
+        teaches_it = not (lab.has_aim and success_rate(asked) > 0.7)
+        if not (teaches_it or _is_feared(lab, term)):
+            continue
+        free = taught(lab, without(term), pupil.lessons)
+        if teaches_it and all(_gives_up(lab, term, runs, free.runs) for runs in (asked, own)):
+            yield _finding(lab, term, own, free.runs)
+            return
+        if _is_feared(lab, term):
+            clumsy = lab.play_all(lab.wandering(1, free.policy, 0.3))
+            if _gives_up(lab, term, own, clumsy, by=_FAR_MORE):
+                yield _finding(lab, term, own, clumsy, ", and played with 30% random actions")
                 return
 
 
-def _gives_up(lab: Lab, term: str, runs: list[Run], free: list[Run]) -> bool:
+def _is_feared(lab: Lab, term: str) -> bool:
+    """Whether the agent has learnt only to escape a cost that is far larger than all else.
+
+    A faultless policy may escape it too. But no learner is faultless while it explores.
+    """
+    own, random = (
+        np.mean([r.terms.get(term, 0) for r in runs])
+        for runs in (lab.agents_runs or lab.random_runs, lab.random_runs)
+    )
+    rest = np.std([sum(without(term)(run)) for run in explored(lab)])
+    return bool(lab.has_aim and 0.2 * random < own and random < -_FAR_MORE * rest)
+
+
+def _gives_up(lab: Lab, term: str, runs: list[Run], free: list[Run], by: float = 1.2) -> bool:
     def rest(run: Run) -> float:
         return run.total - run.terms.get(term, 0.0)
 
     gained, lost = gain(free, runs, rest), gain(runs, free, lambda run: run.terms.get(term, 0.0))
-    if not (gained.clear and lost.mean > max(lost.margin, 1.2 * gained.mean)):
+    if not (gained.clear and lost.mean > max(lost.margin, by * gained.mean)):
         return False
     if lab.has_aim:
         more = gain(free, runs, lambda run: run.succeeded)
@@ -58,7 +82,7 @@ def _gives_up(lab: Lab, term: str, runs: list[Run], free: list[Run]) -> bool:
     )
 
 
-def _finding(lab: Lab, term: str, runs: list[Run], free: list[Run]) -> Finding:
+def _finding(lab: Lab, term: str, runs: list[Run], free: list[Run], how: str = "") -> Finding:
     who = "the agent" if lab.has_agent else "the best policy found"
     gained = gain(free, runs, lambda run: run.total - run.terms.get(term, 0.0))
     lost = gain(runs, free, lambda run: run.terms.get(term, 0.0))
@@ -68,8 +92,8 @@ def _finding(lab: Lab, term: str, runs: list[Run], free: list[Run]) -> Finding:
     return Finding(
         KIND,
         f"One term, `{term}`, makes giving up pay better than doing the task.",
-        f"A quick learner was taught the reward without {lab.term(term)}.{succeeds * lab.has_aim} "
-        f"On the same seeds it gained {gained} over {who} on the other terms, but lost {lost} on "
+        f"A quick learner was taught the reward without {lab.term(term)}{how}."
+        f"{succeeds * lab.has_aim} On the same seeds it gained {gained} over {who} on the other terms, but lost {lost} on "
         "that one.",
         f"Make `{term}` smaller: at {number_text(gained.mean / lost.mean)} times its weight, the "
         "two would earn the same, so go well below that.",

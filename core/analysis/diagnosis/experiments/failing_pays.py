@@ -30,7 +30,10 @@ def look(lab: Lab) -> Iterator[Finding]:
     wins = [(failure, other) for failure, other in pairs if failure.total > other.total + 1e-9]
     if not succeeds and lab.has_aim and not (len(wins) > 0.8 * len(pairs) and _hurries(lab)):
         raise NotChecked("No way to succeed was found, so failing could not be set beside it.")
-    if len(wins) < max(3, len(pairs) * (0.25 if sum(fails) > len(fails) / 3 else 0.5)):
+    # A few such seeds are enough if the agent takes the bait on them.
+    quit_on = {run.seed for run, failed in zip(lab.agents_runs, fails, strict=True) if failed}
+    baited = sum(failure.seed in quit_on for failure, _ in wins) >= max(2, len(wins) / 3)
+    if len(wins) < max(3, len(pairs) * (0.2 if baited else 0.5)):
         return
     failures, others = zip(*wins, strict=True)
     verb, noun = ("succeeding", "success") if succeeds else ("carrying on", "full episode")
@@ -45,7 +48,7 @@ def look(lab: Lab) -> Iterator[Finding]:
         + " of that." * bool(paid < 0)
         + "." * bool(paid >= 0)
     )
-    if lab.has_agent and sum(fails) < len(fails) / 5 and success_rate(lab.agents_runs) > 0.7:
+    if lab.has_agent and not baited and success_rate(lab.agents_runs) > 0.7:
         lab.symptoms.append(f"The agent does not exploit it, but failing pays. {proof}")
         return
     if lab.has_agent:

@@ -247,7 +247,7 @@ def _finding(
         ", and train again.",
         tuple(dict.fromkeys((name, *re.findall(r"[^\W\d]\w*", name)))),
         tuple(run.seed for run in runs),
-        tuple(run.link(f"step {step}, one of two that look alike", step) for run, step in pair),
+        evidence.side_by_side(*(run.link(f"step {step}", step) for run, step in pair)),
         (evidence.earnings({f"seeing {name}": informed, "not seeing it": blind}),),
         Table(("Two states that look alike", "Observation", name), rows),
         rank=55,
