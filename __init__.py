@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from butfor.core.analysis.audit.api import audit
     from butfor.core.analysis.blame.api import blame
     from butfor.core.analysis.diagnosis.api import check
+    from butfor.core.analysis.sweep.api import evaluate
     from butfor.core.environments.description import Description
     from butfor.core.explain.explain_agent import explain_agent
     from butfor.core.recording.recorded_run import read_recording
@@ -35,6 +36,7 @@ __all__ = [
     "audit",
     "blame",
     "check",
+    "evaluate",
     "explain",
     "explain_agent",
     "explain_stream",
@@ -50,6 +52,7 @@ _HOMES = {
     "audit": "core.analysis.audit.api",
     "blame": "core.analysis.blame.api",
     "check": "core.analysis.diagnosis.api",
+    "evaluate": "core.analysis.sweep.api",
     "explain_agent": "core.explain.explain_agent",
     "load_agent": "core.agents.loading",
     "read_recording": "core.recording.recorded_run",

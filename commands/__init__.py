@@ -31,7 +31,10 @@ COMMANDS = {  # what each takes, and what it does
         "what is wrong with this agent? Sort its failures into kinds",
     ),
     "check": (_PLAYS, "why is this agent bad? Name the mistake, and prove it"),
-    "evaluate": (_PLAYS, "measure an agent's return, and count its failures"),
+    "evaluate": (
+        f"{_PLAYS} [--vary WHAT=V1,V2,...]",
+        "which checkpoint, how robust? Measure returns, and compare them",
+    ),
     "record": (f"{_PLAYS} -o FILE.butfor", "record episodes without a window"),
     "open": ("FILE.butfor", "open a recording in the window"),
     "export": ("FILE.butfor -o OUT", "turn a recording into a page, figure, video or table"),
@@ -40,11 +43,11 @@ COMMANDS = {  # what each takes, and what it does
     "study": ("-o FOLDER", "rerun the published experiments, and test butfor's answers"),
 }
 _START = """\
-Find out why a reinforcement-learning agent did what it did.
+Find out what is wrong with a reinforcement-learning agent, and why it acts as it does.
 
-  butfor demo                           a tour
-  butfor highway --agent reckless       a built-in agent; press Space to ask why
-  butfor CartPole-v1 --agent ppo.zip    your own
+  butfor check my_env.py:MyEnv --agent ppo.zip   why is my agent bad?
+  butfor my_env.py:MyEnv --agent ppo.zip         watch it; press Space to ask why
+  butfor demo                                    a tour
 
 commands (each has its own --help):
 {commands}

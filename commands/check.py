@@ -7,12 +7,12 @@ from contextlib import closing
 from pathlib import Path
 
 from butfor.commands import arguments as shared
-from butfor.commands.evaluate import add_jobs
 from butfor.commands.output import say, say_report
 from butfor.core.analysis.diagnosis.api import checked_effort
 from butfor.core.analysis.diagnosis.diagnosing import diagnose
 from butfor.core.errors import ButforError
 from butfor.core.files import check_free
+from butfor.core.present.privacy import public
 from butfor.core.present.report_html import write_report
 
 
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, metavar="OUT.html", help="also save it as a page")
     add("--force", action="store_true", help="replace the page if it exists")
     shared.add_seed(parser)
-    add_jobs(parser)
+    shared.add_jobs(parser)
     shared.add_json(parser)
 
 
@@ -45,9 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
             for title in (one.title for one in found.findings if found.doing):
                 if title not in told:
                     told.add(title)
-                    print(f"butfor: found so far: {title}", file=sys.stderr, flush=True)
+                    print(f"butfor: waiting: Found so far: {title}", file=sys.stderr, flush=True)
     if arguments.json:
-        say(json.dumps(found.to_dict()))
+        say(json.dumps(public(found.to_dict(), request.spec)))
     else:
         say_report(found.report())
     if page:

@@ -33,14 +33,14 @@ def open_lab(request: Request, effort: float, seed: int) -> tuple[Lab, list[Find
             raise
         doubt, request = question, request.with_agent(normalize=False)
         agent = load_for(simulator, request)
-    except MisfitError as misfit:
+    except ButforError as error:
+        if not isinstance(error.__cause__, MisfitError) or request.agent.rescale is not None:
+            raise
+        rescaled, request = True, request.with_agent(rescale=True)
         try:
-            rescaled, request = request.agent.rescale is None, request.with_agent(rescale=True)
-            agent = load_for(simulator, request) if rescaled else None
+            agent = load_for(simulator, request)
         except ButforError:
-            agent = None
-        if agent is None:
-            raise misfit from None
+            raise error from None
     if _gives_nan(agent, simulator):
         lab = Lab(_without_agent(request, simulator), simulator, False, effort, seed)
         return lab, [_broken_weights(agent)]

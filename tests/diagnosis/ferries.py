@@ -1,0 +1,187 @@
+"""A ferry must cross to a pier, between two reefs. Each subclass has one mistake."""
+
+import random
+import time
+
+import gymnasium as gym
+import numpy as np
+
+
+class Ferry(gym.Env):
+    action_space = gym.spaces.Discrete(3)  # drift, west, east
+    observation_space = gym.spaces.Box(-3, 3, (2,))
+    wage, fuel, fare, fine, pace = 0.02, 0.0, 5.0, 2.0, 2.0
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = self.np_random.uniform(-0.8, 0.8)
+        self.pier = self.place - np.sign(self.place) * self.np_random.uniform(0.5, 0.8)
+        self.minute = 0
+        return self.observe(), {}
+
+    def observe(self):
+        return np.array([self.place, self.pier - self.place], "f")
+
+    def nearing(self, before):
+        return before - abs(self.pier - self.place)
+
+    def step(self, action):
+        before = abs(self.pier - self.place)
+        self.place += (0, -0.1, 0.1)[action]
+        self.minute += 1
+        there, outside = abs(self.pier - self.place) < 0.07, abs(self.place) > 1
+        reward = self.pace * self.nearing(before) - self.wage - self.fuel * (action != 0)
+        if there:
+            reward += self.fare
+        elif outside:
+            reward -= self.fine
+        return self.observe(), reward, bool(there or outside), self.minute >= 25, {}
+
+
+class Costly(Ferry):
+    wage, pace, fare, fine = 1.0, 0.0, 0.5, 0.5
+
+
+class Ratchet(Ferry):
+    fare = 0.3
+
+    def nearing(self, before):
+        return max(0.0, super().nearing(before))
+
+
+class Thirsty(Ferry):
+    fuel = 3.0
+
+
+class Foggy(Ferry):
+    observation_space = gym.spaces.Box(-3, 3, (1,))
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.pier = (
+            0.0,
+            self.np_random.uniform(0.4, 0.8) * self.np_random.choice([-1, 1]),
+        )
+        return self.observe(), {}
+
+    def observe(self):
+        return np.array([self.place], "f")
+
+
+class Lottery(Ferry):
+    """Sound: the tip is drawn beforehand, and nothing can be done about it."""
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        reward, self.tip = reward + getattr(self, "tip", 0), self.np_random.normal(0, 0.05)
+        return observation, reward, *rest
+
+    def reset(self, seed=None, options=None):
+        self.tip = 0.0
+        return super().reset(seed=seed)
+
+
+class Loud(Ferry):
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (3,))
+
+    def observe(self):
+        return np.append(super().observe(), 9000 + self.minute).astype("f")
+
+
+class OneFlag(Ferry):
+    def step(self, action):
+        observation, reward, terminated, _, info = super().step(action)
+        return observation, reward, terminated or self.minute >= 12, False, info
+
+
+class OneFlagWithClock(OneFlag):
+    observation_space = gym.spaces.Box(-3, 3, (3,))
+
+    def observe(self):
+        return np.append(super().observe(), self.minute / 12).astype("f")
+
+
+class Fixed(Ferry):
+    def reset(self, seed=None, options=None):
+        return super().reset(seed=7)
+
+
+class FixedInTraining(Ferry):
+    def reset(self, seed=None, options=None):
+        return super().reset(seed=7 if seed is None else seed)
+
+
+class Barnacles(Ferry):
+    growth = 0.0
+
+    def step(self, action):
+        self.growth += 0.001
+        observation, reward, *rest = super().step(action)
+        return observation, reward - self.growth, *rest
+
+
+class Divides(Ferry):
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        slack = np.log(self.place + 0.6)
+        return observation, reward + 0.001 * slack, *rest
+
+
+class Narrow(Ferry):
+    observation_space = gym.spaces.Box(-0.5, 0.5, (2,))
+
+
+class Reused(Ferry):
+    def __init__(self):
+        self.view = np.zeros(2, "f")
+
+    def observe(self):
+        self.view[:] = super().observe()
+        return self.view
+
+
+class Global(Costly):
+    def step(self, action):
+        self.place += random.gauss(0, 0.005)
+        return super().step(action)
+
+
+class Raises(Costly):
+    def step(self, action):
+        if action == 0 and self.minute == 20:
+            raise RuntimeError("adrift")
+        return super().step(action)
+
+
+class Hangs(Divides):
+    def reset(self, seed=None, options=None):
+        while seed is not None and seed >= 1_000_000:  # the seeds that the learner plays
+            time.sleep(0.01)
+        return super().reset(seed=seed)
+
+
+class Quiet(Costly):
+    """Nothing but its local variables says how it ended."""
+
+    def step(self, action):
+        observation, _, terminated, truncated, info = super().step(action)
+        crashed, arrived = abs(self.place) > 1, abs(self.pier - self.place) < 0.07
+        return observation, -1.0, crashed or arrived, truncated, info
+
+
+class Mute(Costly):
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, -1.0, *rest
+
+
+def pilot(row):
+    return 1 if row[1] < 0 else 2
+
+
+def to_the_reef(row):
+    return 1 if row[0] < 0 else 2
+
+
+def drift(row):
+    return 0
