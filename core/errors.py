@@ -8,6 +8,10 @@ class ButforError(ValueError):
     """Something the user can mend. The message is one line that names the cause and the remedy."""
 
 
+class SpoiltWeights(ButforError):
+    """A network holds NaN or infinity."""
+
+
 def in_plain_words(error: BaseException) -> str:
     """One line for any error: ours as written, others with their type."""
     text = " ".join(str(error).split())

@@ -14,8 +14,8 @@ class Ferry(gym.Env):
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
-        self.place = self.np_random.uniform(-0.8, 0.8)
-        self.pier = self.place - np.sign(self.place) * self.np_random.uniform(0.5, 0.8)
+        self.place = self.np_random.uniform(0.6, 0.8) * self.np_random.choice([-1, 1])
+        self.pier = self.place - np.sign(self.place) * self.np_random.uniform(0.6, 0.9)
         self.minute = 0
         return self.observe(), {}
 
@@ -123,7 +123,8 @@ class Barnacles(Ferry):
 class Divides(Ferry):
     def step(self, action):
         observation, reward, *rest = super().step(action)
-        slack = np.log(self.place + 0.6)
+        with np.errstate(invalid="ignore"):
+            slack = np.log(self.place + 0.6)
         return observation, reward + 0.001 * slack, *rest
 
 
@@ -164,7 +165,7 @@ class Quiet(Costly):
     """Nothing but its local variables says how it ended."""
 
     def step(self, action):
-        observation, _, terminated, truncated, info = super().step(action)
+        observation, _, _, truncated, info = super().step(action)
         crashed, arrived = abs(self.place) > 1, abs(self.pier - self.place) < 0.07
         return observation, -1.0, crashed or arrived, truncated, info
 

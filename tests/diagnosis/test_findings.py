@@ -26,7 +26,7 @@ FERRIES = ferries.__file__
 
 
 def check(world, agent=None, **options):
-    return butfor.check(agent, getattr(ferries, world), effort=EFFORT, **options)
+    return butfor.check(agent, f"diagnosis.ferries:{world}", effort=EFFORT, **options)
 
 
 def replayed(world, link):
@@ -111,7 +111,7 @@ def test_an_ending_that_nothing_names_is_asked_about():
     assert "could not be run" in found.verdict
 
 
-def wired(world, folder, gain=8.0):
+def wired(world, folder, gain=8.0, earned=6):
     """A PPO whose network is set by hand to steer for the pier."""
     model = PPO("MlpPolicy", world(), policy_kwargs={"net_arch": [2]}, n_steps=8, batch_size=8)
     first, last = model.policy.mlp_extractor.policy_net[0], model.policy.action_net
@@ -121,13 +121,13 @@ def wired(world, folder, gain=8.0):
         last.weight[:] = gain * torch.tensor([[0.0, 0], [-1, -1], [1, 1]])
     model.learn(0)
     model.num_timesteps = 1000
-    model.ep_info_buffer.extend({"r": 6 + n % 3 / 10, "l": 7} for n in range(30))
+    model.ep_info_buffer.extend({"r": earned + n % 3 / 10, "l": 7} for n in range(30))
     model.save(folder / "final.zip")
     return model
 
 
 def test_a_huge_input_is_named(tmp_path):
-    wired(ferries.Loud, tmp_path)
+    wired(ferries.Loud, tmp_path, earned=-3)
     finding = check("Loud", tmp_path / "final.zip").findings[0]
     assert (finding.kind, finding.names[-1]) == ("input-scale", "observation[2]")
     assert "saturates 100%" in finding.text

@@ -1,6 +1,7 @@
 """Opens the environment and the agent for a diagnosis, even where other commands would refuse."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from butfor.core.environments import spaces
 from butfor.core.environments.action_parts import part_sizes
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.world import InvalidValue
-from butfor.core.errors import ButforError
+from butfor.core.errors import ButforError, SpoiltWeights
 from butfor.core.rollout.request import Request, load_for
 from butfor.core.rollout.rollout import Rollout
 from butfor.core.rollout.setup import Setup, prepare
@@ -34,6 +35,8 @@ def open_lab(request: Request, effort: float, seed: int) -> tuple[Lab, list[Find
         doubt, request = question, request.with_agent(normalize=False)
         agent = load_for(simulator, request)
     except ButforError as error:
+        if isinstance(error.__cause__, SpoiltWeights):
+            return _with_spoilt_agent(request, simulator, effort, seed)
         if not isinstance(error.__cause__, MisfitError) or request.agent.rescale is not None:
             raise
         rescaled, request = True, request.with_agent(rescale=True)
@@ -42,8 +45,7 @@ def open_lab(request: Request, effort: float, seed: int) -> tuple[Lab, list[Find
         except ButforError:
             raise error from None
     if _gives_nan(agent, simulator):
-        lab = Lab(_without_agent(request, simulator), simulator, False, effort, seed)
-        return lab, [_broken_weights(agent)]
+        return _with_spoilt_agent(request, simulator, effort, seed)
     lab = Lab(_prepared(request, simulator, agent), simulator, True, effort, seed)
     lab.doubt, lab.rescaled = doubt, rescaled
     return lab, []
@@ -79,14 +81,19 @@ def _gives_nan(agent: Agent, simulator: Simulator) -> bool:
         return False
 
 
-def _broken_weights(agent: Agent) -> Finding:
-    return Finding(
+def _with_spoilt_agent(
+    request: Request, simulator: Simulator, effort: float, seed: int
+) -> tuple[Lab, list[Finding]]:
+    source = request.agent.source
+    name = Path(source).name if isinstance(source, str | Path) else "The agent"
+    finding = Finding(
         "invalid-values",
-        "The agent's output is NaN.",
-        f"{agent.name} gave NaN for the first observation of seed 0, which is finite. So its "
-        "weights were spoilt in training, and only the environment could be checked.",
+        "The agent's output is NaN or infinite.",
+        f"{name} gives such values even for a finite observation. So training spoilt its weights, "
+        "and only the environment could be checked.",
         "Mend any value that is not finite, or else lower the learning rate. Then train again.",
-        (agent.name,),
-        (0,),
+        (name,),
+        (seed,),
         rank=11,
     )
+    return Lab(_without_agent(request, simulator), simulator, False, effort, seed), [finding]

@@ -94,7 +94,7 @@ def _suspects(lab: Lab) -> list[Suspect]:
         raise NotChecked("Its episodes are too long to tell what the observation gives away.")
     unseen = _unexplained(runs)
     hidden = [one for one in followed if unseen[one.columns].max() > 0.12]
-    swapped = [one._replace(swaps=_swaps(lab, one.attribute, runs)) for one in hidden[:16]]
+    swapped = [one._replace(swaps=_swaps(lab, one, runs)) for one in hidden[:16]]
     return sorted((one for one in swapped if one.swaps >= 2), key=lambda one: -one.swaps)
 
 
@@ -120,16 +120,19 @@ def _unexplained(runs: list[Run]) -> Array:
     return shares
 
 
-def _swaps(lab: Lab, attribute: Attribute, runs: list[Run]) -> int:
-    """Gives the attribute its value from another state, and plays the same actions on."""
-    changed = 0
-    for _ in range(_SWAPS):
-        donor, run = (runs[lab.random.integers(len(runs))] for _ in range(2))
-        lab.play(
-            donor.seed, following(donor.actions), steps=lab.random.integers(min(len(donor), 40))
+def _swaps(lab: Lab, suspect: Suspect, runs: list[Run]) -> int:
+    """Gives the attribute another value that it has had, and plays the same actions on."""
+    attribute, changed = suspect.attribute, 0
+    states = [(run, step) for run in runs for step in range(min(len(run), 60))]
+    values = np.array([run.inner[step] for run, step in states])[:, suspect.columns]
+    for place in lab.random.integers(len(states), size=_SWAPS):
+        others = np.flatnonzero((values != values[place]).any(axis=1))
+        (run, step), (donor, then) = (
+            states[place],
+            states[lab.random.choice(others if len(others) else [place])],
         )
+        lab.play(donor.seed, following(donor.actions), steps=then)
         value = copy.deepcopy(attribute.read(users_layers(lab.world)))
-        step = int(lab.random.integers(min(len(run), 30)))
 
         def swapping(now: Run, run: Run = run, step: int = step, value: object = value) -> object:
             if len(now) == step and value is not None:
@@ -178,7 +181,11 @@ def _worth_knowing(lab: Lab, suspects: list[Suspect]) -> Iterator[Finding]:
                 f"  {one.attribute.name} swaps {one.swaps} more {more} learnt {learnt:.3g} over agent {over_agent:.3g} {_is_luck(lab, one, runs)}"  # noqa: E501
             ]
         )
-        if more.clear and more.mean > 0.12 * learnt > 0 and over_agent > 0:
+        if (
+            more.clear
+            and more.mean > 0.12 * learnt > 0
+            and (over_agent > 0 or more.mean > 0.3 * learnt)
+        ):
             found.append((more.mean / learnt, one, runs))
     for share, one, runs in sorted(found, key=lambda each: -each[0]):
         name = one.attribute.name
@@ -235,7 +242,8 @@ def _finding(
         for run, step in pair
     )
     informed, blind = evidence.typical(runs, without)
-    agent = f", and {gain(runs, lab.agents_runs)} more than the agent" if lab.has_agent else ""
+    over = gain(runs, lab.agents_runs)
+    agent = f", and {over} more than the agent" * (over.mean > over.margin)
     return Finding(
         KIND,
         f"The agent cannot see `{name}`, and needs it.",
