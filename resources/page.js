@@ -43,11 +43,12 @@ class Futures {
     Object.assign(this, { futures, wide });
     byId("futures").hidden = !futures;
     if (!futures) return;
-    byId("sides").replaceChildren(...futures.sides.map(({ title, summary }) => {
+    byId("sides").replaceChildren(...futures.sides.map(({ title, summary, pictures }) => {
       const stage = element("div", { className: "stage" }, { aspectRatio: futures.size.join(" / ") });
       stage.append(element("img", { alt: title }), element("div"));
       const [side, words] = [element("div"), element("p")];
       words.append(element("b", { textContent: `${title}. ` }), summary);
+      stage.hidden = !Object.keys(pictures).length;
       side.append(words, stage);
       return side;
     }));
@@ -73,7 +74,7 @@ class Futures {
     sides.forEach(({ pictures }, side) => {
       const kept = Math.max(...Object.keys(pictures).map(Number).filter((at) => at <= since));
       const [frame, overlay] = byId("sides").children[side].lastChild.children;
-      showPicture(frame, overlay, pictures[kept].webp, pictures[kept], size, this.wide);
+      if (pictures[kept]) showPicture(frame, overlay, pictures[kept].webp, pictures[kept], size, this.wide);
     });
     if (this.playing) {
       this.timer = setTimeout(() => this.show(place + 1, true), 1000 * Math.min(seconds, 1));
@@ -389,9 +390,9 @@ function drawTimeline({ steps, notes }) {
 }
 
 // Nothing above the notes changes its height on a wide screen, so their list stays still.
-function arrange({ wide, pictured }) {
+function arrange({ spread }) {
   let columns = { top: "", left: "player notes", right: "words causes futures grid plot" };
-  if (wide || pictured) columns = { top: "player", left: "words futures grid", right: "notes causes plot" };
+  if (spread) columns = { top: "player", left: "words futures grid", right: "notes causes plot" };
   if (phone.matches) columns = { top: "player words futures grid causes notes plot" };
   if (sideways.matches) columns = { left: "player", right: "words futures grid causes notes plot" };
   for (const [column, ids] of Object.entries(columns)) {
@@ -493,7 +494,7 @@ async function start() {
   const run = await unpack(document.querySelector("script.run"));
   const player = new Player(run);
   const main = document.querySelector("main");
-  main.classList.toggle("strip", run.wide);
+  main.classList.toggle("strip", run.wide || run.signals);
   arrange(run);
   drawTimeline(run);
   connect(player);

@@ -79,9 +79,12 @@ class Drawing:
     height: int
     paint: Callable[[QPainter], Any]
 
-    def image(self, scale: float) -> QImage:
+    def image(self, scale: float, paper: bool = True) -> QImage:
+        """Without `paper`, what is not painted stays clear."""
         image = _blank(round(self.width * scale), round(self.height * scale))
-        image.fill(QColor(LIGHT.surface))
+        if not paper:
+            image.reinterpretAsFormat(QImage.Format.Format_ARGB32_Premultiplied)
+        image.fill(QColor(LIGHT.surface if paper else "transparent"))
         self._run(QPainter(image), scale)
         _set_dpi(image, _DPI * scale)
         return image

@@ -1,20 +1,23 @@
 """Turns steps into the timed pictures that a video or a web page shows."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.errors import ButforError
 from butfor.core.present.answers import Answer, View
+from butfor.core.recording.format import MAX_STEPS
 from butfor.core.recording.pacing import GLANCE_SECONDS, is_held, reading_seconds, shown_at
 from butfor.core.recording.recorded_blame import telling_numbers, told_at
 from butfor.core.recording.recording import Recording
 from butfor.gui.drawing.painter import Shot
 from butfor.gui.export.canvas import Drawing
 from butfor.gui.export.figure import caption
+from butfor.gui.export.frames import is_blank
 from butfor.gui.export.futures import futures_sheet, timed_stops
 from butfor.gui.export.sheet import sheet
 
@@ -31,26 +34,46 @@ class Cue:
     seconds: float
 
 
+class Shots:
+    """Gives a recording's steps to draw. Where there is no picture, they come with signals."""
+
+    def __init__(self, recording: Recording, most_steps: int = MAX_STEPS) -> None:
+        """A longer episode's signals are shown in equal parts, of up to `most_steps` each."""
+        self.recording, self._most = recording, most_steps
+        self._signals = lru_cache(1)(recording.signals)
+
+    def at(self, number: int) -> Shot:
+        step = self.recording.step(number)
+        shot = Shot(self.recording.domain, step, step.scene)
+        if not is_blank(step):
+            return shot
+        episode = self.recording.episode(number)
+        length = math.ceil(len(episode) / math.ceil(len(episode) / self._most))
+        part = episode[(number - episode.start) // length * length :][:length]
+        return replace(shot, signals=self._signals(part))
+
+
 def cues(
-    recording: Recording, number: int, view: View, holds: str = "explained"
+    shots: Shots, number: int, view: View, holds: str = "explained"
 ) -> tuple[Answer | None, list[Cue]]:
     """The step's answer and pictures. Causes are drawn only until the action starts.
 
     A step that is not held has no answer, because it would only flash by.
     """
-    step, answer, hold = recording.step(number), None, 0.0
+    recording, shot = shots.recording, shots.at(number)
+    step, answer, hold = shot.step, None, 0.0
     if is_held(recording, number, holds):
         answer = shown_at(recording, number, view)[0]
         hold = max(reading_seconds(recording, number, view), GLANCE_SECONDS)
     each = recording.domain.step_seconds / (1 + len(step.motion))
-    still = Shot(recording.domain, step, step.scene, answer)
+    still = replace(shot, answer=answer)
     ghost = hold * _GHOST_SHARE if answer and answer.example else 0
     timed = [Cue(still, each + hold - ghost)]
     if ghost:
         timed.append(Cue(replace(still, show_example=True), ghost))
-    timed += [Cue(Shot(recording.domain, step, scene), each) for scene in step.motion]
+    timed += [Cue(replace(shot, scene=scene), each) for scene in step.motion]
     if step.ending:
-        timed.append(Cue(Shot(recording.domain, step, step.ending.scene), ENDING_SECONDS))
+        timed.append(Cue(replace(shot, scene=step.ending.scene), ENDING_SECONDS))
     return answer, timed
 
 
@@ -73,9 +96,9 @@ def pictures(
     holds: str = "explained",
 ) -> Iterator[tuple[Array, int, float]]:
     """Yield each RGB picture, the number of video frames it lasts, and the progress so far."""
-    clock, shown = 0.0, 0
+    clock, shown, shots = 0.0, 0, Shots(recording)
     for done, number in enumerate(numbers):
-        timed = _sheets(recording, number, numbers, view, holds)
+        timed = _sheets(shots, number, numbers, view, holds)
         for place, (draw, seconds) in enumerate(timed):
             clock += seconds
             frames = max(round(clock * FRAMES_A_SECOND), 1) - shown
@@ -93,18 +116,19 @@ def pictures(
 
 
 def _sheets(
-    recording: Recording, number: int, numbers: range, view: View, holds: str
+    shots: Shots, number: int, numbers: range, view: View, holds: str
 ) -> list[tuple[Callable[[], Drawing], float]]:
     """How to draw each of a step's pictures, and for how long. Blame's futures end an episode."""
-    first, domain = recording.step(numbers.start).scene, recording.domain
-    (answer, timed), notes = cues(recording, number, view, holds), recording.notes_to_send(number)
+    recording = shots.recording
+    first, domain = recording.step(numbers.start), recording.domain
+    (answer, timed), notes = cues(shots, number, view, holds), recording.notes_to_send(number)
     header, held = recording.header, is_held(recording, number, holds)
     source = caption(header.title or domain.title, header.agent, timed[0].shot.step)
     rest = answer, notes, source, first, told_at(recording, number) if held else None
     sheets: list[tuple[Callable[[], Drawing], float]]
     sheets = [(partial(sheet, cue.shot, *rest), cue.seconds) for cue in timed]
     episode = recording.episode(number)
-    if number in (episode[-1], numbers[-1]) and first.picture:
+    if number in (episode[-1], numbers[-1]) and (first.scene.picture or is_blank(first)):
         for blamed in telling_numbers(
             recording, range(max(episode.start, numbers.start), number + 1)
         ):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
+from butfor.core.steps import Step
 from butfor.gui.drawing.painter import Shot, is_wide, paint_shot, shown_size
 from butfor.gui.drawing.theme import LIGHT
 from butfor.gui.export.canvas import SMALLEST, font
@@ -15,12 +16,24 @@ _LOWEST_ROAD = 92  # Any lower, and the tags of its cars would cover each other.
 _TALLEST, _HEADING, _LABELS, _CAPTION = 300, 42, 56, 38
 
 
+def is_blank(step: Step) -> bool:
+    """Whether it has no picture of any kind, so that its episode's signals stand in for one."""
+    return not (step.scene.picture or step.sight)
+
+
+def fills_width(step: Step) -> bool:
+    """Whether its words go below its frame, and not beside it."""
+    return is_wide(step.scene) or bool(step.sight) or is_blank(step)
+
+
 class Frame:
     def __init__(self, shot: Shot) -> None:
         self._shot = shot
 
     def height(self, width: float) -> float:
         shot = self._cropped(width)
+        if shot.signals and is_blank(shot.step):
+            return _TALLEST + _HEADING * (shot.heading != "")
         across, down = shown_size(shot)
         natural = width * down / across if across else 0
         if shot.heading == "":

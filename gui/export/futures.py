@@ -1,7 +1,7 @@
 """Two futures side by side, in a figure or as pictures of a video."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PySide6.QtCore import QRectF
@@ -23,7 +23,7 @@ from butfor.gui.drawing.painter import Shot, is_wide, paint_shot
 from butfor.gui.drawing.theme import LIGHT
 from butfor.gui.export.blocks import RIGHT, Block, Column, Paragraph, Row, paint_column, write
 from butfor.gui.export.canvas import SMALLEST, Drawing, font
-from butfor.gui.export.frames import ROOMY, Frame
+from butfor.gui.export.frames import ROOMY, Frame, is_blank
 
 _MARGIN, _LINE, _LEAD = 18, 22, 76
 _FIRST_SECONDS, _LAST_SECONDS = 2.0, 3.0
@@ -58,6 +58,20 @@ class Fork:
         sides = list(zip(titles, futures, strict=True))
         return cls(domain, step, sides, min(real.steps, other.steps))
 
+    def shots(self, since: int) -> list[tuple[str, Future, Shot | None]]:
+        """Each side with its frame. Without frames, the second has the signals of both."""
+        (title, real), (other_title, other) = self.sides
+        shot = Shot(self.domain, self.step, self.step.scene, heading="")
+        if self.step.scene.picture:
+            return [
+                (name, one, replace(shot, scene=one.scene_at(since))) for name, one in self.sides
+            ]
+        if not (real.signals and other.signals and is_blank(self.step)):
+            return [(title, real, None), (other_title, other, None)]
+        others, at = ((other_title, other.signals),), self.step.index + max(0, since - 1)
+        both = replace(shot, signals=real.signals, others=others, at=at)
+        return [(title, real, None), (f"{other_title} (dashed)", other, both)]
+
 
 def moment_words(step: Step, since: int) -> str:
     """A frame shows what a step led to, so a crash at step 8 is seen "after step 8"."""
@@ -70,21 +84,28 @@ def strips(fork: Fork, width: int, most: int = 4) -> Block:
     count = min(most, (3 if roomy else 2) if wide else (4 if roomy else 2), fork.since + 1)
     moments = np.linspace(fork.since, 0, count).round().astype(int).tolist()[::-1]
 
-    def frame(future: Future, since: int) -> Block:
-        kept = future.kept_at(since)
-        when = moment_words(fork.step, kept)
-        shot = Shot(fork.domain, fork.step, future.scenes[kept], heading="")
+    def frame(side: int, since: int) -> Block:
+        _, future, shot = fork.shots(since)[side]
+        assert shot is not None
+        when = moment_words(fork.step, future.kept_at(since))
         return Column(Frame(shot), Paragraph(when, font(SMALLEST), LIGHT.faint), gap=1)
 
-    heads, pictures = list[Block](), list[Block]()
-    for title, future in fork.sides:
-        summary = Paragraph(future.summary(), font(SMALLEST))
-        heads.append(Column(Paragraph(title, font(10, bold=True)), summary, gap=1))
-        frames = [frame(future, at) for at in moments if future.scene_at(at).picture]
-        in_a_row = frames and not wide
-        pictures.append(
-            Row(*((f, 1) for f in frames), gap=6) if in_a_row else Column(*frames, gap=3)
+    sides = fork.shots(fork.since)
+    heads: list[Block] = [
+        Column(
+            Paragraph(title, font(10, bold=True)),
+            Paragraph(future.summary(), font(SMALLEST)),
+            gap=1,
         )
+        for title, future, _ in sides
+    ]
+    if not fork.step.scene.picture:
+        signals = (Frame(shot) for *_, shot in sides if shot)
+        return Column(Row(*((head, 1) for head in heads)), *signals, gap=3)
+    rows = [[frame(side, since) for since in moments] for side in (0, 1)]
+    pictures: list[Block] = [
+        Column(*row, gap=3) if wide else Row(*((one, 1) for one in row), gap=6) for row in rows
+    ]
     if roomy if wide else count == 1:
         return Column(*(Row(*((one, 1) for one in parts)) for parts in (heads, pictures)), gap=3)
     return Column(*(Column(*pair, gap=3) for pair in zip(heads, pictures, strict=True)))
@@ -104,12 +125,10 @@ def timed_stops(futures: Futures, domain: Domain) -> list[tuple[int, float]]:
     return [(since, seconds.get(since, max(0.1, domain.step_seconds / 2))) for since in stops]
 
 
-def _paint_futures(
-    painter: QPainter, rect: QRectF, domain: Domain, step: Step, futures: Futures, since: int
-) -> None:
-    """`step` is the one that was changed. Wide frames go one above the other."""
-    wide = is_wide(step.scene)
-    for side, (title, future) in enumerate(futures.sides(domain)):
+def _paint_futures(painter: QPainter, rect: QRectF, fork: Fork, since: int) -> None:
+    """Wide frames go one above the other, and signals go below both sides' words."""
+    wide, across = is_wide(fork.step.scene), rect.adjusted(_MARGIN, 0, -_MARGIN, -8)
+    for side, (title, future, shot) in enumerate(fork.shots(since)):
         half = QRectF(0, 0, rect.width() / (2 - wide), rect.height() / (1 + wide))
         half.moveTo(
             rect.left() + side * half.width() * (not wide), rect.top() + side * half.height() * wide
@@ -117,13 +136,13 @@ def _paint_futures(
         half.adjust(_MARGIN, 0, -_MARGIN, -8)
         line = QRectF(half.left(), half.top(), half.width(), _LINE)
         write(painter, line.adjusted(0, 0, -110, 0), title, font(12, bold=True))
-        when = moment_words(step, future.kept_at(since))
+        when = moment_words(fork.step, future.kept_at(since))
         write(painter, line, when, font(10), LIGHT.faint, RIGHT)
         write(painter, line.translated(0, _LINE), future.summary(), font(10), LIGHT.faint)
         painter.setFont(font())
-        if (scene := future.scene_at(since)).picture:
-            shot = Shot(domain, step, scene, heading="")
-            paint_shot(painter, half.adjusted(0, 2 * _LINE, 0, 0), shot, LIGHT)
+        if shot:
+            room = across if shot.signals else half
+            paint_shot(painter, room.adjusted(0, 2 * _LINE, 0, 0), shot, LIGHT)
 
 
 def futures_sheet(
@@ -132,10 +151,9 @@ def futures_sheet(
     width, height = size
 
     def paint(painter: QPainter) -> None:
-        assert told.futures is not None
         lead = Paragraph(lead_and_rest(told.found)[0], font(14, bold=True))
         paint_column(painter, QRectF(_MARGIN, 12, width - 2 * _MARGIN, _LEAD - 18), [lead])
         rect = QRectF(0, _LEAD, width, height - _LEAD)
-        _paint_futures(painter, rect, domain, step, told.futures, since)
+        _paint_futures(painter, rect, Fork.of(domain, step, told), since)
 
     return Drawing(width, height, paint)

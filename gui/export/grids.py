@@ -14,10 +14,9 @@ from butfor.core.analysis.what_if import PolicyMap, tick_texts
 from butfor.core.attribution.wording import METHOD_NAMES, listed
 from butfor.core.environments.domain import Domain
 from butfor.core.errors import ButforError
-from butfor.core.present.charts import Axis, Cells, Chart, Differences, Series, Steps
+from butfor.core.present.charts import Axis, Cells, Chart, Differences, Ink, Series, Steps
 from butfor.core.recording.recording import Recording
 from butfor.core.steps import Step
-from butfor.gui.drawing.ink import ink_of
 from butfor.gui.drawing.theme import ACTION_COLOURS, LIGHT, NO_CAUSE, cause_colour
 from butfor.gui.export.figure import MM_AN_INCH, PNG_DPI, Figure, caption
 
@@ -199,4 +198,4 @@ def _caption(recording: Recording, numbers: range) -> str:
 def _file(charts: Sequence[Chart], source: str, kind: str, mm: float) -> bytes:
     from butfor.core.present.figures import DPI, render_all  # matplotlib takes a second to load
 
-    return render_all(charts, ink_of(LIGHT), mm / MM_AN_INCH * DPI, kind, PNG_DPI / DPI, source)
+    return render_all(charts, Ink.of(LIGHT), mm / MM_AN_INCH * DPI, kind, PNG_DPI / DPI, source)

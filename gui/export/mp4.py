@@ -8,8 +8,8 @@ from av.video.reformatter import ColorRange, Colorspace
 
 from butfor.core.present.answers import View
 from butfor.core.recording.recording import Recording
-from butfor.gui.drawing.painter import is_wide
 from butfor.gui.export.film import FRAMES_A_SECOND, pictures
+from butfor.gui.export.frames import fills_width
 
 _QUALITY = {"crf": "18", "preset": "superfast"}
 _BT709 = 1
@@ -19,8 +19,7 @@ def write_mp4(
     recording: Recording, path: Path, numbers: range, view: View, holds: str
 ) -> Iterator[float]:
     # A wide frame is already about as wide as a screen, so it is not scaled.
-    first = recording.step(numbers.start)
-    width = None if is_wide(first.scene) or first.sight else 1280
+    width = None if fills_width(recording.step(numbers.start)) else 1280
     with av.open(str(path.absolute()), "w", "mp4", options={"movflags": "+faststart"}) as video:
         stream = video.add_stream("libx264", FRAMES_A_SECOND, _QUALITY)
         assert isinstance(stream, av.VideoStream)

@@ -28,14 +28,17 @@ from butfor.gui.drawing.painter import Shot, is_wide
 from butfor.gui.drawing.seen import data_url, thumbnails
 from butfor.gui.drawing.theme import CAUSE_COLOURS, DARK, LIGHT
 from butfor.gui.export import page_drawings as drawings
-from butfor.gui.export.film import check_length, cues
-from butfor.gui.export.futures import moment_words, outcome_moment, timed_stops
+from butfor.gui.export.film import Shots, check_length, cues
+from butfor.gui.export.frames import fills_width, is_blank
+from butfor.gui.export.futures import Fork, moment_words, outcome_moment, timed_stops
 from butfor.gui.export.page_drawings import STAND_INS, Size
 from butfor.gui.export.plot import has_plot
 from butfor.gui.export.web import definitions, paragraphs
 from butfor.resources import FOLDER
 
 MAX_FRAMES = 10_000
+_MOST_SIGNAL_STEPS = 200
+"""Each step has its own drawing of the signals, so this keeps a long episode's page small."""
 _WHY_NOT = "why not"
 
 
@@ -43,19 +46,21 @@ def write_page(recording: Recording, path: Path, numbers: range, view: View) -> 
     check_length(recording, numbers, MAX_FRAMES, "A web page")
     finding, first = _finding(recording, numbers), recording.step(numbers.start)
     opening, closing = _template(recording, finding, view).split("<!-- data -->")
-    sizes, marks = drawings.stage_sizes(Shot(recording.domain, first, first.scene)), []
+    shots = Shots(recording, _MOST_SIGNAL_STEPS)
+    sizes, marks = drawings.stage_sizes(shots.at(numbers.start)), []
     with path.open("w", encoding="utf-8", errors="replace") as file:
         file.write(opening)
         for done, number in enumerate(numbers):
             step: dict[str, Any] = {}
-            for _ in _fill(step, recording, number, view, sizes):
+            for _ in _fill(step, shots, number, view, sizes):
                 yield done / len(numbers)
             file.write(_packed("step", step))
             marks.append(_mark(recording, number))
         run = {
             "sizes": sizes,
             "wide": is_wide(first.scene),
-            "pictured": first.sight is not None,
+            "spread": fills_width(first),
+            "signals": is_blank(first),
             "colours": CAUSE_COLOURS,
             "steps": marks,
             "notes": _notes(recording, numbers),
@@ -108,10 +113,11 @@ def _webp(scene: Scene) -> str:
 
 
 def _fill(
-    step: dict[str, Any], recording: Recording, number: int, view: View, sizes: tuple[Size, Size]
+    step: dict[str, Any], shots: Shots, number: int, view: View, sizes: tuple[Size, Size]
 ) -> Iterator[None]:
     """Gather a step's pictures and words. An explained picture is labelled by each reading."""
-    (answer, timed), told = cues(recording, number, view), told_at(recording, number)
+    recording = shots.recording
+    (answer, timed), told = cues(shots, number, view), told_at(recording, number)
     answers = _answers(recording, number, answer) if answer else {}
     step["pictures"], step["readings"] = [], []
     for cue in (cue for cue in timed if not cue.shot.show_example):
@@ -186,22 +192,19 @@ def _blame(recording: Recording, number: int, told: Told) -> dict[str, Any]:
 
 def _futures(recording: Recording, number: int, told: Told) -> dict[str, Any] | None:
     domain, step = recording.domain, recording.step(number)
-    if told.futures is None or not step.scene.picture:
+    if told.futures is None:
         return None
-    shot = Shot(domain, step, step.scene, heading="")
-    size = drawings.future_size(shot)
-    sides = [
-        {
-            "title": title,
-            "summary": future.summary(),
-            "pictures": {
-                since: {"webp": _webp(scene)} | drawings.overlay(replace(shot, scene=scene), size)
-                for since, scene in future.scenes.items()
-            },
+    fork, stops = Fork.of(domain, step, told), timed_stops(told.futures, domain)
+    size, sides = drawings.future_size(Shot(domain, step, step.scene)), []
+    for side, (title, future, shown) in enumerate(fork.shots(0)):
+        moments = future.scenes if step.scene.picture else told.futures.stops if shown else ()
+        shots = {since: fork.shots(since)[side][2] for since in moments}
+        pictures = {
+            since: {"webp": _webp(shot.scene)} | drawings.overlay(shot, size)
+            for since, shot in shots.items()
+            if shot
         }
-        for title, future in told.futures.sides(domain)
-    ]
-    stops = timed_stops(told.futures, domain)
+        sides.append({"title": title, "summary": future.summary(), "pictures": pictures})
     outcome = sum(since <= outcome_moment(told) for since, _ in stops) - 1
     worded = [(since, seconds, moment_words(step, since)) for since, seconds in stops]
     return {"size": size, "sides": sides, "stops": worded, "outcome": outcome}

@@ -43,10 +43,12 @@ def stage_sizes(shot: Shot) -> tuple[Size, Size]:
     pictured, wide = shot.step.sight is not None, is_wide(shot.scene)
     frame = _height(shot, PHONE_WIDTH) if shot.scene.picture else PHONE_WIDTH
     height = min(frame, _TALLEST_FRAME) + _LABEL_ROOM + (50 + 110 * pictured) * wide
-    return stage_size(shot.scene, pictured), (PHONE_WIDTH, height)
+    return stage_size(shot.step), (PHONE_WIDTH, height)
 
 
 def future_size(shot: Shot) -> Size:
+    if not shot.scene.picture:
+        return PHONE_WIDTH + 60, 330
     width = PHONE_WIDTH if is_wide(shot.scene) else 290
     return width, min(_height(shot, width) + 2, 230)
 
@@ -58,7 +60,7 @@ def _height(shot: Shot, width: int) -> int:
 
 def overlay(shot: Shot, size: Size) -> dict[str, Any]:
     """All that is drawn over the frame, and the place of the frame."""
-    small = size[0] <= PHONE_WIDTH
+    small = size[0] < 1.5 * PHONE_WIDTH
     shown, frame = nearer(shot) if small else shot, []
 
     def paint(painter: QPainter) -> None:

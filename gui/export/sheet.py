@@ -10,20 +10,21 @@ from butfor.core.analysis.blame.futures import Told
 from butfor.core.present.answers import Answer
 from butfor.core.present.sentences import deed
 from butfor.core.recording.header import Note
-from butfor.core.steps import Scene
+from butfor.core.steps import Step
 from butfor.gui.drawing.painter import Shot, is_wide, paint_shot
 from butfor.gui.drawing.theme import LIGHT
 from butfor.gui.export.blocks import Block, Paragraph, Ranking, paint_column, words, write
 from butfor.gui.export.canvas import Drawing, font
+from butfor.gui.export.frames import fills_width
 
 _MARGIN, _FOOTER = 18, 26
 
 
-def stage_size(scene: Scene, pictured: bool = False) -> tuple[int, int]:
+def stage_size(step: Step) -> tuple[int, int]:
     """The width and height that the frame and its labels need, with any picture the agent sees."""
-    if is_wide(scene):
-        return 1212, round(1200 * scene.size[1] / scene.size[0]) + 130 + 240 * pictured
-    return (1212, 500) if pictured else (600, 514)
+    if is_wide(scene := step.scene):
+        return 1212, round(1200 * scene.size[1] / scene.size[0]) + 130 + 240 * bool(step.sight)
+    return (1212, 500) if fills_width(step) else (600, 514)
 
 
 def sheet(
@@ -31,18 +32,18 @@ def sheet(
     answer: Answer | None,
     notes: Sequence[Note],
     source: str = "",
-    sized_for: Scene | None = None,
+    sized_for: Step | None = None,
     told: Told | None = None,
 ) -> Drawing:
     """A video's pictures must all be of one size, so the text shrinks to fit."""
-    scene, pictured = sized_for or shot.scene, shot.step.sight is not None
-    stage = QRectF(0, 0, *stage_size(scene, pictured))
+    sized_for = sized_for or shot.step
+    stage = QRectF(0, 0, *stage_size(sized_for))
     said, bars = words(answer, notes, told, (14, 12, 10)), [Ranking(answer)] if answer else []
     if not (answer or told):  # Otherwise a video is half blank between explained steps.
         did = f"It {deed(shot.domain, shot.step)}."
         said.insert(0, Paragraph(did, font(14, bold=True), LIGHT.faint))
     columns: list[tuple[QRectF, Sequence[Block]]]
-    if is_wide(scene) or pictured:
+    if fills_width(sized_for):
         width, top = round(stage.width()) + 4, stage.bottom() + 4
         left, right = QRectF(_MARGIN, top, 750, 190), QRectF(800, top, width - 800 - _MARGIN, 190)
         columns = [(left, said), (right, bars)]

@@ -14,6 +14,7 @@ from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.present.answers import Answer
 from butfor.core.present.privacy import base_name
 from butfor.core.present.sentences import deed
+from butfor.core.present.signals import Signals
 from butfor.core.recording.header import Note
 from butfor.core.steps import Step
 from butfor.gui.drawing.painter import Shot, is_wide
@@ -21,7 +22,7 @@ from butfor.gui.drawing.theme import LIGHT
 from butfor.gui.export.blocks import Block, Column, Paragraph, Ranking, Row, words
 from butfor.gui.export.canvas import SMALLEST, Drawing, font, layout_width
 from butfor.gui.export.figure import Figure, caption, save_figure
-from butfor.gui.export.frames import ROOMY, Frame
+from butfor.gui.export.frames import ROOMY, Frame, is_blank
 from butfor.gui.export.futures import Fork, strips
 from butfor.gui.export.plot import convergence_block
 
@@ -49,7 +50,7 @@ def step_figure(
         below = [strips(fork, width, most=1)] if fork else []
         if width < ROOMY or not said:
             return [frame, *said, *bars, *below]
-        if is_wide(shot.scene) or shot.views:
+        if is_wide(shot.scene) or shot.views or (shot.signals and is_blank(shot.step)):
             return [frame, Row((Column(*said), 3), *((bar, 2) for bar in bars)), *below]
         return [Row((frame, 6), (Column(*said, *bars), 5)), *below]
 
@@ -57,10 +58,18 @@ def step_figure(
 
 
 def save_answer(
-    answer: Answer, agent: str, path: Path, mm: float, overwrite: bool, typed: bool = False
+    answer: Answer,
+    agent: str,
+    path: Path,
+    mm: float,
+    overwrite: bool,
+    typed: bool = False,
+    signals: Signals | None = None,
 ) -> None:
-    """A `typed` state has no seed or step."""
-    shot = Shot(answer.domain, answer.step, answer.step.scene, answer, show_example=True)
+    """A `typed` state has no seed or step. The `signals` are shown if there is no picture."""
+    shot = Shot(
+        answer.domain, answer.step, answer.step.scene, answer, show_example=True, signals=signals
+    )
     source = f"{answer.domain.title} · agent {base_name(agent)} · a typed state" * typed
     save_figure(step_figure(shot, agent, source=source), path, mm, overwrite)
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable
+from dataclasses import replace
 from typing import TypeVar
 
 from butfor.core.analysis.audit import charts
@@ -20,6 +21,7 @@ from butfor.core.recording.selection import most_telling
 from butfor.gui.drawing.painter import Shot
 from butfor.gui.export import grids, stills
 from butfor.gui.export.figure import Figure
+from butfor.gui.export.film import Shots
 from butfor.gui.export.futures import Fork
 from butfor.gui.export.wanted import MAPS, OF_AN_AUDIT, OWN_CHOICE, Wanted
 
@@ -82,6 +84,7 @@ def _of_step(recording: Recording, number: int, view: View, wanted: Wanted) -> F
         return stills.futures_figure(fork, agent, told, edit)
     if wanted.kind == "step":
         shot = Shot(domain, step, step.scene, answer, not edit, hypothetical=bool(edit))
+        shot = replace(shot, signals=Shots(recording).at(number).signals)
         return stills.step_figure(shot, agent, notes, told, fork, edit)
     if answer is None:
         raise ButforError(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import QPoint, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QImage,
     QMouseEvent,
@@ -66,10 +66,12 @@ class ReportView(QWidget):
     """A `Link`."""
     pressed = Signal(object)
     """A `Button`."""
+    option_chosen = Signal(str)
 
     def __init__(self, session: Session) -> None:
         super().__init__(accessibleName="Report")
         self.report: Report | None = None
+        self.option = self._awaited = ""
         self._parts, page = _Parts(self, 0), QWidget()
         page.setLayout(row(None, (self._parts, 1000), None, margin=6))
         self.area = scrolling(page)
@@ -89,6 +91,25 @@ class ReportView(QWidget):
         if report is not self.report:
             self.report = report
             self._parts.show_parts(report.sections if report else ())
+            QTimer.singleShot(0, self, self._scroll_to_awaited)  # once it has been laid out
+
+    def choose(self, option: str) -> None:
+        """In every `Choice` that has it."""
+        if option != self.option:
+            self.option = option
+            for one in self.findChildren(_Choice):
+                one.follow_view()
+
+    def await_section(self, title: str) -> None:
+        """Scroll to the section whose title begins so, when a later report has it."""
+        self._awaited = title
+
+    def _scroll_to_awaited(self) -> None:
+        for section in self.findChildren(_Section) if self._awaited else ():
+            if section.accessibleName().startswith(self._awaited):
+                self._awaited = ""
+                self.area.verticalScrollBar().setValue(section.mapTo(self._parts, QPoint()).y())
+                return
 
     def draw_soon(self) -> None:
         if self.isVisible() and not self._soon.isActive():
@@ -223,7 +244,7 @@ class _Section(QFrame):
 class _Choice(QWidget):
     def __init__(self, view: ReportView, depth: int, offered: Choice) -> None:
         super().__init__()
-        self._options: Sequence[Section] = ()
+        self._view, self._options = view, tuple[Section, ...]()
         self._label, self._parts = Label(role=FAINT, wrap=False), _Parts(view, depth)
         self._which = choice(offered.label, "", self._chosen)
         self.setLayout(column(row(self._label, self._which, None), self._parts))
@@ -232,12 +253,17 @@ class _Choice(QWidget):
         self._options = choices[0].options
         self._label.setText(choices[0].label)
         fill(self._which, [option.title for option in self._options])
-        self._chosen()
+        self.follow_view()
 
-    def _chosen(self) -> None:
+    def follow_view(self) -> None:
+        self._which.setCurrentText(self._view.option)
         self._parts.show_parts(
             self._options[self._which.currentIndex()].parts if self._options else ()
         )
+
+    def _chosen(self) -> None:
+        self._view.choose(self._which.currentText())
+        self._view.option_chosen.emit(self._view.option)
 
 
 class _Buttons(QWidget):

@@ -45,7 +45,7 @@ class LiveReport(Panel):
 
     def follow(self, link: Link) -> None:
         """Override it where a link's `variant` says what must be loaded first."""
-        self.session.show_blame(link.seed)
+        self.session.open_link(link)
 
     def refresh(self) -> None:
         report, running = self.reporting.report, self.reporting.running
@@ -56,7 +56,9 @@ class LiveReport(Panel):
         self.bar.setVisible(running)
         self.save.setEnabled(bool(report))
         stopped = "Stopped before the end." * bool(doing)
-        self.status.setText(f"{doing or 'Working'}…" if running else self._told or stopped)
+        self.status.setText(
+            f"{doing.rstrip('…') or 'Working'}…" if running else self._told or stopped
+        )
 
     def _choose_file(self) -> None:
         if report := self.reporting.report:

@@ -1,17 +1,22 @@
-"""The run: the audit's controls above its findings, the table of episodes and the charts."""
+"""The run: the findings above the table of episodes, and a tab for each other analysis."""
 
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QProgressBar, QSpinBox, QSplitter, QTabWidget, QWidget
 
 from butfor.core.analysis.audit import charts
 from butfor.core.analysis.audit.findings import MAX_EPISODES
+from butfor.core.present.reports import Report
+from butfor.core.rollout.request import Request
 from butfor.core.rollout.rollout import MAX_SEED
 from butfor.gui.dialogs import AGENT_FILES, pick_file
 from butfor.gui.run.episodes import Episodes
-from butfor.gui.run.summary import Summary
-from butfor.gui.run.topic import Topic
+from butfor.gui.run.findings import QUESTION, Findings
+from butfor.gui.run.live_report import LiveReport
 from butfor.gui.state.session import Session
 from butfor.gui.widgets import (
     FAINT,
@@ -22,16 +27,11 @@ from butfor.gui.widgets import (
     column,
     fill,
     named,
+    primary,
     row,
-    scrolling,
 )
 
 AGAINST, ANOTHER = "Against…", "Another file…"
-_TOPICS = {
-    charts.ATTENTION: charts.ATTENTION,
-    charts.WHERE: charts.WHERE,
-    charts.AGAINST: "Against the other",
-}
 
 
 class RunView(Panel):
@@ -41,47 +41,74 @@ class RunView(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "The run")
+        tip = "Look for a mistake by experiments, and then audit the agent"
+        self.question = primary(button(QUESTION, tip, self.ask))
         count = QSpinBox(minimum=1, maximum=MAX_EPISODES, value=100, singleStep=50)
         self.count = named(count, "Episodes", "How many episodes to audit")
         first = QSpinBox(maximum=MAX_SEED - MAX_EPISODES)
         self.first = named(first, "First seed", "The seed of the first episode")
+        jobs = QSpinBox(maximum=os.cpu_count() or 1, prefix="Jobs: ", specialValueText="Jobs: auto")
+        self.jobs = named(jobs, "Jobs", "How many processes a long analysis may use")
         self.steer = button("Audit", "", self._steer)
         self.other = choice("Against", "Play another agent on the same seeds", self._other_chosen)
         self.status, self.bar = Label(role=FAINT, wrap=False), QProgressBar(textVisible=False)
         self.status.setMinimumWidth(1)
-        self.bar.setFixedWidth(110)
+        self.bar.setFixedWidth(160)
         tip = "A file that opens here with no agent, and holds a typical episode of each kind"
-        self.save = button("Save audit…", tip, lambda: self.file_wanted.emit(".butfor"))
-        self.summary, self.episodes, self.tabs = Summary(session), Episodes(session), QTabWidget()
-        self.topics = {topic: Topic(session, topic) for topic in _TOPICS}
-        self.tabs.addTab(self.episodes, "Episodes")
-        for topic, title in _TOPICS.items():
-            self.tabs.addTab(self.topics[topic], title)
-        halves = QSplitter(childrenCollapsible=False)
-        halves.addWidget(scrolling(self.summary))
-        halves.addWidget(self.tabs)
-        halves.setSizes([3800, 6200])
+        self.save = button("Save…", tip, lambda: self.file_wanted.emit(".butfor"))
+        tip = "One file that works offline in any browser"
+        self.page = button("Save as a page…", tip, lambda: self.file_wanted.emit(".html"))
+        self.findings, self.episodes = Findings(session), Episodes(session)
+        halves, first_tab = QSplitter(Qt.Orientation.Vertical), QWidget()
+        halves.addWidget(self.findings)
+        halves.addWidget(self.episodes)
+        halves.setSizes([7400, 2600])
         between = Label("episodes from seed", FAINT, wrap=False)
-        asking = self.count, between, self.first, self.steer, self.other
-        controls = row(*asking, self.bar, (self.status, 1), self.save)
-        self.setLayout(column(controls, (halves, 1), margin=6))
+        asking = self.question, self.steer, self.count, between, self.first, self.other, self.jobs
+        controls = row(*asking, None, self.page, self.save)
+        first_tab.setLayout(
+            column(controls, row(self.bar, (self.status, 1)), (halves, 1), margin=6)
+        )
+        self.tabs = QTabWidget(documentMode=True, tabBarAutoHide=True)
+        self.tabs.addTab(first_tab, "Findings")
+        self.setLayout(column(self.tabs))
         self.setFocusProxy(self.episodes.table)
-        self._followed, self._awaits_other = range(0), False
+        self._followed = range(0)
+        self._analyses: dict[str, LiveReport] = {}
         for box in (self.count, self.first):
             box.valueChanged.connect(lambda _: self.refresh())
             box.lineEdit().returnPressed.connect(self._entered)
-        self.summary.listed.connect(self._list)
+        self.jobs.valueChanged.connect(self._jobs_chosen)
+        self.findings.listed.connect(self.episodes.select)
         session.auditing.changed.connect(self.refresh_if_shown)
+
+    @property
+    def seeds(self) -> range:
+        return range(self.first.value(), self.first.value() + self.count.value())
+
+    def ask(self) -> None:
+        """What is wrong with this agent? The diagnosis comes first, and then the audit."""
+        self.tabs.setCurrentIndex(0)
+        if self.session.setup is None:
+            self.agent_wanted.emit()
+        elif not self.session.auditing.diagnosed:
+            self.session.auditing.start(self.seeds, diagnoses=True)
+
+    def analyse(self, title: str, reports: Callable[[Request], Iterable[Report | None]]) -> None:
+        """Run any analysis of the window's agent, in a tab with this title."""
+        if (setup := self.session.setup) is None:
+            self.agent_wanted.emit()
+            return
+        if title not in self._analyses:
+            self._analyses[title] = LiveReport(self.session, title)
+        self.add(self._analyses[title])
+        self._analyses[title].start(partial(reports, setup.request))
 
     def add(self, view: QWidget) -> None:
         """List another analysis's view, by its accessible name, and bring it to the front."""
         if self.tabs.indexOf(view) < 0:
             self.tabs.addTab(view, view.accessibleName())
         self.tabs.setCurrentWidget(view)
-
-    @property
-    def seeds(self) -> range:
-        return range(self.first.value(), self.first.value() + self.count.value())
 
     def refresh(self) -> None:
         auditing, setup = self.session.auditing, self.session.setup
@@ -94,31 +121,31 @@ class RunView(Panel):
         self.steer.setText(text or "Audit")
         self.steer.setToolTip(tip)
         self.steer.setEnabled(bool(text))
+        self.question.setVisible(bool(setup) and not auditing.diagnosed)
+        self.jobs.setValue(self.session.jobs or 0)
+        auditing.jobs = self.session.jobs
         fill(self.other, [AGAINST, *(setup.built_in_agents if setup else ()), ANOTHER])
-        for control in (self.count, self.first, self.other):
+        for control in (self.question, self.count, self.first, self.other, self.jobs):
             control.setEnabled(bool(setup) and not running)
-        self.save.setEnabled(bool(found and found.rows) and not running)
-        done, planned = len(found.rows) if found else 0, len(auditing.seeds)
+        for control in (self.save, self.page):
+            control.setEnabled(bool(found and (found.rows or found.diagnosis)) and not running)
+        self._show_progress()
+        self.findings.refresh()
+        self.episodes.refresh()
+
+    def _show_progress(self) -> None:
+        auditing = self.session.auditing
+        found, running, planned = auditing.found, auditing.running, len(auditing.seeds)
+        done, doing = (len(found.rows), found.doing) if found else (0, "")
         self.bar.setVisible(running)
         self.bar.setRange(0, planned if 0 < done < planned else 0)
         self.bar.setValue(done)
-        so_far = f"{done:,} of {planned:,} episodes"
         if running:
-            doing = (found and found.doing) or "Working"
-            self.status.setText(
-                f"{doing}: {done:,} of {planned:,}" if done < planned else f"{doing}…"
-            )
+            count = f": {done:,} of {planned:,}" if 0 < done < planned else "…"
+            self.status.say((doing or "Working").rstrip("…") + count)
         else:
-            self.status.setText(f"Stopped, with {so_far} played." if found and found.doing else "")
-        for topic, page in self.topics.items():
-            shown = bool(found and charts.section(found, topic))
-            if shown != self.tabs.isTabVisible(place := self.tabs.indexOf(page)):
-                self.tabs.setTabVisible(place, shown)
-                if shown and topic == charts.AGAINST and self._awaits_other:
-                    self.tabs.setCurrentWidget(page)
-        self._awaits_other &= running
-        self.summary.refresh()
-        self.episodes.refresh()
+            played = f", with {done:,} of {planned:,} episodes played" * (done > 0)
+            self.status.say(f"Stopped{played}." * bool(doing))
 
     def _next_move(self) -> tuple[str, str]:
         auditing = self.session.auditing
@@ -144,6 +171,9 @@ class RunView(Panel):
         self.setFocus()
         self.steer.click()
 
+    def _jobs_chosen(self, jobs: int) -> None:
+        self.session.jobs = self.session.auditing.jobs = jobs or None
+
     def _other_chosen(self) -> None:
         name = self.other.currentText()
         self.other.setCurrentIndex(0)
@@ -155,8 +185,4 @@ class RunView(Panel):
 
     def _compare(self, other: str | Path) -> None:
         self.session.auditing.compare(self.seeds, other)
-        self._awaits_other = True
-
-    def _list(self, name: str) -> None:
-        self.tabs.setCurrentWidget(self.episodes)
-        self.episodes.select(name)
+        self.findings.await_section(charts.AGAINST)

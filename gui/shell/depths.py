@@ -1,8 +1,8 @@
 """Moves between the run and one of its episodes, and writes the audit's files."""
 
-import re
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -11,11 +11,13 @@ from PySide6.QtGui import QAction
 
 from butfor.core.analysis.audit.findings import Audit
 from butfor.core.errors import ButforError
+from butfor.core.present.reports import Link
 from butfor.core.recording.format import SUFFIX, check_free
 from butfor.core.recording.recorded_audit import episode_with
 from butfor.core.recording.recording import Recording
 from butfor.gui import dialogs
 from butfor.gui.export.report import write_report
+from butfor.gui.run.live_report import PAGE_FILES, file_name
 from butfor.gui.shell.files import Files
 from butfor.gui.shell.saving import Saving
 from butfor.gui.shell.workspace import Workspace
@@ -30,8 +32,8 @@ class Depths:
         self._session, run = space.session, space.run
         space.depth_changed.connect(lambda: action.setChecked(space.shows_run))
         self._session.auditing.reopened.connect(self._reopened)
-        for source in (run.summary, run.episodes):
-            source.wanted.connect(self._open)
+        run.episodes.wanted.connect(self._open)
+        run.findings.followed.connect(self._follow)
         run.agent_wanted.connect(files.load_recorded_agent)
         run.file_wanted.connect(self._choose_file)
 
@@ -39,7 +41,16 @@ class Depths:
         if not self._session.playback.playing:
             self._space.show_run(True)
 
-    def _open(self, seed: int | None, episode: range | None) -> None:
+    def _follow(self, link: Link) -> None:
+        """A typical failure opens with its blame, and other evidence as its link says."""
+        found = self._session.auditing.found
+        typical = {Link("", group.typical) for group in (found.groups if found else ())}
+        if link.pictured and replace(link, label="", step=None, pictured=False) in typical:
+            self._open(link.seed, None)
+        else:
+            self._open(link.seed, None, link)
+
+    def _open(self, seed: int | None, episode: range | None, link: Link | None = None) -> None:
         session, recording = self._session, self._session.recording
         if recording is None:
             return
@@ -51,19 +62,22 @@ class Depths:
             return
         self._space.alerts.hide()
         self._space.show_run(False)
-        session.show_blame(seed, episode)
+        if link:
+            session.open_link(link)
+        else:
+            session.show_blame(seed, episode)
 
     def _choose_file(self, suffix: str) -> None:
         if found := self._session.auditing.found:
-            name = re.sub(r"[^\w -]", "-", f"{found.environment}-{found.agent}-audit".lower())
-            kinds = dialogs.RECORDING_FILES if suffix == SUFFIX else "Web page (*.html)"
+            name = file_name(f"{found.environment} {found.agent} audit")
+            kinds = dialogs.RECORDING_FILES if suffix == SUFFIX else PAGE_FILES
             is_page = suffix != SUFFIX
             dialogs.pick_file(self._space, "Save", kinds, lambda to: self._write(to, is_page), name)
 
     def _write(self, path: Path, is_page: bool) -> None:
-        """With the agent at hand, the audit is finished, and its typical episodes are recorded."""
+        """With the agent at hand, typical episodes are recorded too. A stopped page stays so."""
         recording, auditing = self._session.recording, self._session.auditing
-        if recording is None:
+        if recording is None or (found := auditing.found) is None:
             return
 
         def from_agent(auditor: "Auditor") -> Iterator[Audit | None]:
@@ -81,7 +95,7 @@ class Depths:
 
         def written(source: Recording) -> Iterator[float]:
             if is_page:
-                write_report(source, path, overwrite=True)
+                write_report(source, path, True, found if source is recording else None)
             else:
                 yield from source.copy(path, range(source.first, source.end), overwrite=True)
 
@@ -90,7 +104,7 @@ class Depths:
             if not is_page:
                 self._session.document.look_in(path)
 
-        if auditing.in_hand:
+        if auditing.in_hand and not (is_page and found.doing):
             auditing.run(from_agent, saved)
         elif is_page:
             self._saving.write(path, lambda: written(recording))

@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 from typing import ParamSpec
 
+from butfor.core.analysis.audit import charts
 from butfor.gui.export import grids, stills
 from butfor.gui.export.figure import Figure
 from butfor.gui.export.futures import Fork
@@ -84,15 +85,12 @@ def _of_episode(space: Workspace) -> Named:
 
 
 def _of_audit(space: Workspace) -> Named:
-    found, domain, tabs = space.session.auditing.found, space.session.domain, space.run.tabs
-    if not (found and domain):
+    session = space.session
+    if not ((found := session.auditing.found) and session.domain):
         return
-    for page in sorted(space.run.topics.values(), key=lambda one: one is not tabs.currentWidget()):
-        if tabs.isTabVisible(place := tabs.indexOf(page)):
-            name, about = (
-                tabs.tabText(place),
-                (found, domain, page.topic, space.session.view.method),
-            )
-            yield name, _later(grids.audit_figure, *about)
-            for title in page.titles if page.isVisible() and page.titles[1:] else ():
-                yield f"{name}: {title}", _later(grids.audit_figure, *about, title)
+    for topic in (charts.ATTENTION, charts.WHERE, charts.AGAINST):
+        about = found, session.domain, topic, session.view.method
+        if (section := charts.section(found, topic)) and (drawn := charts.charts(*about)):
+            yield section.title, _later(grids.audit_figure, *about)
+            for one in drawn if drawn[1:] else ():
+                yield f"{section.title}: {one.title}", _later(grids.audit_figure, *about, one.title)

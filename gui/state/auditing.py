@@ -1,4 +1,4 @@
-"""Audits the window's agent in the background, and holds what has been found."""
+"""Diagnoses and audits the window's agent in the background, and holds what has been found."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
+from butfor.core.analysis.audit.charts import audit_report
 from butfor.core.analysis.audit.findings import Audit, Group
+from butfor.core.environments.domain import Domain
+from butfor.core.present.privacy import base_name
+from butfor.core.present.report_data import as_data
+from butfor.core.present.reports import Report
 from butfor.core.recording import codec
 from butfor.core.recording.header import AUDIT
 from butfor.core.recording.recorded_audit import stored_audit
@@ -20,10 +25,13 @@ from butfor.gui.state.workers import Channel, Worker
 
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
     from butfor.core.analysis.audit.auditor import Auditor
+    from butfor.core.analysis.diagnosis.findings import Diagnosis
 
 _GRACE_SECONDS = 0.5
+_PLAYING = "Playing episodes"
 
 Task = Callable[["Auditor"], Iterable[Audit | None]]
+_News = tuple[Audit, Report, bytes]
 
 
 class Auditing(QObject):
@@ -37,6 +45,8 @@ class Auditing(QObject):
         self._document = document
         self.worker = Worker("audit")
         self.found: Audit | None = None
+        self.report: Report | None = None
+        self.jobs: int | None = None
         self.seeds = range(0)
         self._work, self._reading = (
             Channel(self.worker, self._failed),
@@ -57,6 +67,11 @@ class Auditing(QObject):
         """Whether the audit was played here, so that it can go on from where it is."""
         return bool(self._auditor)
 
+    @property
+    def diagnosed(self) -> bool:
+        """Whether it holds a diagnosis that ran to its end."""
+        return bool(self.found and self.found.diagnosis and not self.found.diagnosis["doing"])
+
     def use(self, recording: Recording, setup: Setup | None) -> None:
         """The audit stays for as long as the recording or the agent does."""
         same_agent = setup and self._setup and setup.agent is self._setup.agent
@@ -69,16 +84,24 @@ class Auditing(QObject):
                 recording.put_packed(AUDIT, self._packed, None)
         elif not (same_agent or same_recording):
             self._work.cancel()
-            self.found, self.seeds, self._auditor = None, range(0), []
+            self.found, self.report, self.seeds, self._auditor = None, None, range(0), []
             self._packed, self._whole_is_stored = b"", False
-            self._reading.call(lambda: _packed(stored_audit(recording)), self._read)
+            self._reading.call(lambda: _news(stored_audit(recording), recording.domain), self._read)
         self.changed.emit()
 
-    def start(self, seeds: range) -> None:
-        """Go on if these are the seeds of the audit in hand, and otherwise begin afresh."""
-        if seeds != self.seeds:
-            self.found, self.seeds, self._auditor = None, seeds, []
-        self.run(lambda auditor: auditor.run())
+    def start(self, seeds: range, diagnoses: bool = False) -> None:
+        """Go on if these are the seeds of the audit in hand, and otherwise begin afresh.
+
+        The diagnosis does not depend on the seeds, so it stays.
+        """
+        if (setup := self._setup) is None:
+            return
+        if seeds != self.seeds or self.found is None:
+            names = base_name(setup.agent.name), setup.domain.title
+            diagnosis = self.found.diagnosis if self.found else None
+            self.found = Audit(*names, seeds.start, len(seeds), doing=_PLAYING, diagnosis=diagnosis)
+            self.report, self.seeds, self._auditor = self.found.report(), seeds, []
+        self.run(lambda auditor: auditor.run(), diagnoses=diagnoses and not self.diagnosed)
 
     def compare(self, seeds: range, other: str | Path) -> None:
         def against(auditor: "Auditor") -> Iterator[Audit | None]:
@@ -103,18 +126,36 @@ class Auditing(QObject):
 
         self.run(fix)
 
-    def run(self, task: Task, then: Callable[[], object] = lambda: None) -> None:
+    def run(
+        self, task: Task, then: Callable[[], object] = lambda: None, diagnoses: bool = False
+    ) -> None:
         """Do a task with the auditor, in the place of any other. `then` follows its success."""
-        setup, seeds, made = self._setup, self.seeds, self._auditor
-        if setup is None or not seeds:
+        setup, seeds, made, before, jobs = (
+            self._setup,
+            self.seeds,
+            self._auditor,
+            self.found,
+            self.jobs,
+        )
+        if setup is None or before is None:
             return
 
-        def work(_: object) -> Iterator[tuple[Audit, bytes] | bool | None]:
+        def findings() -> Iterator[Audit | None]:
             from butfor.core.analysis.audit.auditor import Auditor
 
-            if not made:
+            diagnosis = before.diagnosis
+            for latest in _diagnoses(setup) if diagnoses else ():
+                diagnosis = as_data(latest.report()) if latest else diagnosis
+                yield latest and replace(
+                    before, diagnosis=diagnosis, doing=latest.doing or _PLAYING
+                )
+            if not made:  # only now, as it refuses some mistakes that the diagnosis can name
                 made.append(Auditor(setup, setup.request.spec.start(), seeds))
-            yield from map(_packed, task(made[0]))
+            made[0].jobs, made[0].found = jobs, replace(made[0].found, diagnosis=diagnosis)
+            yield from task(made[0])
+
+        def work(_: object) -> Iterator[_News | bool | None]:
+            yield from (_news(found, setup.domain) for found in findings())
             yield True
 
         self._reading.cancel()
@@ -134,25 +175,32 @@ class Auditing(QObject):
             kill_workers()
             self.worker.join(seconds)
 
-    def _arrived(self, news: tuple[Audit, bytes]) -> None:
-        self.found, packed = news
+    def _arrived(self, news: _News) -> None:
+        found, self.report, packed = news
+        self.found = found
         # A part of an audit never takes the place of a whole one.
-        if self.found.rows and not (self.found.doing and self._whole_is_stored):
-            self._packed, self._whole_is_stored = packed, not self.found.doing
+        if (found.rows or found.diagnosis) and not (found.doing and self._whole_is_stored):
+            self._packed, self._whole_is_stored = packed, not found.doing
             self._document.keep_audit(packed)
         self.changed.emit()
 
-    def _read(self, news: tuple[Audit, bytes]) -> None:
-        self.found, self._packed = news
+    def _read(self, news: _News) -> None:
+        self.found, self.report, self._packed = news
         self.seeds = self.found.seeds
         self._whole_is_stored = not self.found.doing
         self.changed.emit()
         self.reopened.emit()
 
     def _failed(self, message: str) -> None:
-        self.failed.emit(f"The audit stopped. {message}" if self._auditor else message)
+        self.failed.emit(f"The audit stopped. {message}" if self.found else message)
 
 
-def _packed(found: Audit | None) -> tuple[Audit, bytes] | None:
-    """Packing 10,000 rows is too slow for the GUI thread."""
-    return (found, codec.pack(found)) if found else None
+def _diagnoses(setup: Setup) -> Iterator["Diagnosis | None"]:
+    from butfor.core.analysis.diagnosis.diagnosing import diagnose
+
+    return diagnose(setup.request)
+
+
+def _news(found: Audit | None, domain: Domain) -> _News | None:
+    """Charts, and packing 10,000 rows, are too slow for the GUI thread."""
+    return (found, audit_report(found, domain), codec.pack(found)) if found else None

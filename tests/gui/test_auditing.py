@@ -7,10 +7,13 @@ import gymnasium
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint
+from PySide6.QtWidgets import QComboBox, QFrame, QLabel, QPushButton
 
 from butfor.core.agents.built_in import built_in_agents
 from butfor.core.analysis.audit import charts
 from butfor.core.environments.spec import EnvSpec
+from butfor.core.present.reports import Link
+from butfor.gui.panels.report_view import Figure
 
 PICK_UP, NORTH = 4, 1
 NAME = "a & b $x^$"
@@ -69,13 +72,26 @@ def at_last_chance(user):
     return user.playback.step
 
 
-def pictures(user, topic):
-    run = user.window.run
-    page, bar = run.topics[topic], run.tabs.tabBar()
-    user.click(bar, bar.tabRect(run.tabs.indexOf(page)).center())
-    user.until(lambda: not page.channel.busy)
+def buttons(user, start):
+    found = user.window.run.findings.findChildren(QPushButton)
+    return [one for one in found if one.text().startswith(start)]
+
+
+def words(user):
+    labels = user.window.run.findings.findChildren(QLabel)
+    return "\n".join(label.text() for label in labels if label.isVisible())
+
+
+def section(user, title):
+    sections = user.window.run.findings.findChildren(QFrame)
+    return next(one for one in sections if one.accessibleName().startswith(title))
+
+
+def pictures(user, title):
+    findings = user.window.run.findings
+    user.until(lambda: findings.drawn and not findings.picturing.busy)
     assert not user.error
-    return {label.accessibleName(): label.pixmap().toImage() for label in page.pictures}
+    return {one.accessibleName(): one.image for one in section(user, title).findChildren(Figure)}
 
 
 def test_from_a_kind_of_failure_to_its_last_chance_and_back(launch, flawed):
@@ -85,16 +101,19 @@ def test_from_a_kind_of_failure_to_its_last_chance_and_back(launch, flawed):
     audit(user, 30)
     env = gymnasium.make("Taxi-v4")
     at_red = [s for s in range(30) if [*env.unwrapped.decode(env.reset(seed=s)[0])][2] == 0]
-    assert run.summary.headline.text().startswith(f"It failed in {len(at_red)} of 30 episodes")
+    assert f"It failed in {len(at_red)} of 30 episodes" in words(user)
     assert user.window.minimumSizeHint().width() <= 1280
 
-    card = run.summary.cards[0]
-    user.click(card.list)
+    typical = user.session.auditing.found.groups[0].typical
+    decision, ending = pictures(user, charts.FAILURES)
+    assert "it drove north" in decision
+    assert ending.startswith("After step 21")
+    user.click(buttons(user, "List them")[0])
     assert cells(user, "Seed") == [str(seed) for seed in at_red]
     assert set(cells(user, "Rescue")) == {user.session.domain.action_name(PICK_UP)}
-    user.click(card.open)
+    user.click(buttons(user, "Typical")[0])
     step = at_last_chance(user)
-    assert (step.seed, step.action, *step.state[:3]) == (card.group.typical, NORTH, 0, 0, 0)
+    assert (step.seed, step.action, *step.state[:3]) == (typical, NORTH, 0, 0, 0)
 
     user.click(toolbar.run)
     assert run.isVisible()
@@ -108,7 +127,8 @@ def test_charts_follow_the_score_and_another_agent_is_compared(launch, flawed):
     user = launch("taxi", flawed, options=SHORT)
     run, found = user.window.run, audit(user, 20)
     assert len(before := pictures(user, charts.ATTENTION)) == 3
-    user.choose(run.topics[charts.ATTENTION].method, "Shapley")
+    user.choose(section(user, charts.ATTENTION).findChild(QComboBox), "Shapley")
+    assert user.session.view.method == "shapley"
     assert pictures(user, charts.ATTENTION) != before
     assert len(pictures(user, charts.WHERE)) == 2
     never, _ = charts.charts(found, user.session.domain, charts.WHERE, "shapley")
@@ -118,20 +138,81 @@ def test_charts_follow_the_score_and_another_agent_is_compared(launch, flawed):
 
     user.choose(run.other, "optimal")
     finished(user)
-    assert run.tabs.currentWidget() is run.topics[charts.AGAINST]
-    assert f"Only {found.agent} fails with" in run.tabs.currentWidget().words.text()
+    user.until(lambda: not section(user, charts.AGAINST).visibleRegion().isEmpty())
+    assert f"Only {found.agent} fails with" in words(user)
     assert len(pictures(user, charts.AGAINST)) == 2
     assert min(map(float, cells(user, "Other's"))) > 0
 
 
 def test_a_fix_is_tried_for_a_kind_of_failure(launch, flawed):
     user = launch("taxi", flawed, options=SHORT)
-    run = user.window.run
     audit(user, 12)
-    user.click(run.summary.cards[0].fix)
+    user.click(buttons(user, "Try a fix")[0])
     with_rule, without = finished(user).fix.paired.failures
     assert with_rule < without
-    assert f"from {without} to {with_rule}" in run.summary.fix.text()
+    assert f"from {without} to {with_rule}" in words(user)
+
+
+class Pit(gymnasium.Env):
+    """Each step costs 1, and jumping into the pit ends the costs."""
+
+    observation_space = gymnasium.spaces.Box(-1.0, 30.0, (2,))
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.clock = self.np_random.uniform(0, 3), 0
+        return np.array([self.place, self.clock], "f4"), {}
+
+    def step(self, action):
+        self.place, self.clock = self.place + 1, self.clock + 1
+        fell, arrived = bool(action == 1), self.place > 12
+        info = {"is_success": arrived and not fell} if fell or arrived else {}
+        return np.array([self.place, self.clock], "f4"), -1.0, fell or arrived, False, info
+
+
+def jumper(observation):
+    return int(observation[0] > 4)
+
+
+def test_the_question_starts_with_a_diagnosis_that_is_kept_and_leads_the_page(launch, tmp_path):
+    user = launch(f"{__name__}:Pit", f"{__name__}:jumper")
+    run, auditing = user.window.run, user.session.auditing
+    user.press("U")
+    run.count.setValue(8)
+    user.click(run.question)
+    user.until(lambda: auditing.found.diagnosis)
+    user.click(run.steer)
+    assert (run.status.text(), auditing.diagnosed) == ("Stopped.", False)
+    user.click(run.question)
+    assert len(finished(user).rows) == 8
+    assert auditing.diagnosed
+    assert not run.question.isVisible()
+    finding = auditing.report.sections[0]
+    assert "Finding" in finding.title
+    assert words(user).index(finding.title) < words(user).index("It failed in 8 of 8")
+    assert "with seed" in next(
+        iter(pictures(user, charts.FAILURES))
+    )  # signals, as it draws nothing
+
+    link = next(part for part in finding.parts if isinstance(part, Link))
+    user.click(buttons(user, link.label)[0])
+    user.until(lambda: not run.isVisible() and user.playback.step.seed == link.seed)
+    user.until(lambda: user.session.document.unsaved)
+    user.press("U")
+    user.click(run.save)
+    user.name_file(saved := tmp_path / "found.butfor")
+    finished(user)
+
+    user = launch()
+    user.drop(saved)
+    user.until(user.window.run.isVisible)
+    assert finding.title in words(user)
+    user.click(user.window.run.page)
+    user.name_file(page := tmp_path / "found.html")
+    user.until(lambda: page.exists() or user.error)
+    text = html.unescape(page.read_text("utf-8"))
+    assert text.index(finding.title) < text.index("It failed in 8 of 8")
 
 
 def test_it_stops_goes_on_and_sorts(launch):
@@ -139,7 +220,7 @@ def test_it_stops_goes_on_and_sorts(launch):
     run, auditing = user.window.run, user.session.auditing
     user.press("U")
     user.type(run.count, "300")
-    user.until(lambda: auditing.found)
+    user.until(lambda: auditing.found.rows)
     user.click(run.steer)
     assert run.steer.text() == "Continue"
     assert run.status.text().startswith("Stopped")
@@ -190,7 +271,7 @@ def test_a_saved_audit_opens_with_no_agent_and_gives_a_report(launch, flawed, tm
         assert user.session.auditing.found.rows == found.rows
     click_row(user, next(row.seed for row in found.rows if not row.failure))
     assert "does not hold the steps" in user.error
-    user.click(run.summary.cards[0].open)
+    user.click(buttons(user, "Typical")[0])
     assert at_last_chance(user).seed == found.groups[0].typical
 
     user.press("U")
@@ -213,10 +294,10 @@ def test_the_demo_opens_each_kind_of_failure_with_no_agent(launch):
     user.until(run.isVisible)
     found = user.session.auditing.found
     assert len({group.title for group in found.groups}) == len(found.groups) > 1
-    for card, group in zip(run.summary.cards, found.groups, strict=False):
+    for typical, group in zip(buttons(user, "Typical"), found.groups, strict=True):
         (row,) = (row for row in found.rows if row.seed == group.typical)
         if row.instead:
-            user.click(card.open)
+            user.click(typical)
             user.until(lambda row=row: user.playback.step.seed == row.seed)
             assert at_last_chance(user).index == row.last_chance
             user.press("U")

@@ -2,7 +2,7 @@
 
 import av
 from printed import fit_to_print, lacking, needs_poppler
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMenu, QPushButton
 
 from butfor.resources import demos
 
@@ -62,7 +62,8 @@ def test_an_audit_gives_charts_and_a_report_and_its_failure_a_grid_and_a_page(la
     send = user.window.toolbar.widgetForAction(user.window.menus.actions["page"])
     user.click(send)
     assert "<title>Audit of" in written(user, tmp_path / "a.html").read_text("utf-8")
-    user.click(user.window.run.summary.cards[0].open)
+    links = user.window.run.findings.findChildren(QPushButton)
+    user.click(next(link for link in links if link.text().startswith("Typical")))
     user.until(lambda: user.session.told)
     step = user.playback.step
     text = figure(user, "The blame grid", tmp_path / "b.pdf")
