@@ -10,6 +10,8 @@ from butfor.gui.drawing.painter import Shot, is_wide, paint_shot, shown_size
 from butfor.gui.drawing.theme import LIGHT
 from butfor.gui.export.canvas import SMALLEST, font
 
+PHONE_WIDTH = 360
+_NEAR_ROAD = 0.45
 ROOMY = 620
 """From this width on, a figure has two columns."""
 _LOWEST_ROAD = 92  # Any lower, and the tags of its cars would cover each other.
@@ -24,6 +26,13 @@ def is_blank(step: Step) -> bool:
 def fills_width(step: Step) -> bool:
     """Whether its words go below its frame, and not beside it."""
     return is_wide(step.scene) or bool(step.sight) or is_blank(step)
+
+
+def nearer(shot: Shot) -> Shot:
+    """For a phone, a long road ends early if the agent, its first region, is near its start."""
+    scene, width = shot.scene, round(shot.scene.size[0] * _NEAR_ROAD)
+    near = is_wide(scene) and scene.regions and scene.regions[0].box[2] < width / 2
+    return replace(shot, crop=(0, width)) if near else shot
 
 
 class Frame:

@@ -22,10 +22,10 @@ from butfor.core.recording.recorded_blame import stored_blame
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Scene
-from butfor.gui.drawing.painter import Shot, is_wide, paint_shot
+from butfor.gui.drawing.painter import Shot, is_wide, paint_shot, shown_size
 from butfor.gui.drawing.theme import LIGHT
 from butfor.gui.export.canvas import Drawing, font
-from butfor.gui.export.web import PHONE_WIDTH, nearer, trimmed
+from butfor.gui.export.frames import PHONE_WIDTH, nearer
 
 _CHARTS = 3
 
@@ -104,8 +104,7 @@ def _ending(shot: Shot, how: str) -> Picture:
 def _picture(shot: Shot, caption: str) -> Picture:
     """It is painted small, so that its labels can still be read on a phone."""
     shot = nearer(shot)
-    shot = replace(shot, scene=trimmed(shot.scene))
-    across, down = shot.scene.size if shot.scene.picture else (1, 1)
+    across, down = shown_size(shot)
     labels = (130 if is_wide(shot.scene) else 70) * bool(shot.answer)
     height = round(PHONE_WIDTH * down / across) + labels + 4
 

@@ -4,7 +4,7 @@ import base64
 import gzip
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from html import escape
 from pathlib import Path
@@ -33,7 +33,6 @@ from butfor.gui.export.frames import fills_width, is_blank
 from butfor.gui.export.futures import Fork, moment_words, outcome_moment, timed_stops
 from butfor.gui.export.page_drawings import STAND_INS, Size
 from butfor.gui.export.plot import has_plot
-from butfor.gui.export.web import definitions, paragraphs
 from butfor.resources import FOLDER
 
 MAX_FRAMES = 10_000
@@ -95,11 +94,18 @@ def _template(recording: Recording, finding: int, view: View) -> str:
         title=escape(header.title or recording.domain.title),
         about=escape(f"{base_name(header.environment)} · agent: {header.agent}"),
         agent=escape(agent_line(recording.domain, recording.step(finding).scene)),
-        warnings=paragraphs(header.warnings, "caution"),
-        finding=paragraphs(map(without_advice, said(answer, told))),
-        terms=definitions(terms(blame=told is not None, player=True)),
+        warnings=_paragraphs(header.warnings, "caution"),
+        finding=_paragraphs(map(without_advice, said(answer, told))),
+        terms="".join(
+            f"<div><dt>{escape(term)}</dt> <dd>{escape(line)}</dd></div>"
+            for term, line in terms(blame=told is not None, player=True).items()
+        ),
         style=style,
     )
+
+
+def _paragraphs(texts: Iterable[str], style: str = "") -> str:
+    return "".join(f'<p class="{style}">{escape(text)}</p>' for text in texts if text)
 
 
 def _packed(kind: str, value: Any) -> str:

@@ -4,19 +4,16 @@ import re
 from dataclasses import fields
 from typing import Any
 
-from PySide6.QtCore import QLineF, QRectF
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
 from butfor.core.present.answers import Answer
-from butfor.core.present.convergence import estimates
-from butfor.core.present.ranking import MOST_BARS
-from butfor.gui.drawing.curves import curve_pen, draw_curves
-from butfor.gui.drawing.painter import Shot, is_wide, paint_shot
+from butfor.gui.drawing.painter import Shot, is_wide, paint_shot, shown_size
 from butfor.gui.drawing.theme import Theme
-from butfor.gui.export.blocks import write
 from butfor.gui.export.canvas import Drawing, SvgPainter, font
+from butfor.gui.export.frames import PHONE_WIDTH, nearer
+from butfor.gui.export.plot import curves_block
 from butfor.gui.export.sheet import stage_size
-from butfor.gui.export.web import PHONE_WIDTH, nearer
 
 Size = tuple[int, int]
 # Drawn once, in placeholder colours. The style sheet maps these to light or dark.
@@ -54,7 +51,7 @@ def future_size(shot: Shot) -> Size:
 
 
 def _height(shot: Shot, width: int) -> int:
-    across, down = nearer(shot).scene.size
+    across, down = shown_size(nearer(shot))
     return round(width * down / across)
 
 
@@ -67,7 +64,7 @@ def overlay(shot: Shot, size: Size) -> dict[str, Any]:
         if small:
             painter.setFont(font(_SMALL_POINTS))
         layout = paint_shot(painter, QRectF(0, 0, *size), shown, STAND_INS)
-        frame.append(layout.transform.mapRect(QRectF(0, 0, *shown.scene.size)))
+        frame.append(layout.transform.mapRect(QRectF(0, 0, *shown_size(shown))))
 
     svg = _svg(Drawing(*size, paint))
     return {"svg": svg, "box": frame[0].getRect()}
@@ -75,20 +72,14 @@ def overlay(shot: Shot, size: Size) -> dict[str, Any]:
 
 def plot(answer: Answer) -> str:
     """The convergence plot, with its legend below it so that it fits a phone."""
-    players = answer.result.ranking(answer.method)[:MOST_BARS]
-    curves = estimates(answer, players)
-    pens = [curve_pen(curve, STAND_INS, 2) for curve in curves.curves]
+    block = curves_block(answer, PHONE_WIDTH, STAND_INS)
+    rect = QRectF(0, 0, PHONE_WIDTH, block.height(PHONE_WIDTH))
 
     def paint(painter: QPainter) -> None:
-        painter.setFont(face := font(9.5))
-        draw_curves(painter, QRectF(46, 8, PHONE_WIDTH - 70, 150), curves, pens, STAND_INS)
-        for place, (player, pen) in enumerate(zip(players, pens, strict=True)):
-            row = QRectF(30 + place % 2 * PHONE_WIDTH / 2, 186 + place // 2 * 20, 146, 20)
-            painter.setPen(pen)
-            painter.drawLine(QLineF(row.x() - 28, row.center().y(), row.x() - 5, row.center().y()))
-            write(painter, row, answer.causes[player].name, face, STAND_INS.text)
+        painter.setFont(font(9.5))
+        block.paint(painter, rect)
 
-    return _svg(Drawing(PHONE_WIDTH, 188 + (len(players) + 1) // 2 * 20, paint))
+    return _svg(Drawing(PHONE_WIDTH, round(rect.height()), paint))
 
 
 def _svg(drawing: Drawing) -> str:

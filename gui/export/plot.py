@@ -11,23 +11,17 @@ from butfor.core.present.ranking import MOST_BARS
 from butfor.gui.drawing.curves import curve_pen, draw_curves
 from butfor.gui.drawing.theme import LIGHT, Theme
 from butfor.gui.export.blocks import RIGHT, Block, Column, Painted, Paragraph, Row, write
-from butfor.gui.export.canvas import SMALLEST, Drawing, font
+from butfor.gui.export.canvas import SMALLEST, font
 from butfor.gui.export.frames import ROOMY
 
-_ROW, _MARGIN = 19, 14
+_ROW = 19
 
 
 def has_plot(answer: Answer) -> bool:
     return len(answer.explanation.history) > 1
 
 
-def convergence(answer: Answer, theme: Theme = LIGHT, width: int = 760) -> Drawing:
-    block, inner = convergence_block(answer, width, theme), width - 2 * _MARGIN
-    rect = QRectF(_MARGIN, _MARGIN, inner, block.height(inner))
-    return Drawing(width, round(rect.bottom()) + _MARGIN, lambda on: block.paint(on, rect))
-
-
-def convergence_block(answer: Answer, width: int, theme: Theme = LIGHT) -> Block:
+def convergence_block(answer: Answer, width: int) -> Block:
     if not has_plot(answer):
         raise ButforError(
             "This explanation has no sampling history to plot. Explain the step with more samples."
@@ -36,7 +30,15 @@ def convergence_block(answer: Answer, width: int, theme: Theme = LIGHT) -> Block
     subject = "the output" if result.output == "real" else action
     title = f"{METHOD_NAMES[answer.method]} for {subject}, as the samples grow"
     key = "Bands are 95% intervals." + " Thin dashes are exact values." * result.exact
-    players = result.ranking(answer.method)[:MOST_BARS]
+    return Column(
+        Paragraph(title, font(11, bold=True)),
+        curves_block(answer, width, LIGHT),
+        Paragraph(f"{key} Compared with {result.background}.", font(SMALLEST), LIGHT.faint),
+    )
+
+
+def curves_block(answer: Answer, width: int, theme: Theme) -> Block:
+    players = answer.result.ranking(answer.method)[:MOST_BARS]
     plot, face = estimates(answer, players), font(10)
     pens = [curve_pen(curve, theme, 2) for curve in plot.curves]
 
@@ -56,8 +58,4 @@ def convergence_block(answer: Answer, width: int, theme: Theme = LIGHT) -> Block
 
     curves = Painted(max(230, 0.42 * width), paint_curves)
     legend = Painted(_ROW * len(players), paint_legend)
-    return Column(
-        Paragraph(title, font(11, bold=True), theme.text),
-        Row((curves, 7), (legend, 3)) if width >= ROOMY else Column(curves, legend),
-        Paragraph(f"{key} Compared with {result.background}.", font(SMALLEST), theme.faint),
-    )
+    return Row((curves, 7), (legend, 3)) if width >= ROOMY else Column(curves, legend)

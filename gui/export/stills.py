@@ -1,7 +1,9 @@
 """Figures of a step, its convergence and two futures. Any thread may draw them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from PySide6.QtCore import QRectF
@@ -11,10 +13,11 @@ from butfor.core.analysis.blame.futures import Told, lead_and_rest
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.pictures.domain import PictureDomain
+from butfor.core.errors import ButforError
 from butfor.core.present.answers import Answer
 from butfor.core.present.privacy import base_name
 from butfor.core.present.sentences import deed
-from butfor.core.present.signals import Signals
+from butfor.core.present.signals import Tracer
 from butfor.core.recording.header import Note
 from butfor.core.steps import Step
 from butfor.gui.drawing.painter import Shot, is_wide
@@ -26,7 +29,7 @@ from butfor.gui.export.frames import ROOMY, Frame, is_blank
 from butfor.gui.export.futures import Fork, strips
 from butfor.gui.export.plot import convergence_block
 
-_MARGIN = 3
+_MARGIN, _STEPS_AFTER = 3, 200
 
 
 def step_figure(
@@ -64,12 +67,16 @@ def save_answer(
     mm: float,
     overwrite: bool,
     typed: bool = False,
-    signals: Signals | None = None,
+    episode: Iterable[Step | None] = (),
 ) -> None:
-    """A `typed` state has no seed or step. The `signals` are shown if there is no picture."""
-    shot = Shot(
-        answer.domain, answer.step, answer.step.scene, answer, show_example=True, signals=signals
-    )
+    """A `typed` state has no seed or step. The `episode` is played only if there is no picture."""
+    shot = Shot(answer.domain, answer.step, answer.step.scene, answer, show_example=True)
+    if is_blank(answer.step) and not typed:
+        tracer = Tracer(answer.domain, 0)
+        with suppress(ButforError):  # A later breakdown does not concern this step.
+            for step in islice(filter(None, episode), answer.step.index + _STEPS_AFTER):
+                tracer.add(step)
+        shot = replace(shot, signals=tracer.signals if tracer.count else None)
     source = f"{answer.domain.title} · agent {base_name(agent)} · a typed state" * typed
     save_figure(step_figure(shot, agent, source=source), path, mm, overwrite)
 

@@ -100,7 +100,7 @@ def test_a_video_holds_where_it_is_asked_to(holds, held):
         recording.keep(number, recording.explanation(0))
     recording.put_note(Note(1, 3, bookmark=True))
     for number in range(4):
-        answer, timed = film.cues(recording, number, View(), holds)
+        answer, timed = film.cues(film.Shots(recording), number, View(), holds)
         reading = reading_seconds(recording, number, View()) * (number in held)
         assert (answer is not None) == (number in held)
         seconds = sum(cue.seconds for cue in timed)
