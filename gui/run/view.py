@@ -1,17 +1,14 @@
 """The run: the findings above the table of episodes, and a tab for each other analysis."""
 
 import os
-from collections.abc import Callable, Iterable
-from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QProgressBar, QSpinBox, QSplitter, QTabWidget, QWidget
 
 from butfor.core.analysis.audit import charts
 from butfor.core.analysis.audit.findings import MAX_EPISODES
-from butfor.core.present.reports import Report
-from butfor.core.rollout.request import Request
 from butfor.core.rollout.rollout import MAX_SEED
 from butfor.gui.dialogs import AGENT_FILES, pick_file
 from butfor.gui.run.episodes import Episodes
@@ -35,7 +32,7 @@ AGAINST, ANOTHER = "Against…", "Another file…"
 
 
 class RunView(Panel):
-    agent_wanted = Signal()
+    agent_wanted, show_wanted = Signal(), Signal()
     file_wanted = Signal(str)
     """The suffix of the file to write."""
 
@@ -88,21 +85,23 @@ class RunView(Panel):
 
     def ask(self) -> None:
         """What is wrong with this agent? The diagnosis comes first, and then the audit."""
+        self.show_wanted.emit()
         self.tabs.setCurrentIndex(0)
         if self.session.setup is None:
             self.agent_wanted.emit()
         elif not self.session.auditing.diagnosed:
             self.session.auditing.start(self.seeds, diagnoses=True)
 
-    def analyse(self, title: str, reports: Callable[[Request], Iterable[Report | None]]) -> None:
-        """Run any analysis of the window's agent, in a tab with this title."""
+    def analyse(self, title: str, function: str) -> None:
+        """Run "module:function" in a tab. It takes the window's `Request`, and yields reports."""
+        self.show_wanted.emit()
         if (setup := self.session.setup) is None:
             self.agent_wanted.emit()
             return
         if title not in self._analyses:
             self._analyses[title] = LiveReport(self.session, title)
         self.add(self._analyses[title])
-        self._analyses[title].start(partial(reports, setup.request))
+        self._analyses[title].start(lambda: resolve_name(function)(setup.request))
 
     def add(self, view: QWidget) -> None:
         """List another analysis's view, by its accessible name, and bring it to the front."""

@@ -34,6 +34,7 @@ class Depths:
         self._session.auditing.reopened.connect(self._reopened)
         run.episodes.wanted.connect(self._open)
         run.findings.followed.connect(self._follow)
+        run.show_wanted.connect(lambda: space.show_run(True))
         run.agent_wanted.connect(files.load_recorded_agent)
         run.file_wanted.connect(self._choose_file)
 
