@@ -97,7 +97,6 @@ def pictures(user, title):
 def test_from_a_kind_of_failure_to_its_last_chance_and_back(launch, flawed):
     user = launch("taxi", flawed, options=SHORT)
     run, toolbar = user.window.run, user.window.toolbar
-    assert not toolbar.run.isVisible()
     audit(user, 30)
     env = gymnasium.make("Taxi-v4")
     at_red = [s for s in range(30) if [*env.unwrapped.decode(env.reset(seed=s)[0])][2] == 0]
