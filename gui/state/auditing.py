@@ -10,9 +10,9 @@ from PySide6.QtCore import QObject, Signal
 from butfor.core.analysis.audit.charts import audit_report
 from butfor.core.analysis.audit.findings import Audit, Group
 from butfor.core.environments.domain import Domain
-from butfor.core.present.privacy import base_name
+from butfor.core.present.privacy import base_name, public
 from butfor.core.present.report_data import as_data
-from butfor.core.present.reports import Report
+from butfor.core.present.reports import Report, Section, Table
 from butfor.core.recording import codec
 from butfor.core.recording.header import AUDIT
 from butfor.core.recording.recorded_audit import stored_audit
@@ -25,7 +25,6 @@ from butfor.gui.state.workers import Channel, Worker
 
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
     from butfor.core.analysis.audit.auditor import Auditor
-    from butfor.core.analysis.diagnosis.findings import Diagnosis
 
 _GRACE_SECONDS = 0.5
 _PLAYING = "Playing episodes"
@@ -57,6 +56,7 @@ class Auditing(QObject):
         self._auditor: list[Auditor] = []
         """Empty until the worker has made it. It is kept so that a stopped audit can go on."""
         self._packed, self._whole_is_stored = b"", False
+        self._read_diagnosis: object = None
 
     @property
     def running(self) -> bool:
@@ -69,8 +69,9 @@ class Auditing(QObject):
 
     @property
     def diagnosed(self) -> bool:
-        """Whether it holds a diagnosis that ran to its end."""
-        return bool(self.found and self.found.diagnosis and not self.found.diagnosis["doing"])
+        """Whether a diagnosis has run to its end here. A file's may have been a quick one."""
+        diagnosis = self.found.diagnosis if self.found else None
+        return bool(diagnosis and not diagnosis["doing"] and diagnosis is not self._read_diagnosis)
 
     def use(self, recording: Recording, setup: Setup | None) -> None:
         """The audit stays for as long as the recording or the agent does."""
@@ -144,10 +145,10 @@ class Auditing(QObject):
             from butfor.core.analysis.audit.auditor import Auditor
 
             diagnosis = before.diagnosis
-            for latest in _diagnoses(setup) if diagnoses else ():
-                diagnosis = as_data(latest.report()) if latest else diagnosis
-                yield latest and replace(
-                    before, diagnosis=diagnosis, doing=latest.doing or _PLAYING
+            for report in _diagnoses(setup) if diagnoses else ():
+                diagnosis = as_data(report) if report else diagnosis
+                yield report and replace(
+                    before, diagnosis=diagnosis, doing=report.doing or _PLAYING
                 )
             if not made:  # only now, as it refuses some mistakes that the diagnosis can name
                 made.append(Auditor(setup, setup.request.spec.start(), seeds))
@@ -186,7 +187,7 @@ class Auditing(QObject):
 
     def _read(self, news: _News) -> None:
         self.found, self.report, self._packed = news
-        self.seeds = self.found.seeds
+        self.seeds, self._read_diagnosis = self.found.seeds, self.found.diagnosis
         self._whole_is_stored = not self.found.doing
         self.changed.emit()
         self.reopened.emit()
@@ -195,10 +196,17 @@ class Auditing(QObject):
         self.failed.emit(f"The audit stopped. {message}" if self.found else message)
 
 
-def _diagnoses(setup: Setup) -> Iterator["Diagnosis | None"]:
+def _diagnoses(setup: Setup) -> Iterator[Report | None]:
+    """Its tables of returns and terms are folded, as the audit that follows has its own."""
     from butfor.core.analysis.diagnosis.diagnosing import diagnose
 
-    return diagnose(setup.request)
+    def folded(section: Section) -> Section:
+        is_table = any(isinstance(part, Table) for part in section.parts[:1])
+        return replace(section, folded=section.folded or is_table)
+
+    for found in diagnose(setup.request):
+        report = found and public(found.report(), setup.request.spec)
+        yield report and replace(report, sections=tuple(map(folded, report.sections)))
 
 
 def _news(found: Audit | None, domain: Domain) -> _News | None:

@@ -105,7 +105,7 @@ def test_from_a_kind_of_failure_to_its_last_chance_and_back(launch, flawed):
 
     typical = user.session.auditing.found.groups[0].typical
     decision, ending = pictures(user, charts.FAILURES)
-    assert "it drove north" in decision
+    assert "drive north" in decision
     assert ending.startswith("After step 21")
     user.click(buttons(user, "List them")[0])
     assert cells(user, "Seed") == [str(seed) for seed in at_red]
