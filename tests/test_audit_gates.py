@@ -253,3 +253,12 @@ def test_a_world_that_reads_the_clock_is_refused_with_that_cause():
     for analysis in (butfor.audit, butfor.blame):
         with pytest.raises(butfor.ButforError, match="the clock"):
             analysis(upright, Clocked())
+
+
+@pytest.mark.parametrize("command", ["blame", "audit"])
+def test_a_reward_that_is_not_finite_is_named_and_not_called_an_ignored_seed(command, capsys):
+    line = "as_written:Spoilt", "--agent=as_written:steer", "--fails-when=terminated", "--seed=4"
+    status = main([command, *line, *["--episodes=1"] * (command == "audit")])
+    error = capsys.readouterr().err
+    assert (status, "its reward was infinite" in error, "ignore" in error) == (2, True, False)
+    assert "step 2 of seed 4 " in error
