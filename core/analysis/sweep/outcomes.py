@@ -169,5 +169,6 @@ def find_collapse(line: Sequence[Outcome]) -> Collapse | None:
             before = max(place for place in sound if place < bottom)
             after = next(one for one in line[before:] if one.mean <= low.mean + fall / 4)
             recovered = next((line[place] for place in sound if place > bottom), None)
-            return Collapse(top, line[before], after, low, recovered)
+            if not recovered or share_lost(low, top, line) >= 2 * LARGE:  # or it is only a dip
+                return Collapse(top, line[before], after, low, recovered)
     return None

@@ -29,7 +29,6 @@ from butfor.core.rewards.terms import mean_amounts
 from butfor.core.rollout.parallel import each_episode_soonest
 from butfor.core.rollout.setup import Setup
 
-_COUNTS = {"failures": "Failures", "time_outs": "Played to the time limit"}
 _MOST_TERMS = 12
 
 
@@ -158,10 +157,11 @@ def summary_lines(report: dict[str, Any]) -> list[str]:
         lines = [f"Return: {report['mean_return']:.7g}"]
     if cut := report["cut_short"]:
         lines.append(f"butfor cut {len(cut):,} short, as the environment did not end them.")
-    for key, words in _COUNTS.items():
-        if key in report:
-            lines.append(f"{words}: {report[key]:,} ({report[key] / count:.1%})")
+    if "failures" in report:
+        lines.append(f"Failures: {report['failures']:,} ({report['failures'] / count:.1%})")
     lines += [f"Mean {name}: {value:.3g}" for name, value in report["measures"].items()]
+    late = report["time_outs"]
+    lines.append(f"Played to the time limit: {late:,} ({late / count:.1%})")
     counts = report.get("actions", {})
     used = [f"{name} {times / sum(counts.values()):.0%}" for name, times in counts.items()]
     used += [
