@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from butfor.core.agents.built_in import bundled_visits
-from butfor.core.agents.training.traffic import EPISODE_STEPS, Traffic
 from butfor.core.analysis.audit.conditions import Decisions, Evidence
 from butfor.core.analysis.audit.findings import MOST_OVERRIDDEN, Fix, Group, Row
 from butfor.core.analysis.audit.paired_comparison import paired
@@ -20,10 +18,9 @@ from butfor.core.analysis.audit.rules import Remedy, State, corrections, suggest
 from butfor.core.environments.simulator import Simulator
 from butfor.core.rollout.parallel import Breakdown, each_episode_soonest
 from butfor.core.rollout.setup import Setup
-from butfor.resources import RECKLESS
 
 FEWEST_FRESH, MOST_FRESH = 30, 1000
-_ROUNDS_IN_TRAFFIC = ((48, 100), (12, 400), (3, 1200))
+_ROUNDS_IN_A_COPY = ((48, 100), (12, 400), (3, 1200))
 """How many rules are left in each round of trials, and on how many episodes each is played."""
 _ROUNDS = ((16, 300), (4, 2000))
 _ROUND_SECONDS = 10
@@ -156,12 +153,12 @@ class Fixer:
         self, remedies: list[Remedy], steps_an_episode: float, most: float
     ) -> Generator[None, None, tuple[Remedy, Score, bool]]:
         """Keep the better ones after each round, and play those on more episodes."""
-        in_traffic, scores = self._traffic_is_alike(), self._scores
+        in_copy, scores = self._has_fast_copy(), self._scores
         steps = _ROUND_SECONDS * self.simulator.world.steps_a_second
-        for number, (kept, episodes) in enumerate(_ROUNDS_IN_TRAFFIC if in_traffic else _ROUNDS):
+        for number, (kept, episodes) in enumerate(_ROUNDS_IN_A_COPY if in_copy else _ROUNDS):
             trial: Callable[[Remedy | None], Generator[None, None, Score]]
-            if in_traffic:
-                trial = partial(self._in_traffic, episodes, number)
+            if in_copy:
+                trial = partial(self._in_copy, episodes, number)
             else:
                 affordable = max(8, min(int(steps / steps_an_episode / kept), 3 * len(self.seeds)))
                 first = self.seeds.stop + 2 * MOST_FRESH  # past the seeds of the tests
@@ -217,24 +214,26 @@ class Fixer:
         failures = len(seeds) - sum(not row.failure for row in rows)
         return Score(failures, sum(overridden) / max(1, sum(row.steps for row in rows)))
 
-    def _traffic_is_alike(self) -> bool:
-        """Whether the array copy of the traffic can stand in for this world and agent."""
-        agent, world = self.setup.agent, self.simulator.world
-        plain = not (agent.memory or agent.masked or self.setup.temperature or world.failure_rule)
-        usual_road = bundled_visits(self.simulator, RECKLESS) is not None
-        return plain and usual_road and len(self.setup.domain.actions) == 5
+    def _has_fast_copy(self) -> bool:
+        """Whether an array copy of the world can stand in for it, with this agent."""
+        agent, simulator = self.setup.agent, self.simulator
+        own_ways = agent.memory or agent.masked or self.setup.temperature
+        plain = not (own_ways or simulator.world.failure_rule)
+        return plain and simulator.observer.many_at_once(1, 0) is not None
 
-    def _in_traffic(
-        self, roads: int, seed: int, remedy: Remedy | None
+    def _in_copy(
+        self, count: int, seed: int, remedy: Remedy | None
     ) -> Generator[None, None, Score]:
-        traffic, driving, decisions, changed = Traffic(roads, seed), np.ones(roads, bool), 0, 0
-        for _ in range(EPISODE_STEPS):
-            seen = traffic.observe().astype(float)
+        copies = self.simulator.observer.many_at_once(count, seed)
+        assert copies is not None
+        going, decisions, changed = np.ones(count, bool), 0, 0
+        for _ in range(copies.episode_steps):
+            seen = copies.observe().astype(float)
             actions = self.setup.agent.scores(seen).argmax(axis=1)
             if remedy:
                 own, actions = actions, remedy.actions(self.quantities.of(seen), actions)
-                changed += int(((own != actions) & driving).sum())
-            decisions += int(driving.sum())
-            driving &= ~traffic.step(actions)[0]
+                changed += int(((own != actions) & going).sum())
+            decisions += int(going.sum())
+            going &= ~copies.step(actions)[0]
             yield None
-        return Score(int((~driving).sum()), changed / decisions)
+        return Score(int((~going).sum()), changed / decisions)
