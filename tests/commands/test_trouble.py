@@ -48,11 +48,11 @@ def played_plainly(table, name, seeds):
 
 def test_check_names_failures_loops_and_useless_actions(butfor, flawed):
     report, (failed, idle) = (
-        butfor("check taxi --agent flawed.npy"),
+        butfor("check taxi --agent flawed.npy --episodes 30 --effort 0.02"),
         played_plainly(*flawed, range(30)),
     )
     assert 3 < len(failed) < 15
-    assert "No trouble" not in report
+    assert "The agent has symptoms" in report
     assert f"It failed in {len(failed)} of 30 episodes" in report
     assert f"seeds {failed[0]}, {failed[1]}," in report
     assert f"With seed {failed[0]} it stays in one place" in report
@@ -73,17 +73,17 @@ def test_evaluate_names_the_same_seeds_on_any_number_of_cores(butfor, flawed, mo
 
 
 def test_a_clean_check_says_what_it_rules_out(butfor):
-    report = butfor("check taxi")
+    report = butfor("check taxi --effort 0.02")
     count, rate = re.search(r"None of (\d+) episodes failed.* above ([\d.]+)%", report).groups()
     assert int(count) >= 30
     assert (1 - float(rate) / 100) ** int(count) == pytest.approx(0.048, abs=0.002)
-    assert "Seed 0 gave the same episode twice." in report
-    assert report.endswith("No trouble found.\n")
+    assert report.startswith("No mistake was found")
+    assert "Symptoms" not in report
 
 
 def test_check_gives_no_all_clear_where_it_cannot_know_failure(butfor):
-    line = "check toys:Tank-v0 --agent toys:fill_below_half"
-    assert "No trouble found" not in butfor(line)
+    line = "check toys:Tank-v0 --agent toys:fill_below_half --effort 0.02"
+    assert "Nothing here tells failure from success" in butfor(line)
     assert "It failed in" in butfor(f"{line} --fails-when 'reward<-10'")
 
 
@@ -95,7 +95,7 @@ def test_check_finds_a_seed_that_is_ignored_only_late(butfor, mine):
         "        seen, reward, *rest = super().step(action)\n"
         "        return seen, time.time_ns() % 9973 if self.count > 25 else reward, *rest\n"
     )
-    assert "ignores its seed" in butfor("check late:Late --agent toys:always_0 --episodes 2")
+    assert "ignores its seed" in butfor("check late:Late --agent toys:always_0 --effort 0.02")
 
 
 def test_a_warning_reaches_every_command_and_the_recording(butfor, mine):
@@ -103,7 +103,7 @@ def test_a_warning_reaches_every_command_and_the_recording(butfor, mine):
     (warning,) = butfor.json(f"evaluate {line} --episodes 1")["warnings"]
     assert words in warning
     assert warning in butfor.json(f"explain {line} --step 0 --samples 32")["warnings"]
-    assert warning in butfor(f"check {line} --episodes 2")
+    assert warning in butfor(f"check {line} --effort 0.02")
     for command in (
         f"evaluate {line} --episodes 1",
         f"explain {line} --step 0 --samples 32",
@@ -143,7 +143,8 @@ def test_the_environments_own_warnings_join_the_list(butfor, mine):
 def test_a_lander_that_never_lands_is_not_called_sound(butfor, command):
     pytest.importorskip("Box2D")
     aloft = "LunarLander-v3 --agent toys:always_0 --env-option max_episode_steps=10"
-    said = butfor(f"{command} {aloft} --episodes 3 --visited 50")
+    effort = " --effort 0.02" * (command == "check")
+    said = butfor(f"{command} {aloft} --episodes 3 --visited 50{effort}")
     assert "ime ran out before it came to rest" in said
     assert "3 of 3 episodes" in said
     assert "No trouble" not in said

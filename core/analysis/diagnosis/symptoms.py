@@ -21,6 +21,7 @@ from butfor.core.analysis.evaluation import (
     measured,
     name_seeds,
 )
+from butfor.core.arrays import Array
 from butfor.core.attribution.features import Feature
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.world import InvalidValue
@@ -90,7 +91,8 @@ def _score(name: str, totals: Sequence[float]) -> Score:
 def _played(lab: Lab, episodes: int | None, jobs: int | None) -> list[Episode]:
     """More where episodes are short, and fewer where the effort allows no more."""
     affordable = int(0.3 * lab.budget / lab.usual_steps)
-    wanted = max(int(0.01 * lab.budget / lab.usual_steps), min(_FEWEST_EPISODES, affordable), 5)
+    wanted = max(int(0.01 * lab.budget / lab.usual_steps), min(_FEWEST_EPISODES, affordable))
+    wanted = max(wanted, len(lab.seeds))
     seeds = range(lab.first_seed, lab.first_seed + (episodes or min(wanted, _MOST_EPISODES)))
     jobs = jobs if lab.world.time_limit else 1  # another process would not cut an endless episode
     playing = each_episode_soonest(measured, lab.setup, lab.simulator, seeds, jobs, lambda _: None)
@@ -132,7 +134,9 @@ def _notes(lab: Lab, played: list[Episode]) -> Iterator[str]:
     if are_one_episode(played):
         yield f"All {len(played):,} seeds gave the agent one and the same episode."
     elif not knows_failure(played):
-        if not any(run.sign for run in lab.agents_runs + lab.random_runs):
+        if wins := [run for run in lab.agents_runs if run.succeeded]:
+            yield f"It succeeded in {_share(wins, lab.agents_runs)}, going by `{wins[0].sign}`."
+        elif not any(run.sign for run in lab.agents_runs + lab.random_runs):
             yield "Nothing here tells failure from success. You can say, with --fails-when."
     elif not any(one.failure or one.cut_short for one in played):
         rate = math.ceil(1000 * greatest_unseen_rate(len(played))) / 1000
@@ -144,13 +148,8 @@ def _notes(lab: Lab, played: list[Episode]) -> Iterator[str]:
 
 def _understood(lab: Lab) -> Iterator[str]:
     setup, agent = lab.setup, lab.setup.agent
-    rows = [row for run in lab.agents_runs + lab.random_runs for row in run.rows]
-    rows = [row for row in rows if np.isfinite(row).all()]
-    domain = (
-        lab.simulator.observer.domain(np.array(rows))
-        if rows and not lab.world.byte_rows
-        else setup.domain
-    )
+    domain = setup.domain
+    rows = np.array([row for run in lab.agents_runs + lab.random_runs for row in run.rows])
     try:
         scene = setup.rollout(lab.simulator).start(lab.first_seed).scene()
         drawn = "renders" if scene.picture else "cannot render"
@@ -161,7 +160,12 @@ def _understood(lab: Lab) -> Iterator[str]:
     if isinstance(domain, PictureDomain):
         yield from domain.in_words()
         features = features[: len(domain.numbers)]
-    yield from (f"{feature.name}: {_span(feature)}" for feature in features[:_MOST_FEATURES])
+    if len(rows) and not lab.world.byte_rows:
+        states = domain.states(rows[np.isfinite(rows).all(axis=1)])
+        for feature, values in zip(features[:_MOST_FEATURES], states.T, strict=False):
+            yield f"{feature.name}: {_span(feature, np.unique(values))} in play"
+    else:
+        yield from (feature.name for feature in features[:_MOST_FEATURES])
     if len(features) > _MOST_FEATURES:
         yield f"It has {len(features) - _MOST_FEATURES:,} more features."
     if lab.has_agent:
@@ -169,10 +173,10 @@ def _understood(lab: Lab) -> Iterator[str]:
         yield from (f"Agent: {agent.name} (gives {agent.kind}; {manner}).", *agent.notes)
 
 
-def _span(feature: Feature) -> str:
-    if feature.words and len(feature.values) <= _MOST_LISTED:
-        return ", ".join(map(feature.text, feature.values))
-    return f"{feature.text(min(feature.values))} to {feature.text(max(feature.values))}"
+def _span(feature: Feature, values: Array) -> str:
+    if feature.words and len(values) <= _MOST_LISTED:
+        return ", ".join(map(feature.text, values))
+    return " to ".join(map(feature.text, values[[0, -1]])) if len(values) else "never finite"
 
 
 def greatest_unseen_rate(episodes: int) -> float:
