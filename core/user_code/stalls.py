@@ -20,6 +20,7 @@ HUNG_SECONDS = 2.5
 _SLOW_SECONDS = 0.3
 _POLICY, _STEP = "The agent's policy", "The environment's step()"
 _LOADING = {"load_for": "Loading the agent", "EnvSpec.start": "Making the environment"}
+_CALL_ENVIRONMENTS = ("butfor.core.environments.", "butfor.core.families.", "butfor.core.rewards.")
 _pausing_collector = threading.Lock()
 
 
@@ -100,7 +101,7 @@ def _waiting_for(stack: list[FrameType]) -> tuple[str, FrameType | None]:
         return "", None
     caller, call = _module(stack[ours[0]]), stack[max(0, ours[0] - 1)]
     within = {stack[at].f_code.co_qualname for at in ours}
-    in_environment = caller.startswith("butfor.core.environments.") and ours[0] > 0
+    in_environment = caller.startswith(_CALL_ENVIRONMENTS) and ours[0] > 0
     if "Agent._call" in within or caller == "butfor.core.agents.functions":
         return _POLICY, call
     if in_environment and call.f_code.co_name in ("step", "reset", "render"):

@@ -73,7 +73,7 @@ def test_evaluate_names_the_same_seeds_on_any_number_of_cores(butfor, flawed, mo
 
 
 def test_a_clean_check_says_what_it_rules_out(butfor):
-    report = butfor("check taxi --effort 0.02")
+    report = butfor("check taxi --effort 0.1")
     count, rate = re.search(r"None of (\d+) episodes failed.* above ([\d.]+)%", report).groups()
     assert int(count) >= 30
     assert (1 - float(rate) / 100) ** int(count) == pytest.approx(0.048, abs=0.002)
