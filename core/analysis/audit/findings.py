@@ -400,12 +400,8 @@ class Audit:
     def _kind(self, group: Group) -> Section:
         step = next(row.last_chance for row in self.rows if row.seed == group.typical)
         link = Link(f"Typical: seed {group.typical}", group.typical, step, pictured=True)
-        fell = group.onset and group.onset.step is not None
-        chart = (
-            [group.onset.chart(f"Its chance with seed {group.typical}")]
-            if group.onset and fell
-            else []
-        )
+        onset, whose = group.onset, f"Seed {group.typical}'s chance"
+        chart = [onset.chart(whose)] if onset and onset.step is not None else []
         return Section(group.title, (Text(group.description), link, *chart))
 
     def _terms_table(self) -> Table:

@@ -109,12 +109,17 @@ class Onset:
         return bool(self.chances) and all(0 <= one.successes <= one.runs < 1e9 for one in counts)
 
     @property
+    def aim(self) -> str:
+        """What it is a chance of."""
+        return "success" if self.until is None else f"lasting to step {self.until:,}"
+
+    @property
     def how(self) -> str:
         """How the runs differ from the episode."""
         ways = ["fresh luck"] * self.fresh_luck + ["a small disturbance"] * self.disturbed
         return f"with {' and '.join(ways)}"
 
-    def chart(self, title: str = "Its chance of success") -> Lines:
+    def chart(self, whose: str = "Its chance") -> Lines:
         """Neighbouring steps with few runs are pooled, but never across the fall."""
         pools = list[list[Chance]]()
         for chance in self.chances:
@@ -126,10 +131,9 @@ class Onset:
         points = list(map(pooled, pools))
         steps, rates = np.array([(one.step, 100 * one.rate) for one in points]).T
         margins = np.array([50 * np.ptp(one.interval) for one in points])
-        aim = "success" if self.until is None else f"lasting to step {self.until:,}"
         line = Line(f"played on {self.how}", steps, rates, margins)
         marks = () if self.step is None else ((self.step, "the trouble began"),)
-        return Lines(title, "step", f"chance of {aim}, %", (line,), marks=marks)
+        return Lines(f"{whose} of {self.aim}", "step", "chance, %", (line,), marks=marks)
 
     def to_dict(self) -> dict[str, Any]:
         fall = {"before": self.before.rate, "after": self.after.rate, "stretch": self.stretch}

@@ -141,11 +141,9 @@ def _gains_and_losses(chance: LastChance) -> str:
         parts = [
             f"{amount(abs(gap))} in `{name}`" for name, gap in changes.items() if gap * sign > 0
         ]
-        others = [counted(len(parts) - _MOST_NAMED, "smaller term")] * (len(parts) > _MOST_NAMED)
-        if parts:
-            sides.append(
-                f"{verb} {listed([*parts[:_MOST_NAMED], *(f'less in {n}' for n in others)])}"
-            )
+        if (rest := len(parts) - _MOST_NAMED) > 1:
+            parts[_MOST_NAMED:] = [f"less in {rest} other terms"]
+        sides += [f"{verb} {listed(parts)}"] if parts else []
     return f"The rescue would have {', and '.join(sides)}."
 
 
@@ -159,7 +157,6 @@ def _trouble(found: Blame, domain: Domain, episode: Episode) -> str:
 
 def onset_words(onset: Onset, deed: str = "") -> str:
     """Where the trouble began, or why no step can be named."""
-    aim = "success" if onset.until is None else f"lasting to step {onset.until:,}"
     if onset.step is None:
         tried = pooled(onset.chances)
         runs = f"{tried.successes or 'none'} of {tried.runs} runs from various steps"
@@ -174,7 +171,7 @@ def onset_words(onset: Onset, deed: str = "") -> str:
     when = f"at step {first:,}" if first == last else f"around step {onset.step:,}"
     when += f" (between {first:,} and {last:,})" * (last - first > 2)
     return (
-        f"The trouble began {when}{deed}. Played on {onset.how}, its chance of {aim} fell "
+        f"The trouble began {when}{deed}. Played on {onset.how}, its chance of {onset.aim} fell "
         f"from {percent(onset.before.rate)} to {percent(onset.after.rate)}, and did not recover."
     )
 
