@@ -2,7 +2,8 @@
 
 The seed fixes every decision before any is explained. Each is shown as its frame, with the headline
 and the but-for example that the window would give. `--zoo` adds agents from a copy of
-DLR-RM/rl-trained-agents.
+DLR-RM/rl-trained-agents. With `--other ENV AGENT`, which may be repeated, a third of the decisions
+come from those environments, which butfor should know nothing about.
 """
 
 import argparse
@@ -16,9 +17,10 @@ from typing import NamedTuple
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPainter
 
+from butfor.core.attribution.budget import Budget
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.explain.inquiry import Inquiry
-from butfor.core.explain.questions import OFFLINE, Question
+from butfor.core.explain.questions import Question
 from butfor.core.present.answers import Answer, View
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.setup import prepare
@@ -28,6 +30,8 @@ from butfor.gui.export.stills import step_figure
 
 A_SHEET = 3
 EPISODE_SEEDS = range(100, 10_000)
+VISITED, LONGEST = 400, 300
+"""The states in a background, and the steps of an episode that a decision is drawn from."""
 
 
 class Subject(NamedTuple):
@@ -53,18 +57,22 @@ ZOO = (
 )
 
 
-def answers(subject: Subject, picks: list[tuple[int, float]]) -> Iterator[Answer]:
+def answers(subject: Subject, picks: list[tuple[int, float]], samples: int) -> Iterator[Answer]:
     """Explain one step for each pick: an episode's seed, and how far through that episode."""
-    request = Request.of(EnvSpec(subject.environment), subject.agent)
+    request = Request.of(
+        EnvSpec(subject.environment), subject.agent, None if subject in BUILT_IN else VISITED
+    )
     simulator = request.spec.start()
     setup = prepare(request, simulator)
     for seed, share in picks:
-        actions = [action for _, action in setup.rollout(simulator).start(seed).run()]
+        actions = [
+            action for _, action in islice(setup.rollout(simulator).start(seed).run(), LONGEST)
+        ]
         rollout = setup.rollout(simulator).start(seed)
         for action in actions[: int(share * len(actions))]:
             rollout.advance(action)
         step = rollout.decide(setup.domain, rollout.scene())
-        explanation = Inquiry(setup, step, Question()).answer(OFFLINE, check=False)
+        explanation = Inquiry(setup, step, Question()).answer(Budget(samples), check=False)
         yield Answer(setup.domain, step, explanation, View())
 
 
@@ -84,6 +92,8 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="a folder for the sheets and decisions.txt")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=60)
+    parser.add_argument("--samples", type=int, default=1000)
+    parser.add_argument("--other", nargs=2, action="append", default=[], metavar=("ENV", "AGENT"))
     parser.add_argument("--zoo", type=Path, metavar="FOLDER")
     parser.add_argument(
         "--episodes",
@@ -97,15 +107,17 @@ def main() -> None:
     subjects = list(BUILT_IN)
     if arguments.zoo:
         subjects += [Subject(name, str(arguments.zoo / str(agent))) for name, agent in ZOO]
+    others = list(islice(cycle(Subject(*pair) for pair in arguments.other), arguments.count // 3))
+    chosen = [*islice(cycle(subjects), arguments.count - len(others)), *others]
     luck = random.Random(arguments.seed)
     picks = {
         subject: [(luck.randrange(*arguments.episodes), luck.random()) for _ in range(count)]
-        for subject, count in Counter(islice(cycle(subjects), arguments.count)).items()
+        for subject, count in Counter(chosen).items()
     }
     arguments.out.mkdir(parents=True, exist_ok=True)
     lines, pictures = list[str](), list[QImage]()
     for subject in picks:
-        for answer in answers(subject, picks[subject]):
+        for answer in answers(subject, picks[subject], arguments.samples):
             step, title = answer.step, f"Decision {len(lines) + 1}: {answer.domain.title}"
             shot = Shot(answer.domain, step, step.scene, answer, show_example=True)
             pictures.append(

@@ -1,7 +1,6 @@
 """A headline claims no more than the scores allow, and ties are the same in every output."""
 
 import csv
-import json
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 import pytest
 from toys import answer, built_in, last, shown, started
 
-from butfor.commands.explain import _as_json
+from butfor.commands.explain import _as_dict
 from butfor.core.analysis.comparison import told_apart, top_causes_by_method
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.ranking import chart_bars, scale_in_words, text_table
@@ -85,7 +84,7 @@ def test_a_tie_in_why_not_is_the_same_in_every_output(tmp_path):
     assert [said.ranks[player] for player in (0, 1)] == ["1=", "1="]
     assert all("(tied)" in line and "% ± " in line for line in text_table(said)[1:3])
     assert all("% ± " in bar.figure and bar.low < bar.high for bar in chart_bars(said)[:2])
-    assert json.loads(_as_json(said, setup))["why_not"]["ranks"] == [1, 1, 3, 3]
+    assert _as_dict(said, setup)["why_not"]["ranks"] == [1, 1, 3, 3]
 
     recording = Recording(tmp_path / "run", Header.of(setup), None)
     recording.append(said.step)

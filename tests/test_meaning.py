@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from toys import answer, built_in, shown, started
 
+from butfor import Feature
+from butfor.core.environments.alternatives import round_edits
 from butfor.core.environments.narration import narrator_for
 from butfor.core.environments.registry import part_for
 from butfor.core.environments.rendering import CannotDraw
@@ -188,6 +190,12 @@ def test_a_near_tie_leads_the_headline(bias, is_tie):
     headline = answer(setup, shown(setup, simulator, [0, 0, 0, 0])).headline
     tie = "A near-tie between Push left and Push right (0.502 against 0.498): any of 4 causes"
     assert headline.startswith(tie) == is_tie
+
+
+def test_a_count_is_changed_only_to_values_that_occur():
+    visited = np.resize([0, 0.125, 0.25, 0.375], 100)
+    edits = round_edits(Feature.between("queue", 0, 1), 0, np.array([0.25]), visited)
+    assert edits.states.ravel().tolist() == [0, 0.125, 0.375]
 
 
 def test_a_manoeuvre_is_set_among_the_cars_in_its_lanes():

@@ -15,7 +15,7 @@ from butfor.core.steps import Step
 
 _STEPS_IN_A_RANGE = 25
 _MOST_LISTED = 40
-_ENOUGH_VISITED = 100
+_ENOUGH_VISITED, _FEW_VALUES = 100, 16
 _DEGREES = np.array([*range(-175, 181, 5)])
 
 
@@ -127,8 +127,9 @@ def round_edits(
     """Set one feature to each of its listed values, or to round numbers across its range."""
     values, seen = np.array(feature.values), np.unique(visited)
     low, high, least = values.min(), values.max(), 0.0
-    if feature.continuous and set(seen.tolist()) == {0, 1}:
-        values = seen  # a switch, although its space allows any number
+    few = 1 < len(seen) <= _FEW_VALUES and len(visited) >= _ENOUGH_VISITED
+    if feature.continuous and (few or set(seen.tolist()) == {0, 1}):
+        values = seen  # a switch or a count, although its space allows any number
     elif feature.continuous and low < high:
         step = _round_step((high - low) * scale / _STEPS_IN_A_RANGE)
         first, last = ((end - origin) * scale / step for end in (low, high))

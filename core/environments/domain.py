@@ -186,7 +186,9 @@ class Domain:
 
     def angle_name(self, cosine: int) -> str:
         name = self.features[cosine].name
-        return name.removesuffix("cosine") + "angle" if name.endswith("cosine") else "angle"
+        stem = name.removesuffix("cosine").removesuffix("angle ") if name.endswith("cosine") else ""
+        taken = any(feature.name == f"{stem}angle" for feature in self.features)
+        return f"{stem}angle" + " by its cosine" * taken
 
     def bound_measure(self, feature: int, value: float) -> Measure | None:
         """A bound on a feature as a size and a way, if that is plainer than the bare number."""
@@ -261,8 +263,13 @@ class Domain:
     def action_name(self, action: Action | Array) -> str:
         if self.action_range is None:
             return self.actions[int(action)].name  # type: ignore[arg-type]
-        pairs = zip(self.actions, np.ravel(action), strict=True)
-        return ", ".join(f"{words.name} {value:+.2f}" for words, value in pairs)
+        pairs = zip(self.dimension_names("Action"), np.ravel(action), strict=True)
+        return ", ".join(f"{name} {value:+.2f}" for name, value in pairs)
+
+    def dimension_names(self, lone: str) -> list[str]:
+        """A lone unnamed one loses its number, which would run into its value."""
+        names = [one.name for one in self.actions]
+        return [lone] if names == ["Action 0"] else names
 
     def do(self, action: Action | Array) -> str:
         """After "did not" or "tried to": "slow down"."""
@@ -279,10 +286,7 @@ class Domain:
             own = self.actions[int(action)]  # type: ignore[arg-type]
             plain = f"choose {own.name}", f"chose {own.name}", f"chosen {own.name}"
             return own.verbs or self.verbs.get(own.name, plain)
-        names = [one.name for one in self.actions]
-        pairs = zip(
-            ["the action"] if names == ["Action 0"] else names, np.ravel(action), strict=True
-        )
+        pairs = zip(self.dimension_names("the action"), np.ravel(action), strict=True)
         plain = ("set " + listed(f"{name} to {value:+.2f}" for name, value in pairs),) * 3
         return (plain[0], effort) if (effort := self.effort(np.ravel(action))) else plain
 

@@ -193,7 +193,7 @@ class ButFor:
         most = np.argsort(-shares, kind="stable")[:_MOST_ACTIONS_SAID].tolist()
         if (asked := self._explanation.result.options.get("dimension")) is not None:
             most = [asked]
-        names = [action.name for action in self._domain.actions]
+        names = self._domain.dimension_names("the action")
         return [(names[d], new[d], old[d]) for d in most if shares[d] >= NOTICEABLE]
 
     def _no_example(self) -> str:

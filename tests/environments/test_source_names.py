@@ -164,6 +164,20 @@ def test_features_are_named_as_the_code_names_them(kind, expected):
     assert names(domain_of(kind())) == expected.split("; ")
 
 
+def test_a_class_will_do_and_a_lone_action_needs_no_number():
+    class Lone(Boat):
+        action_space = spaces.Box(-1, 1, (1,))
+
+        def move(self, action):
+            self.x += action[0]
+
+    domain = domain_of(Lone)
+    assert (domain.did((-1.0,)), domain.action_name((-1.0,))) == (
+        "set the action to -1.00",
+        "Action -1.00",
+    )
+
+
 def test_names_survive_wrappers_and_an_angle_is_one_fact():
     assert names(domain_of(Boat(), frames=2))[::2] == ["x, 1 step ago", "x"]
     domain = domain_of(Joined())

@@ -21,7 +21,7 @@ _VECTOR_ONLOOKERS = ("VecMonitor", "VecVideoRecorder", "VecCheckNan", "RecordEpi
 @dataclass(frozen=True)
 class LiveEnv:
     env: Any
-    """A single Gymnasium environment, or a function that makes one."""
+    """A single Gymnasium environment, or a function or class that makes one."""
     wrappers: tuple[WrapperSpec, ...] = ()
     """These do to `env` what the vectorised wrappers round it did, except `normalizer`."""
     normalizer: Any = None
@@ -43,8 +43,6 @@ class LiveEnv:
             env = env.envs[0]
         elif isinstance(env, gymnasium.vector.AsyncVectorEnv):
             env = env.env_fns[0]()
-        if isinstance(env, type):
-            raise ButforError(f"env is the class {env.__name__}. Make an instance, and pass that.")
         if not isinstance(env, gymnasium.Env) and hasattr(env, "possible_agents"):
             raise ButforError(
                 f"{type(env).__name__} is a PettingZoo environment, for several agents. Wrap it as "
@@ -59,7 +57,7 @@ class LiveEnv:
 
     @property
     def is_function(self) -> bool:
-        return inspect.isroutine(self.env) or isinstance(self.env, functools.partial)
+        return inspect.isroutine(self.env) or isinstance(self.env, functools.partial | type)
 
     def __getstate__(self) -> dict[str, Any]:
         """For another process, which must get the same world."""

@@ -232,6 +232,8 @@ def _spoken(node: ast.expr) -> str:
         return _spoken(_subject(node))
     if isinstance(node, ast.Call) and last_name(node) in _SUFFIXES:
         return _SUFFIXES[last_name(node)].format(_spoken(_subject(node)))
+    if isinstance(node, ast.Call) and ast.unparse(node.func).startswith("self.") and node.args[1:]:
+        return _spoken(node.func)  # a comma cannot be part of a name
     if (inner := _scaled(node)) is not node:
         return f"scaled {_spoken(inner)}"
     if isinstance(node, ast.Subscript) and isinstance(getattr(node.slice, "value", 0), str):
