@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from numbers import Integral, Real
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
@@ -51,9 +50,9 @@ class CheckCallback(BaseCallback):
         verbose: int = 1,
     ) -> None:
         super().__init__(verbose)
-        if not (isinstance(share, Real) and 0 < float(share) < math.inf):
+        if not (isinstance(share, int | float) and 0 < share < math.inf):
             raise ButforError(f"share must be a number above 0, such as 0.05, not {share!r}.")
-        if not (every is None or (isinstance(every, Integral) and every > 0)):
+        if not (every is None or (isinstance(every, int) and every > 0)):
             raise ButforError(f"every must be a whole number of steps above 0, not {every!r}.")
         self.diagnosis: Diagnosis | None = None
         """The latest."""

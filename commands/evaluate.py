@@ -10,7 +10,6 @@ from pathlib import Path
 from tqdm import tqdm
 
 from butfor.commands import arguments as shared
-from butfor.commands.arguments import add_jobs
 from butfor.commands.output import say, say_report
 from butfor.core.analysis.sweep.api import MAX_EPISODES
 from butfor.core.analysis.sweep.plain import Evaluation, play_all
@@ -20,7 +19,6 @@ from butfor.core.analysis.sweep.variants import KINDS
 from butfor.core.errors import ButforError
 from butfor.core.rollout.setup import prepare
 
-__all__ = ["add_jobs"]
 _STOPPED = 130
 
 
@@ -38,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--min-return", type=shared.finite, metavar="X", help=text)
     add("-o", "--output", type=Path, metavar="OUT", help=f"also write {', '.join(FORMATS)}")
     add("--force", action="store_true", help="replace the file if it exists")
-    add_jobs(parser)
+    shared.add_jobs(parser)
     shared.add_json(parser)
 
 

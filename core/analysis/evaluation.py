@@ -2,25 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
 
-from butfor.core.agents.agent import Agent, Kind
 from butfor.core.analysis.loops import Loop, find_loop
 from butfor.core.arrays import Array
 from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.masks import forbids, has_mask
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.world import World
+from butfor.core.present.sentences import numbered
 from butfor.core.rewards.terms import Amounts
 from butfor.core.rollout.in_step import InStep
 from butfor.core.rollout.rollout import Rollout
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, in_brief
-
-_MOST_SEEDS_NAMED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,11 +120,7 @@ def are_one_episode(played: Sequence[Episode]) -> bool:
 
 def name_seeds(played: Sequence[Episode]) -> str:
     """Such as "seed 3", or "seeds 3, 8 and 11". A long list is cut short."""
-    seeds = [str(episode.seed) for episode in played[:_MOST_SEEDS_NAMED]]
-    if len(played) > len(seeds):
-        seeds.append(f"{len(played) - len(seeds):,} more")
-    *first, last = seeds
-    return f"seeds {', '.join(first)} and {last}" if first else f"seed {last}"
+    return numbered("seed", [episode.seed for episode in played])
 
 
 def mean_return(played: Sequence[Episode]) -> tuple[float, float]:
@@ -136,15 +130,3 @@ def mean_return(played: Sequence[Episode]) -> tuple[float, float]:
 
 def action_counts(played: Sequence[Episode]) -> Counter[Action]:
     return Counter(action for episode in played for action in episode.actions)
-
-
-def acting_at_random(setup: Setup) -> Setup:
-    random, limits = np.random.default_rng(0), setup.domain.action_range
-
-    def scores(rows: Array) -> Array:
-        low, high = limits or ((0,), (1,))
-        return random.uniform(low, high, (len(rows), len(setup.domain.actions)))
-
-    kind: Kind = "continuous" if limits else "values"
-    agent = Agent("random", kind, scores, "", masked=setup.agent.masked, draws=True)
-    return replace(setup, agent=agent, temperature=0)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QBoxLayout, QComboBox, QFileDialog, QSpinBox, QWidget
 
 from butfor.core.analysis.sweep.offers import ALWAYS, Offer, offers_of
-from butfor.core.present.reports import Link, Report
+from butfor.core.present.reports import Link, Report, Section, Table, Text
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.rollout import MAX_SEED
 from butfor.gui.dialogs import pick_file
@@ -27,6 +27,14 @@ if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
 _NOTHING = Offer("Nothing else", "", "", "")
 _SECONDS_BETWEEN_REPORTS = 1.0
 _MOST_EPISODES = 100_000
+_USES = (
+    ("Which checkpoint is best, and when did it collapse?", "Checkpoints or agents"),
+    ("Does it survive a world that is a little different?", "An option or an attribute"),
+    ("Which inputs does it really need?", "Hidden features"),
+    ("Does it survive a poor or a late sensor?", "Noise or delay"),
+)
+_LEAD = Text("A sweep plays the same seeds while one thing is varied.", "lead")
+_INTRODUCTION = Report("Sweep", "", (Section("", (_LEAD, Table(("To ask", "Vary"), _USES))),))
 
 
 @dataclass(frozen=True)
@@ -130,6 +138,7 @@ class SweepView(LiveReport):
         layout.insertLayout(0, row(*((factor, 1) for factor in self.factors)))
         for factor in self.factors:
             factor.values.returnPressed.connect(self.go.click)
+        self.reporting.report = _INTRODUCTION
         self.save.setText("Export…")
         self.save.setToolTip("As a page, a figure, JSON or CSV")
         self._listing = Channel(session.background, session.failed.emit)
@@ -150,7 +159,9 @@ class SweepView(LiveReport):
 
     def follow(self, link: Link) -> None:
         if (result := self._result()) and link.variant is not None:
-            self._followed = request = result.found.variants[link.variant].request
+            variant = result.found.variants[link.variant]
+            self._followed = request = variant.request
+            link = replace(link, label=variant.label)  # It heads the episode, beside the other.
             self.session.open_link(link, None if self._is_loaded(request) else request)
 
     def refresh(self) -> None:
@@ -158,12 +169,8 @@ class SweepView(LiveReport):
         request, result, running = self._request(), self._result(), self.reporting.running
         self.go.setEnabled(bool(request) and not running)
         self.save.setEnabled(bool(result and result.found.outcomes))
-        if not (self.reporting.report or running):
-            self.status.setText(
-                "Which checkpoint is best? How robust is it? Vary one thing, on the same seeds."
-                if request
-                else "A sweep plays new episodes, so load the agent first."
-            )
+        if not request:
+            self.status.setText("Load the agent, to play new episodes.")
         if request and request is not self._listed:
             self._listed = request
             self._listing.call(partial(offers_of, request), self._list)

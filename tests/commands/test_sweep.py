@@ -142,6 +142,25 @@ def test_delay_is_that_of_a_plain_loop(butfor):
     assert returns(report) == [plain_returns(Drift, steer, range(5)), list(map(late, range(5)))]
 
 
+def test_an_agent_with_memory_remembers_what_it_was_shown():
+    def smoothing(observation, state):
+        mean = observation[0] + (0 if state is None else 0.5 * state[0])
+        return int(mean < 0), np.array([mean])
+
+    def late(seed):
+        seen, state = [], [None]
+
+        def policy(observation):
+            seen.append(observation)
+            action, state[0] = smoothing(seen[max(0, len(seen) - 2)], state[0])
+            return action
+
+        return plain_returns(Drift, policy, [seed])[0]
+
+    found = evaluate(smoothing, Drift(), 4, vary="delay=0,1", jobs=1)
+    assert found.variants[1]["returns"] == list(map(late, range(4)))
+
+
 def test_hiding_finds_the_input_that_matters(butfor):
     report = butfor.json(f"{DRIFT} --vary hide=all --visited 100 --jobs 1")
     plain, place, decoy = returns(report)

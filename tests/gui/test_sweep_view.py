@@ -17,7 +17,7 @@ def opened(user):
 
 
 def finished(user, view):
-    user.until(lambda: view.reporting.report and not view.reporting.running and view.view.drawn)
+    user.until(lambda: not view.reporting.running and view.view.drawn)
     return " ".join(label.text() for label in view.view.findChildren(QLabel))
 
 

@@ -107,7 +107,6 @@ def charts_of(found: Findings) -> Iterator[Chart]:
     def failures(one: Outcome) -> float:
         return 100 * one.failure_rate
 
-    paired = "with 95% intervals for the difference from the first"
     fails = any(one.failed.any() for one in found.outcomes)
     if not found.factors[1:] and not found.is_ordered(0) and len(found.outcomes) <= _MOST_BARS:
         labels = tuple(one.variant.levels[0].text for one in found.outcomes)
@@ -121,11 +120,17 @@ def charts_of(found: Findings) -> Iterator[Chart]:
             each = (_each(found.outcomes, read) for read in (value, reach))
             return Bars(title, measure, labels, (Series(title, *each),))
 
-        yield bars("Mean return", f"Return, {paired}", lambda one: one.mean, margin)
+        yield bars("Mean return", "Return, with paired 95% intervals", lambda one: one.mean, margin)
         if fails:
             yield bars("Failure rate", "Episodes that fail (%)", failures)
         return
-    yield _lines(found, f"Mean return, {paired}", "Return", {"": lambda one: one.mean}, margin)
+    yield _lines(
+        found,
+        "Mean return, with paired 95% intervals",
+        "Return",
+        {"": lambda one: one.mean},
+        margin,
+    )
     if fails:
         yield _lines(found, "Failure rate", "Episodes that fail (%)", {"": failures})
     if names[1:] and not found.factors[1:]:

@@ -65,7 +65,7 @@ def sweep(
         if result:
             following = min(len(found.outcomes) + len(found.skipped) + 1, len(variants))
             found = replace(found, doing=f"Playing variant {following:,} of {len(variants):,}")
-        yield result and found
+        yield found if result else None
     if not found.outcomes:
         raise ButforError(f"No variant could be played. {variants[0].label}: {found.skipped[0]}")
     simulator.world.check_failure_key(player.keys)
@@ -123,7 +123,8 @@ def _rival(found: Findings) -> Outcome | None:
         rival = max(found.outcomes[1:], key=lambda one: one.mean, default=first)
     else:
         rival = first if not found.agent or best.against(first).low > 0 else best
-    return None if rival.mean == best.mean or not best.has_interval(rival) else rival
+    alike = rival.mean == best.mean or rival.actions_mark == best.actions_mark
+    return None if alike or not best.has_interval(rival) else rival
 
 
 def _confirmed(found: Findings, rival: Outcome, player: Player) -> Generator[None, None, Findings]:

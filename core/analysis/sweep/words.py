@@ -9,7 +9,7 @@ from butfor.core.present.sentences import capital, counted, lowered, some_of
 
 _NOTICEABLE = 0.1
 _MOST_LINES = 8
-_FAILS, _MUCH_WORSE, _WEAKENS, _UNSURE = "fails", "does much worse", "weakens", "may do much worse"
+_FAILS, _MUCH_WORSE, _WEAKENS, _UNSURE = "fails", "does much worse", "weakens", "may do worse"
 
 
 def figure(value: float, digits: int = 4, signed: bool = False) -> str:
@@ -149,7 +149,8 @@ def _of_training(found: Findings, line: Sequence[Outcome]) -> Iterator[str]:
 
 def _failures(before: Outcome, after: Outcome) -> str:
     counts = [int(one.failed.sum()) for one in (before, after)]
-    said = f" Its failures went from {counts[0]:,} to {counts[1]:,} of {len(after.failed):,}."
+    episodes = counted(len(after.failed), "episode")
+    said = f" Its failures went from {counts[0]:,} to {counts[1]:,} in {episodes}."
     return said if counts[0] != counts[1] else ""
 
 
@@ -165,11 +166,8 @@ def _state(one: Outcome, line: Sequence[Outcome]) -> str:
         return _MUCH_WORSE
     if (worse and lost >= _NOTICEABLE) or fails_more:
         return _WEAKENS
-    return (
-        _UNSURE
-        if more >= LARGE or (lost >= LARGE and one.actions_mark != first.actions_mark)
-        else ""
-    )
+    hinted = lost >= LARGE or (lost >= _NOTICEABLE and one.against(first).high < 0)
+    return _UNSURE if more >= LARGE or (hinted and one.actions_mark != first.actions_mark) else ""
 
 
 def _amount(factor: Factor, text: str) -> str:
@@ -271,8 +269,8 @@ def _of_hiding(found: Findings, line: Sequence[Outcome]) -> Iterator[str]:
     states = {one: _state(one, line) for one in worse + unclear + better}
     needed = [one for one, state in states.items() if state not in ("", _UNSURE)]
     unsure = [one for one, state in states.items() if state == _UNSURE]
-    slight = [one for one in worse if not states[one]]
-    spare = [one for one in unclear + better if not states[one]]
+    slight = [one for one in states if not states[one] and one.against(first).high < 0]
+    spare = [one for one in states if not states[one] and one not in slight]
     clauses = [
         f"it needs {names(needed)}" * bool(needed),
         f"it may need {names(unsure)}" * bool(unsure),
@@ -304,7 +302,9 @@ def _of_choices(found: Findings, line: Sequence[Outcome]) -> Iterator[str]:
             most = f"{names(group[:1])} by most: {gap(group[0], first)}"
             yield f"{names(group)} are {word} than {names([first])}, and {most}."
     if unclear:
-        yield f"No difference in return from {names([first])} was shown for {names(unclear, 'or')}."
+        said = f"No difference in return from {names([first])} was shown for {names(unclear, 'or')}"
+        hinted = any(one.against(first).low * one.against(first).high > 0 for one in unclear)
+        yield said + f", once chance is allowed for in {len(line) - 1} comparisons" * hinted + "."
         yield from _ruled_out(unclear, first, "There")
     yield from _of_failures(better + unclear, first)
 
@@ -322,15 +322,14 @@ def _of_failures(outcomes: Sequence[Outcome], first: Outcome) -> Iterator[str]:
 def _of_grid(found: Findings) -> Iterator[str]:
     first, (worse, better, _) = found.outcomes[0], _split(found.outcomes)
     others = counted(len(found.outcomes) - 1, "other combination")
-    if worse:
-        yield (
-            f"It does clearly worse in {len(worse):,} of the {others} than with "
-            f"{first.variant.label}, and worst with {worse[0].variant.label}: by "
-            f"{gap(worse[0], first)}."
-        )
-    else:
-        gains = f" It does clearly better in {len(better):,}." * bool(better)
-        yield f"None of the {others} was shown to earn less than {first.variant.label}.{gains}"
+    for group, word, most in (worse, "worse", "worst"), (better, "better", "best"):
+        if group:
+            yield (
+                f"Against {first.variant.label}, it does clearly {word} in {len(group):,} of the "
+                f"{others}, and {most} with {group[0].variant.label}: by {gap(group[0], first)}."
+            )
+    if not worse:
+        yield f"None of the {others} was shown to earn less than {first.variant.label}."
         yield from _ruled_out(found.outcomes[1:], first, "In each")
         yield from _of_failures(found.outcomes[1:], first)
     other = 1 - found.axis
