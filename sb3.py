@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 from butfor.core.agents.sb3.live_model import snapshot
@@ -52,7 +53,7 @@ class CheckCallback(BaseCallback):
         super().__init__(verbose)
         if not (isinstance(share, int | float) and 0 < share < math.inf):
             raise ButforError(f"share must be a number above 0, such as 0.05, not {share!r}.")
-        if not (every is None or (isinstance(every, int) and every > 0)):
+        if not (every is None or (isinstance(every, int | np.integer) and every > 0)):
             raise ButforError(f"every must be a whole number of steps above 0, not {every!r}.")
         self.diagnosis: Diagnosis | None = None
         """The latest."""

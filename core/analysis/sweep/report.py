@@ -175,7 +175,7 @@ def _lines(
             Line(own or name, _each(line, place), _each(line, read), margins, links)
             for name, read in measures.items()
         ]
-    marks = ()
+    marks: tuple[tuple[float, str], ...] = ()
     if (
         found.is_training
         and margin

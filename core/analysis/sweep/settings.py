@@ -35,9 +35,8 @@ def options_of(spec: EnvSpec, world: World) -> dict[str, Any]:
     if isinstance(maker, str):
         found["max_episode_steps"] = world.time_limit
         maker = type(base)
-    for function in (
-        (kind.__init__ for kind in maker.__mro__) if isinstance(maker, type) else [maker]
-    ):  # type: ignore[misc]
+    kinds: Any = maker.__mro__ if isinstance(maker, type) else ()
+    for function in [kind.__init__ for kind in kinds] or [maker]:
         named = inspect.signature(function).parameters.values()
         usual = (one for one in named if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD))
         found = {
