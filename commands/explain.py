@@ -27,6 +27,7 @@ from butfor.core.present.answers import Answer, View
 from butfor.core.present.privacy import public
 from butfor.core.present.ranking import text_table
 from butfor.core.present.report_text import as_text
+from butfor.core.rollout.playing import play
 from butfor.core.rollout.setup import Setup, prepare
 from butfor.core.steps import Action, Scene, Step
 from butfor.gui.export.figure import USUAL_WIDTH
@@ -99,7 +100,9 @@ def run(arguments: argparse.Namespace) -> None:
         from butfor.gui.export.stills import save_answer
 
         width, by_hand = arguments.width or USUAL_WIDTH, arguments.state is not None
-        save_answer(answer, setup.agent.name, arguments.png, width, arguments.force, by_hand)
+        episode = play(setup, simulator, step.seed)  # played only if there is no picture
+        name, path = setup.agent.name, arguments.png
+        save_answer(answer, name, path, width, arguments.force, by_hand, episode)
     if arguments.json:
         by_terms = {"by_terms": as_dict(terms, domain)} if terms else {}
         say(json.dumps(_as_dict(answer, setup) | by_terms))

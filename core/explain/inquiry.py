@@ -288,7 +288,7 @@ def _scores(
     ask = _kept_if_slow(partial(space.scores, setup=setup, draw=draw), space, setup, step, question)
 
     def scores(states: Array) -> Array:
-        found = ask(states)
+        found: Array = ask(states)
         if as_one and alike_actions(domain, step):
             found = merged(domain, step, found, agent.kind == "probabilities", temperature)
         if part is None or not domain.parts:

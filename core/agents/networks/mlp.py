@@ -7,7 +7,7 @@ import numpy as np
 
 from butfor.core.agents.agent import FirstLayer, Function
 from butfor.core.arrays import Array
-from butfor.core.errors import ButforError
+from butfor.core.errors import ButforError, SpoiltWeights
 
 # Rows are evaluated in blocks, so that each layer's output of this many numbers fits the cache.
 BLOCK_NUMBERS = 1 << 17
@@ -74,7 +74,7 @@ class Network:
                     f"gives {len(layers[index - 1].bias)}. Save every layer, in order."
                 )
             if not (np.isfinite(layer.weight).all() and np.isfinite(layer.bias).all()):
-                raise ButforError(
+                raise SpoiltWeights(
                     f"Layer {index} holds NaN or infinite weights. Use an earlier checkpoint."
                 )
         self.layers = layers

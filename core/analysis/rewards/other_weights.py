@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
@@ -162,7 +163,7 @@ def solved_again(
         Text(f"Solved again, it acts {some} the {len(states):,} states that it visited.", "lead")
     ]
     if pairs:
-        means = [amount(np.mean([e.worth(weights) for e in side])) for side in (after, before)]
+        means = [amount(fmean(e.worth(weights) for e in side)) for side in (after, before)]
         outcomes = f"{_outcomes(after)}; before, {_outcomes(before)}"
         earned = f"With these weights it earns {means[0]} there, and the old agent {means[1]}."
         parts += [Text(f"On {len(seeds)} seeds: {outcomes}. {earned}"), _pairs(pairs, weights)]
