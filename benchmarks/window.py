@@ -1,4 +1,4 @@
-"""How quickly the window answers on Highway: `xvfb-run python benchmarks/window.py [PART...]`."""
+"""How quickly the window answers: `xvfb-run python benchmarks/window.py [PART...]`."""
 
 import sys
 import time
@@ -16,9 +16,10 @@ from verdicts import Figure, run_parts
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from window_user import LEFT, User, scripted
 
+from butfor.core.recording.recording import Recording
 from butfor.gui.state import playback
 
-HISTORY_STEPS, MEMORY_STEPS = 10_000, 5000
+HISTORY_STEPS, MEMORY_STEPS, LONG_STEPS = 10_000, 5000, 100_000
 
 
 def milliseconds(user: User, act: Callable[[], object], done: Callable[[], object]) -> float:
@@ -121,6 +122,34 @@ def investigating(_: Path) -> Iterator[Figure]:
         )
 
 
+def signals(folder: Path) -> Iterator[Figure]:
+    """One episode of 100,000 steps and 200 features, with no picture, as the whole view."""
+    with scripted() as user:
+        user.watch("blind_worlds:Plant", "blind_worlds:operator", options={"sensors": 200})
+        user.playback.rush(lambda: None)
+        user.until(lambda: not (user.playback.rushing or user.session.surveying.progress))
+        live, path = user.session.recording, folder / "long.butfor"
+        played = [live.step(number) for number in live.episode(0)[:-1]]
+        long = Recording(path, live.header, None)
+        for index in range(LONG_STEPS):
+            long.append(replace(played[index % len(played)], index=index))
+        list(long.copy(path, range(LONG_STEPS), overwrite=False))
+        tracing, span = user.session.tracing, user.window.timeline.span
+        user.press("V")
+        user.session.replay(Recording.open(path))
+        spent = milliseconds(user, lambda: None, lambda: not tracing.busy)
+        yield f"reading the signals of {LONG_STEPS:,} steps, in the background, s", spent / 1000, 60
+        random = np.random.default_rng(0)
+        acts = {
+            "a move of the cursor": lambda: user.playback.seek(int(random.integers(LONG_STEPS))),
+            "a zoom": lambda: span.show(random.integers(1000), 10 ** random.uniform(2, 5)),
+        }
+        for what, act in acts.items():
+            frames = [milliseconds(user, act, lambda: True) for _ in range(100)]
+            yield f"a frame after {what}, median, ms", float(np.median(frames)), 33
+            yield f"a frame after {what}, 95th percentile, ms", np.quantile(frames, 0.95), 33
+
+
 def memory(_: Path) -> Iterator[Figure]:
     with scripted() as user:
         user.watch("highway")
@@ -137,4 +166,4 @@ def memory(_: Path) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
-    sys.exit(run_parts(__doc__, memory, pausing, playing, investigating))
+    sys.exit(run_parts(__doc__, memory, pausing, playing, investigating, signals))

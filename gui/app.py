@@ -13,7 +13,7 @@ from PySide6.QtCore import QEventLoop, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 from threadpoolctl import threadpool_limits
 
-from butfor.core.agents.spec import AgentSpec
+from butfor.core.agents.spec import AgentSpec, Undecided
 from butfor.core.environments.rendering import process_left_as_found
 from butfor.core.environments.spec import spec_for
 from butfor.core.errors import ButforError, in_plain_words
@@ -21,7 +21,7 @@ from butfor.core.rollout.request import Request, load_for, temperature_for
 from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.rollout import Rollout
 from butfor.core.user_code.luck import borrowing_generators
-from butfor.core.user_code.stalls import no_automatic_collection, reporting_stalls
+from butfor.core.user_code.stalls import reporting_stalls
 from butfor.gui.shell.window import Window
 from butfor.gui.state.session import Session
 
@@ -62,7 +62,12 @@ def watch(
 def watch_request(request: Request, seed: int) -> int:
     """Load the agent first, so that a mistake in it is raised before any window appears."""
     simulator = request.spec.start()
-    agent = load_for(simulator, request)
+    try:
+        agent = load_for(simulator, request)
+    except Undecided:
+        if not _has_display():
+            raise
+        return run_window(lambda window: window.session.start(request, seed))  # The window asks.
     Rollout(simulator, agent, temperature_for(agent, request.agent)).start(seed)
     return run_window(lambda window: window.session.start(request, seed, (simulator, agent)))
 
@@ -93,18 +98,19 @@ def responsive() -> Iterator[None]:
     interval = sys.getswitchinterval()
     sys.setswitchinterval(0.0005)
     try:
-        with (
-            threadpool_limits(max(1, (os.cpu_count() or 2) // 4), "blas"),
-            no_automatic_collection(),
-        ):
+        with threadpool_limits(max(1, (os.cpu_count() or 2) // 4), "blas"):
             yield
     finally:
         sys.setswitchinterval(interval)
 
 
-def _new_application() -> QApplication:
+def _has_display() -> bool:
     displays = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    if sys.platform == "linux" and not any(map(os.environ.get, displays)):
+    return sys.platform != "linux" or any(map(os.environ.get, displays))
+
+
+def _new_application() -> QApplication:
+    if not _has_display():
         raise ButforError(NO_DISPLAY)
     said: list[str] = []
 

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QFormLayout,
     QLineEdit,
+    QPushButton,
     QWidget,
 )
 
@@ -22,7 +23,7 @@ from butfor.core.environments.options import parse_options
 from butfor.core.present.privacy import base_name
 from butfor.core.recording.header import Header
 from butfor.core.recording.recorded_agent import Option, missing_secrets, what_would_run
-from butfor.gui.widgets import FAINT, WARNING, Label, button, row, text_box
+from butfor.gui.widgets import FAINT, WARNING, Label, button, primary, row, text_box
 
 AGENT_FILES = f"Agents ({' '.join(f'*{suffix}' for suffix in FORMATS)})"
 RECORDING_FILES = "butfor recordings (*.butfor)"
@@ -65,6 +66,12 @@ def statistics_from(typed: str) -> str | bool | None:
     return False if typed.lower() == "none" else typed or None
 
 
+def browse(tip: str, pick: Callable[[], object], text: str = "Browse…") -> QPushButton:
+    made = button(text, tip, pick)
+    made.setAutoDefault(False)  # Enter accepts the dialog.
+    return made
+
+
 class FormDialog(QDialog):
     def __init__(self, parent: QWidget, title: str, width: int) -> None:
         super().__init__(parent)
@@ -81,15 +88,12 @@ class AgentForm(FormDialog):
         self.normalize = text_box("Statistics", "found beside it")
         self.normalize.setToolTip('A VecNormalize file, or "none"')
         pick = partial(pick_file, self, "Agent", AGENT_FILES, self.picked)
-        browse = button("Browse…", "Choose the agent's file", pick)
-        browse.setAutoDefault(False)
-        self.agent_row = row((self.agent, 1), browse)
+        self.agent_row = row((self.agent, 1), browse("Choose the agent's file", pick))
         self.trust = QCheckBox("Trust the agent's file, and run any program in it")
         self.trust.setToolTip(
             "A TorchScript or exported file holds a program, and not only weights"
         )
         self.form.addRow("Agent", self.agent_row)
-        self.form.addRow("Statistics", self.normalize)
 
     @property
     def source(self) -> str | None:
@@ -103,6 +107,7 @@ class AgentForm(FormDialog):
         self.accepted.connect(accepted)
         kinds = QDialogButtonBox.StandardButton
         buttons = QDialogButtonBox(kinds.Open | kinds.Cancel)
+        primary(buttons.button(kinds.Open))
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         self.form.addRow(buttons)
@@ -122,6 +127,7 @@ class AttachDialog(AgentForm):
             f"It was recorded with {header.agent[:100]} in {base_name(header.environment)[:100]}."
         )
         self.form.insertRow(0, Label(f"{about} The fingerprint must match.", FAINT))
+        self.form.addRow("Statistics", self.normalize)
         self.secrets: dict[Option, QLineEdit] = {}
         for option in missing_secrets(header):
             self.secrets[option] = box = text_box(option.key, "a secret, which no recording holds")

@@ -1,13 +1,16 @@
 """Small pieces that many panels use. Text that comes from users is never read as markup."""
 
 import html
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import QEvent, QLineF, QObject, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QLineF, QObject, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import (
     QColor,
+    QFocusEvent,
     QFont,
+    QKeyEvent,
     QMouseEvent,
     QPainter,
     QPaintEvent,
@@ -37,6 +40,28 @@ FAINT, WARNING = QPalette.ColorRole.PlaceholderText, QPalette.ColorRole.BrightTe
 GAP = 6
 """Between cards, and between controls."""
 _MIDDLE, _ELIDE = Qt.AlignmentFlag.AlignVCenter, Qt.TextElideMode.ElideMiddle
+CONTROLS = {
+    "agent": "Agent",
+    "env-option": "Options",
+    "reset-option": "Reset options",
+    "wrapper": "Wrappers",
+    "frame-stack": "Frame stack",
+    "atari": "Preprocess an Atari game",
+    "describe": "Description",
+    "fails-when": "Fails when",
+    "normalize": "Statistics",
+    "activation": "Activation",
+    "kind": "Its scores are",
+    "rescale": "Its output",
+    "no-rescale": "Its output",
+    "sample": "Draw actions by chance",
+    "temperature": "Temperature",
+    "mask": "Use the action mask",
+    "trust": "Trust the agent's file",
+}
+"""For each flag that a message may name, its control in the Open dialog."""
+WHERE_CONTROLS_ARE = " See File > Open your own."
+_FLAGS = re.compile(rf"(?<![\w-])--({'|'.join(CONTROLS)})(?![\w-])(=)?")
 W = TypeVar("W", bound=QWidget)
 
 
@@ -58,19 +83,14 @@ class Label(QLabel):
         self._bold, self._scale = bold, scale
         if role:
             self.setForegroundRole(role)
-        self._restyle()
+        self.restyle()
 
     def say(self, text: str) -> None:
         """Set the text, and hide the label if it is empty."""
         self.setText(text)
         self.setVisible(bool(text))
 
-    def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.ApplicationFontChange:
-            self._restyle()
-        return super().event(event)
-
-    def _restyle(self) -> None:
+    def restyle(self) -> None:
         font = QFont()
         font.setBold(self._bold)
         font.setPointSizeF(font.pointSizeF() * self._scale)
@@ -166,6 +186,41 @@ def primary(widget: W) -> W:
 
 def tooltip(text: str) -> str:
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>"
+
+
+def without_flags(message: str) -> str:
+    """A message in the window's words: where it names a flag, it now names the control."""
+    said = message.replace(", or add --force", "")
+    said = re.sub(r"([Uu])se: butfor (\S+)", r"\1se “Environment” \2", said)
+    said, count = _FLAGS.subn(lambda flag: f"“{CONTROLS[flag[1]]}”{' ' * bool(flag[2])}", said)
+    return said + WHERE_CONTROLS_ARE * bool(count)
+
+
+def edit_in_place(parent: QWidget, place: QRect, text: str, done: Callable[[str], object]) -> None:
+    """Enter keeps the new text. Esc, or a click elsewhere, drops it."""
+    box = named(_PassingBox(text, parent), "New name")
+    box.setGeometry(place.x(), place.center().y() - 12, place.width(), box.sizeHint().height())
+    box.entered.connect(done)
+    box.show()
+    box.selectAll()
+    box.setFocus()
+
+
+class _PassingBox(QLineEdit):
+    entered = Signal(str)
+
+    def event(self, event: QEvent) -> bool:
+        keys = Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter
+        if isinstance(event, QKeyEvent) and event.key() in keys:
+            event.accept()  # or the window's own Esc would take it
+            if event.type() == QEvent.Type.KeyPress:
+                self.clearFocus()
+                if event.key() != Qt.Key.Key_Escape and self.isModified():
+                    self.entered.emit(self.text().strip())
+            return True
+        if isinstance(event, QFocusEvent) and event.lostFocus():
+            self.deleteLater()
+        return super().event(event)
 
 
 def named(widget: W, name: str, tip: str = "") -> W:

@@ -16,7 +16,7 @@ from window_user import User, scripted
 WORLDS = {
     "highway": ("highway", "reckless", 40),
     "taxi": ("taxi", None, 0),
-    "buggy": ("blind_worlds:Buggy", "blind_worlds:straight_on", 1),
+    "buggy": ("blind_worlds:Buggy", "blind_worlds:straight_on", 15),
     "plant": ("blind_worlds:Plant", "blind_worlds:operator", 0),
 }
 
@@ -46,7 +46,9 @@ def look(user: User, stem: Path, views: list[str], themes: list[str]) -> None:
         user.answer()
         take("blame")
     if "run" in views:
-        user.ask_what_is_wrong()
+        window.run.count.setValue(20)
+        window.run.ask()
+        user.until(lambda: session.auditing.found and not session.auditing.running)
         take("run")
 
 

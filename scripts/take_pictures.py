@@ -1,6 +1,7 @@
 """Retakes the manual's pictures of the window: `xvfb-run python scripts/take_pictures.py`.
 
-It follows the manual key by key, and prints the sentences that the manual quotes.
+It follows the manual key by key, and prints the sentences that the manual quotes. Name some of
+its stories, such as `no_picture`, to take only theirs.
 """
 
 import sys
@@ -23,6 +24,7 @@ def take(user: User, name: str) -> None:
     user.until(lambda: not user.session.surveying.progress)
     if about_a_step := not user.window.run.isVisible():
         user.answer()
+    user.until(lambda: user.is_drawn() and not user.session.tracing.busy)
     path = ROOT / "docs" / "pictures" / f"{name}.png"
     QApplication.processEvents()
     user.window.grab().save(str(path))
@@ -70,6 +72,13 @@ def why_this_failure(user: User) -> None:
     take(user, "compare")
 
 
+def no_picture(user: User) -> None:
+    user.watch("blind_worlds:Buggy", "blind_worlds:straight_on", seed=15)
+    user.finish_episode()
+    user.press("Left", "Left", "Left")
+    take(user, "signals")
+
+
 def pixels(user: User) -> None:
     user.watch("highway", "camera")
     user.pause()
@@ -84,7 +93,8 @@ def what_is_wrong(user: User) -> None:
 
 
 if __name__ == "__main__":
-    for story in (why_this_action, why_this_failure, what_is_wrong, pixels):
+    stories = why_this_action, why_this_failure, what_is_wrong, no_picture, pixels
+    for story in (one for one in stories if one.__name__ in sys.argv or not sys.argv[1:]):
         with scripted() as user:
             user.window.offers.hide()
             user.window.appearance.set_theme("light")

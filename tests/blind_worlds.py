@@ -26,7 +26,7 @@ class Buggy(gym.Env):
 
     def step(self, action):
         before, self.steps = self.distance(), self.steps + 1
-        self.x, self.y = [self.x, self.y] + MOVES[action] + self.np_random.normal(0, 0.01, 2)
+        self.x, self.y = [self.x, self.y] + MOVES[action]
         arrived, fell = self.distance() < 0.1, bool(np.hypot(self.x, self.y) < 0.15)
         progress, fuel = 5 * (before - self.distance()), 0.1
         reward = progress - fuel
@@ -67,3 +67,8 @@ class Plant(gym.Env):
 def operator(rows):
     lean = rows[:, 77] + 0.6 * rows[:, 120] - 0.4 * rows[:, 9]
     return np.c_[lean, np.full(len(rows), 0.4), -lean]
+
+
+def squashed(observation):
+    """A Pendulum actor's output, before it is mapped to the torque's range."""
+    return np.tanh(-4 * observation[..., 1:2] - observation[..., 2:3])

@@ -19,6 +19,7 @@ from butfor.gui.shell.window import Window
 from butfor.gui.state.session import Session
 
 LEFT = Qt.MouseButton.LeftButton
+PATIENCE = int(os.environ.get("BUTFOR_TEST_MILLISECONDS", 90_000))
 
 
 @contextmanager
@@ -60,7 +61,7 @@ class User:
         """Looks again whenever the event loop has dealt with everything that was signalled."""
         if not condition():
             idle = QAbstractEventDispatcher.instance().aboutToBlock
-            with self.qtbot.waitSignal(idle, timeout=90_000, check_params_cb=condition):
+            with self.qtbot.waitSignal(idle, timeout=PATIENCE, check_params_cb=condition):
                 pass
 
     def press(self, *keys):
@@ -97,9 +98,9 @@ class User:
         QTest.keyClick(box, Qt.Key.Key_Return)
         self.activate()
 
-    def drop(self, path):
+    def drop(self, *paths):
         data = QMimeData()
-        data.setUrls([QUrl.fromLocalFile(str(path))])
+        data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         rest = Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
         QApplication.sendEvent(self.window, QDragEnterEvent(QPointF(9, 9), *rest))
         QApplication.sendEvent(self.window, QDropEvent(QPointF(9, 9), *rest))
@@ -142,7 +143,9 @@ class User:
 
     def is_drawn(self):
         """Whether whatever workers draw for the window has arrived."""
-        return self.window.tools.convergence.curves is not None
+        findings = self.window.run.findings
+        pictured = not findings.isVisible() or (findings.drawn and not findings.picturing.busy)
+        return pictured and self.window.tools.convergence.curves is not None
 
     def imagined(self):
         """The answer about the newest edit."""

@@ -18,6 +18,7 @@ from butfor.core.environments.world import SURVEY_STEPS
 from butfor.core.errors import ButforError
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.questions import OVERVIEW, Question
+from butfor.core.present.answers import Answer
 from butfor.core.present.scores import percent
 from butfor.core.present.sentences import counted
 from butfor.core.present.signals import Signals, Tracer
@@ -133,6 +134,19 @@ class PolicyMap:
         if self.causes is not None and self.causes[cell] >= 0:
             lines.append(f"Top cause: {self.cause_names[self.causes[cell]]}")
         return "\n".join(lines + ["This state cannot occur."] * (not self.possible[cell]))
+
+
+def map_of_causes(answer: Answer) -> dict[str, MapAxes]:
+    """The map of the two strongest features, by its name, where butfor knows no better one."""
+    domain = answer.whole[0]
+    ranked = (member for player in answer.order for member in answer.result.members[player])
+    pair = sorted([feature for feature in ranked if feature < len(domain.features)][:2])
+    if domain.kind != Domain.kind or len(pair) < 2 or len(domain.features) < 3:
+        return {}
+    down, across = (domain.features[feature] for feature in pair)
+    values = down.values[:40][:: -1 if down.continuous else 1]
+    axes = MapAxes(((pair[0], values),), ((pair[1], across.values[:40]),))
+    return {f"{down.name} and {across.name}": axes}
 
 
 def tick_texts(domain: Domain, feature: int, values: Sequence[float]) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ ACTION: Key = "action", "action"
 """A discrete action, as its number. A continuous one has a signal for each dimension."""
 REWARD: Key = "reward", "reward"
 VALUE: Key = "value", "value estimate"
-FEW_FEATURES = 6
+FEW_FEATURES, _LEADING_FEATURES = 6, 4
 _ACROSS_AND_UP = ("x", "y"), ("x", "z"), ("col", "row"), ("column", "row"), ("east", "north")
 _STEPS_TO_GUESS_FROM = 2000
 
@@ -48,7 +48,7 @@ class Signal:
         if np.isnan(value):
             return "–"
         if self.kind == "feature":
-            return domain.features[self.place].text(value)
+            return re.sub("^-", "−", domain.features[self.place].text(value))
         return domain.action_name(int(value)) if self.key == ACTION else number_text(value)
 
 
@@ -92,18 +92,21 @@ class Signals:
         A few features keep their own order. Many follow the `ranking` of their names, and the rest
         of them come last.
         """
-        features, actions, terms = map(self.of_kind, ("feature", "action", "term"))
+        features, terms = self.of_kind("feature"), self.of_kind("term")
+        actions = self.of_kind("action")
         if len(features) > few:
             ranks = {name: rank for rank, name in enumerate(ranking)}
             features.sort(key=lambda signal: ranks.get(signal.name, len(ranks)))
+            few = min(few, _LEADING_FEATURES)
         parts = [signal for several in (terms, actions) if several[1:] for signal in several]
         others = [*parts, *self.of_kind("value", "info")]
         return [*features[:few], *others, *features[few:]]
 
-    def guess_path(self) -> tuple[Signal, Signal] | None:
+    def guess_path(self, ranking: Sequence[str] = ()) -> tuple[Signal, Signal] | None:
         """The two features that are most like a position: across, and up.
 
-        Names such as x and y tell best. Otherwise they are neighbours that both move smoothly.
+        Names such as x and y tell best. Among very many, take the first two of the `ranking`.
+        Otherwise they are neighbours that both move smoothly.
         """
         features = self.of_kind("feature")
         by_words = {_words(signal.name): signal for signal in features}
@@ -112,6 +115,9 @@ class Signals:
                 twin = by_words.get(tuple(up if word == across else word for word in words))
                 if twin and twin is not signal:
                     return signal, twin
+        by_name = {signal.name: signal for signal in features}
+        if len(features) > 4 * FEW_FEATURES and len(led := [*filter(by_name.get, ranking)]) > 1:
+            return by_name[led[0]], by_name[led[1]]
         smooth = {signal: _smoothness(self.values(signal.key)) for signal in features}
         moving = [signal for signal in features if smooth[signal] > 0]
         # Of pairs that are about as smooth, the earliest wins: observations begin with positions.

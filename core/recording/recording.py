@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from butfor.core.arrays import Array
+from butfor.core.environments.domain import Domain
 from butfor.core.errors import ButforError
 from butfor.core.explain.questions import Explanation, Question
 from butfor.core.present.signals import Signals, signals_of
@@ -27,6 +28,18 @@ from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Step
 
 _STEPS_A_READ = 16
+
+
+def _with_names_of(domain: Domain, explanation: Explanation) -> Explanation:
+    """The user may have renamed a feature since it was explained."""
+    result = explanation.result
+    pairs = zip(result.features, domain.features, strict=False)
+    new = {old.name: now.name for old, now in pairs if old.name != now.name}
+    if not new or domain.kind != Domain.kind:
+        return explanation
+    features = tuple(replace(one, name=new.get(one.name, one.name)) for one in result.features)
+    names = tuple(new.get(name, name) for name in result.names)
+    return replace(explanation, result=replace(result, features=features, names=names))
 
 
 class Recording:
@@ -166,7 +179,8 @@ class Recording:
         unwritten = [e for (at, _), e in list(self._unwritten_explanations.items()) if at == number]
         stored = self._reader.explanations(number)
         asked_again = {found.question for found in unwritten}
-        return [found for found in stored if found.question not in asked_again] + unwritten
+        kept = [found for found in stored if found.question not in asked_again] + unwritten
+        return [_with_names_of(self.domain, found) for found in kept]
 
     def explanation(self, number: int, question: Question | None = None) -> Explanation | None:
         """The answer to `question` or, if none is given, the answer with the longest history."""
@@ -216,6 +230,11 @@ class Recording:
     def put_background(self, setup: Setup) -> None:
         """Take up the visited states of a set-up whose background has grown."""
         self.header, self.domain = self.header.with_background(setup), setup.domain
+        self._write(self.end, partial(changes.put_background, self.header))
+
+    def put_domain(self, domain: Domain) -> None:
+        """Take up new names for the features and actions."""
+        self.header, self.domain = replace(self.header, domain=domain), domain
         self._write(self.end, partial(changes.put_background, self.header))
 
     def put_note(self, note: Note) -> None:

@@ -87,6 +87,8 @@ def check_step(domain: Domain, step: Step) -> None:
     if isinstance(domain, PictureDomain):
         _check_sight(domain, step)
     action_title(domain, step)
+    if domain.kind == Domain.kind and np.isfinite(step.state).all() and not step.scene.facts:
+        return  # Its sentences use nothing more, and it may have a thousand features.
     space = cause_space(domain, step)
     for index, feature in enumerate(space.features):
         space.label(feature.name, index, keep_name=False)

@@ -1,8 +1,5 @@
 """The labels, boxes and text that the painter draws."""
 
-from collections.abc import Callable
-from functools import partial
-
 from PySide6.QtCore import QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
 
@@ -19,8 +16,8 @@ class Lettering:
         self.font, self.bold = QFont(painter.font()), QFont(painter.font())
         self.bold.setBold(True)
         self.line = QFontMetricsF(self.font).height()
-        self.labels: list[Callable[[], None]] = []
-        """Each draws a label that has been given its place."""
+        self.labels: list[tuple[QRectF, str, str, str, QColor, float | None]] = []
+        """The arguments of `_draw_label`, for each label that has been given its place."""
         self.placed: list[tuple[QRectF, str]] = []
         self._written: list[QRectF] = []
 
@@ -49,7 +46,7 @@ class Lettering:
         if target is not None:
             self.painter.setPen(QPen(colour, 2))
             self.painter.drawLine(leader(box, target))
-        self.labels.append(partial(self._draw_label, box, name, text, figure, colour, share))
+        self.labels.append((box, name, text, figure, colour, share))
 
     def _draw_label(
         self, box: QRectF, name: str, text: str, figure: str, colour: QColor, share: float | None

@@ -74,7 +74,7 @@ class Shot:
             imagined = {
                 signal.name: float(state[place])
                 for place, signal in feature_signals(self.domain, step).items()
-                if not np.isclose(state[place], self.signals.at(signal.key, step.index))
+                if np.float32(state[place]) != self.signals.at(signal.key, step.index)
             }
         cursor = min(step.index if self.at is None else self.at, self.signals.steps[-1])
         lit = answer, self.highlight, imagined
@@ -200,8 +200,8 @@ class _Painting(Lettering):
                 self._place_label(placer, target, "", text, "", QColor(self.theme.text), None)
         if answer:
             self._draw_causes(answer, placer)
-        for draw_label in self.labels:  # last, so that no line runs through their words
-            draw_label()
+        for label in self.labels:  # last, so that no line runs through their words
+            self._draw_label(*label)
         if self.shot.hypothetical:
             self._stroke(_grown(self.rect, -2), QColor(self.theme.warning), 3, dashed=True)
         return self.layout

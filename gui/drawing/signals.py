@@ -7,6 +7,7 @@ length of an episode hardly matters.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import cycle
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
@@ -26,14 +27,23 @@ from butfor.core.present.signals import (
     number_text,
 )
 from butfor.gui.drawing.curves import round_numbers
-from butfor.gui.drawing.theme import ACTION_COLOURS, TERM_COLOURS, Theme, cause_colour, tint
+from butfor.gui.drawing.theme import (
+    ACTION_COLOURS,
+    DARK,
+    GAIN_COLOURS,
+    LOSS_COLOURS,
+    Theme,
+    cause_colour,
+    tint,
+)
 
 ACTION_STRIP, REWARD_STRIP = Signal(*ACTION), Signal(*REWARD)
 Others = Sequence[tuple[str, Signals]]
 """Futures, or another agent's episode, each with its name."""
-_ALIGN, _LOOSE = Qt.AlignmentFlag, Qt.TextFlag.TextDontClip
+_ALIGN = Qt.AlignmentFlag
+_LOOSE = Qt.TextFlag.TextDontClip
 _LEFT, _RIGHT = _ALIGN.AlignLeft | _ALIGN.AlignVCenter, _ALIGN.AlignRight | _ALIGN.AlignVCenter
-_FEW_POINTS, _MOST_ON_A_PATH = 150, 4000
+_FEW_POINTS, _MOST_ON_A_PATH, _TRAIL = 150, 4000, 40
 _WIDE_STEP = 3
 """From this many pixels a step, lines are thick and bars stand apart."""
 
@@ -70,10 +80,20 @@ class Traces:
         if signal.kind == "feature":
             cause = self.causes.get(signal.name)  # the features of a group share its colour
             return cause_colour(cause.colour if cause else signal.colour)
-        if signal.kind in ("term", "action") and signal in self.signals.columns:
-            place = self.signals.of_kind(signal.kind).index(signal)
-            return QColor(TERM_COLOURS[place % len(TERM_COLOURS)])
+        if signal.kind == "term":
+            return QColor(self._term_colours[signal.name])
+        if signal.kind == "action":
+            return QColor(GAIN_COLOURS[signal.place % len(GAIN_COLOURS)])
         return QColor(theme.accent if signal.kind == "value" else theme.faint)
+
+    @cached_property
+    def _term_colours(self) -> dict[str, str]:
+        """A term is a gain or a loss by its first amount, so that its colour stays."""
+        gains, losses, colours = cycle(GAIN_COLOURS), cycle(LOSS_COLOURS), {}
+        for term in self.signals.of_kind("term"):
+            amounts = self.signals.values(term.key)
+            colours[term.name] = next(losses if amounts[(amounts != 0).argmax()] < 0 else gains)
+        return colours
 
     def reading(self, signal: Signal, step: int) -> str:
         """A signal's value at a step, in words."""
@@ -144,7 +164,7 @@ class Strips:
 
     def x(self, step: Array | float) -> Array:
         """The middle of a step's column."""
-        return self.left + (np.asarray(step) + 0.5 - self.steps.start) * self.pitch
+        return np.asarray(self.left + (step + 0.5 - self.steps.start) * self.pitch)
 
     def ruler(self, top: float) -> None:
         steps, most = self.steps, max(2, min(len(self.steps) - 1, self.width / self.line / 5))
@@ -255,7 +275,8 @@ class Strips:
 
     def _amounts(self, signal: Signal) -> None:
         """Bars from 0. The reward's are stacked by term: gains upward, and losses downward."""
-        traces, layers, gains, losses = self.traces, [], np.float32(0), np.float32(0)
+        traces, layers = self.traces, []
+        gains = losses = np.zeros(1, np.float32)
         terms = traces.signals.of_kind("term") if signal == REWARD_STRIP else []
         for part in terms or [signal]:
             first, values = self._in_view(traces.signals, part.key)
@@ -280,7 +301,8 @@ class Strips:
         """A band of colours for the episode, and one under it for each other."""
         painter, domain, box = self.painter, self.traces.domain, self._box
         episodes = [self.traces.signals, *(other for _, other in self.traces.others)]
-        colours = np.array([tint(colour, 0.6).rgba() for colour in ACTION_COLOURS], np.uint32)
+        opacity = 0.33 if self.theme is DARK else 0.6
+        colours = np.array([tint(colour, opacity).rgba() for colour in ACTION_COLOURS], np.uint32)
         height, self._range = box.height() / len(episodes), (0.0, 0.0)
         for place, signals in enumerate(episodes):
             first, values = self._in_view(signals, ACTION)
@@ -384,15 +406,16 @@ def paint_path(
         _write(painter, label, f"{tick + 0:.6g}".replace("-", "−"), theme.faint, _RIGHT)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     own, *others = (place(*journey) for journey in journeys)
-    so_far = own[: max(0, traces.cursor - signals.first) // stride + 1]
+    so_far = own[: max(0, traces.cursor - signals.first) // stride + 1][-_TRAIL:]
     lines = [(points, other_pen(at, theme)) for at, points in enumerate(others)]
     lines += [(own, QPen(tint(theme.accent, 0.35), 2)), (so_far, QPen(QColor(theme.accent), 2))]
     for points, pen in lines:
         thin = QPen(pen.color(), 0, pen.style())
-        painter.strokePath(_polyline(points.real, points.imag), thin if points[300:].size else pen)
+        painter.strokePath(_polyline(points.real, points.imag), thin if points[120:].size else pen)
     for at, points in enumerate(others):
         if len(points):
-            mark(points[-1], *[other_pen(at, theme).color().name()] * 2, 2.5)
+            ink = other_pen(at, theme).color().name()
+            mark(points[-1], ink, ink, 2.5)
     mark(own[0], theme.faint, theme.surface, 3.5, "start" * (signals.first == 0))
     if (chance := traces.last_chance) is not None:
         at_chance = place(*(signals.at(signal.key, chance) for signal in pair))
@@ -407,7 +430,7 @@ def paint_signals(painter: QPainter, rect: QRectF, traces: Traces, theme: Theme)
     """For an export: as many strips as fit, and the path beside them if there is room."""
     signals, line = traces.signals, painter.fontMetrics().height()
     painter.fillRect(rect, QColor(theme.surface))
-    if (pair := signals.guess_path()) and rect.width() > 36 * line:
+    if (pair := signals.guess_path(list(traces.causes))) and rect.width() > 36 * line:
         side = QRectF(rect.left(), rect.top(), 0.33 * rect.width(), line)
         _write(painter, side, f"{pair[1].name} against {pair[0].name}", theme.text)
         square = side.adjusted(0, line, 0, min(rect.height() - line, 1.3 * side.width()))

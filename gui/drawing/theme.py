@@ -13,8 +13,9 @@ from butfor.resources import FOLDER
 
 # Paul Tol's light scheme is paler than the causes' colours, so the two are not confused.
 ACTION_COLOURS = ("#77aadd", "#dddddd", "#ee8866", "#bbcc33", "#ffaabb", "#99ddff", "#eedd88")
-# From Tol's muted scheme, for reward terms and the dimensions of an action.
-TERM_COLOURS = ("#44aa99", "#cc6677", "#ccaa44", "#7f77cc", "#77aadd", "#aa4499", "#999933")
+# Reward terms: cool for those that pay, and warm for those that cost.
+GAIN_COLOURS = ("#44aa99", "#6699dd", "#99b040", "#8877cc", "#66ccdd")
+LOSS_COLOURS = ("#dd6677", "#e0a040", "#bb55aa", "#aa7755")
 NO_CAUSE = "#dddddd"
 
 

@@ -4,10 +4,11 @@ Clicking one of several continuous actions explains that one alone.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
 from butfor.core.arrays import Array
@@ -18,7 +19,7 @@ from butfor.core.present.scores import percent
 from butfor.core.steps import Step
 from butfor.gui.drawing import theme
 from butfor.gui.state.session import Session
-from butfor.gui.widgets import Panel, choice, column, fill, tooltip
+from butfor.gui.widgets import Panel, choice, column, edit_in_place, fill, tooltip
 
 MOST_SHOWN = 8
 _KIND_WORDS = {
@@ -40,6 +41,8 @@ def shown_actions(step: Step) -> list[int]:
 
 
 class ActionBar(QAbstractButton):
+    double_clicked = Signal()
+
     def __init__(self) -> None:
         super().__init__(checkable=True)
         self.action, self.name, self.figure, self.share = 0, "", "", 0.0
@@ -68,6 +71,10 @@ class ActionBar(QAbstractButton):
             self.click()
         else:
             super().keyPressEvent(event)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        super().mouseDoubleClickEvent(event)
+        self.double_clicked.emit()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colours, box = theme.current(), QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
@@ -106,6 +113,7 @@ class ActionsPanel(Panel):
         self.bars = [ActionBar() for _ in range(MOST_SHOWN)]
         for bar in self.bars:
             bar.clicked.connect(lambda _, bar=bar: self._clicked(bar.action))
+            bar.double_clicked.connect(lambda bar=bar: self._rename(bar))
         self.part = choice(
             "Part of the action", "Explain the whole action, or one of its parts", self._part_chosen
         )
@@ -136,7 +144,9 @@ class ActionsPanel(Panel):
             bar.chosen, bar.unavailable = action == step.action, action in step.unavailable
             if barred := action in step.forbidden:
                 bar.figure, bar.share, bar.unavailable = "masked", 0, True
-            bar.widest = f"{bar.name}MM" if recording.domain.parts else ""  # with room for bold
+            if recording.domain.parts or bar.widest:
+                bar.widest = f"{bar.name}MM" * bool(recording.domain.parts)  # with room for bold
+                bar.updateGeometry()
             picked = session.question.dimension if domain.action_range else session.view.rival
             bar.setChecked(action == picked)
             bar.setMaximumHeight(2 * self.fontMetrics().height())
@@ -150,8 +160,8 @@ class ActionsPanel(Panel):
                 if barred
                 else f"{_KIND_WORDS.get(kind, 'Its score')}.{state}"
             )
+            ask += " Double-click to rename it." * session.can_rename
             bar.setToolTip(tooltip(f"{bar.name}. {words}{ask}"))
-            bar.updateGeometry()
             bar.update()
 
     def _offer_parts(self, parts: tuple[Part, ...]) -> None:
@@ -165,6 +175,11 @@ class ActionsPanel(Panel):
         session.playback.set_playing(False)
         session.look(rival=None)
         session.set_question(replace(session.question, dimension=place - 1 if place else None))
+
+    def _rename(self, bar: ActionBar) -> None:
+        if self.session.can_rename:
+            renamed = partial(self.session.rename, "action", bar.action)
+            edit_in_place(self, bar.geometry(), bar.name, renamed)
 
     def _clicked(self, action: int) -> None:
         session = self.session

@@ -25,6 +25,7 @@ from butfor.gui.widgets import (
     primary,
     row,
     scrolling,
+    without_flags,
 )
 
 HINT = "Press Space to ask why."
@@ -106,7 +107,7 @@ class AnswerPanel(Panel):
     def set_room(self, lines: float, grows: bool) -> None:
         """Set the height in lines, so that the panels below stay still as sentences change."""
         self.lines, policy = lines, QSizePolicy.Policy
-        self.setSizePolicy(policy.Preferred, policy.Expanding if grows else policy.Fixed)
+        self.setSizePolicy(policy.Preferred, policy.Expanding if grows else policy.Maximum)
         self.updateGeometry()
 
     def sizeHint(self) -> QSize:
@@ -116,7 +117,7 @@ class AnswerPanel(Panel):
         return QSize(300, round((1 + for_notes) * self.lines * self.fontMetrics().height()))
 
     def minimumSizeHint(self) -> QSize:
-        return self.sizeHint()
+        return QSize(300, round(4.5 * self.fontMetrics().height()))
 
     def refresh(self) -> None:
         session, answer = self.session, self.session.answer
@@ -137,7 +138,7 @@ class AnswerPanel(Panel):
         self.headline.setText(self._headline())
         self.but_for.say(answer.but_for if answer and not session.playback.rushing else "")
         warnings.append(session.surveying.progress)
-        self.warnings.say("  ".join(filter(None, warnings)))
+        self.warnings.say(without_flags("  ".join(filter(None, warnings))))
         self.basis.say(basis)
         self.notes.say("\n".join(note.caption for note in notes if note.text and not imagined))
         self.show_me.setVisible(bool(answer and answer.example and not playing))
@@ -171,7 +172,9 @@ class AnswerPanel(Panel):
         at_step = self.headline.text()
         self.headline.setText(f"{went}. Return{since}: {total}{f' ({paid})' * bool(paid)}.")
         if session.step and not session.playback.playing:
-            at_step = f"Step {session.step.index:,}: {at_step} {self.but_for.text()}"
+            at_step = f"Step {session.step.index:,}: {at_step}"
+        for part in (self.basis, self.show_me):
+            part.hide()
         self.but_for.say(at_step)
 
     def _offer(self) -> tuple[str, str]:
@@ -203,8 +206,8 @@ class AnswerPanel(Panel):
         session, blaming = self.session, self.session.blaming
         about_it = session.view.rival is not None or blaming.choice is not None
         lead, rest = said(session.answer if about_it else None, told)
-        self.headline.setText(lead)
-        self.but_for.say(rest)
+        self.headline.setText(without_flags(lead))
+        self.but_for.say(without_flags(rest))
         if not about_it:
             self.warnings.say(session.explaining.error)
             self.basis.say(f"At this step: {session.answer.headline}" if session.answer else "")

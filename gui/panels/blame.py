@@ -4,7 +4,7 @@ from PySide6.QtCore import Signal
 
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.futures import final_step
-from butfor.gui.panels.blame_charts import FAILS, RESCUES, TAKEN, Grid, RegretPlot
+from butfor.gui.panels.blame_charts import FAILS, RESCUES, TAKEN, Grid, RegretPlot, SuccessPlot
 from butfor.gui.panels.timeline import Timeline
 from butfor.gui.state.session import Session
 from butfor.gui.widgets import FAINT, Label, Panel, button, column, row, scrolling
@@ -21,6 +21,7 @@ class BlamePanel(Panel):
         super().__init__(session, "Blame")
         blaming, self.timeline = session.blaming, timeline
         self.grid, self.plot = Grid(timeline.span), RegretPlot(timeline.span)
+        self.success = SuccessPlot(timeline.span)
         self.grid.chosen.connect(blaming.choose)
         tip = "Each cell changes one decision, and then lets the agent go on with the same luck"
         self.caption = Label(role=FAINT, wrap=False, tip=tip)
@@ -29,7 +30,7 @@ class BlamePanel(Panel):
         self.dismiss = button("Close", "Put the blame away (Esc)", blaming.close)
         self.area = scrolling(self.grid)
         foot = row((self.caption, 1), self.steer, self.dismiss)
-        self.setLayout(column(self.area, self.plot, foot))
+        self.setLayout(column(self.area, self.success, self.plot, foot, gap=2))
         self._followed: object = None
         blaming.changed.connect(self._show_or_hide)
         self.hide()
@@ -39,7 +40,11 @@ class BlamePanel(Panel):
         found, episode, recording = blaming.found, blaming.episode, self.session.recording
         if episode is None or recording is None:
             return
+        if found is not self.grid.found:
+            self.success.chart = found.onset.chart() if found and found.onset else None
         self.grid.found = self.plot.found = found
+        self.success.setVisible(bool(self.success.chart and blaming.here))
+        self.success.setFixedHeight(round(1.9 * line))
         self.grid.domain, self.grid.choice = recording.domain, blaming.choice
         actions = recording.summary["action"][episode.start - recording.first :]
         self.grid.actions_taken, self.plot.busy = actions[: len(episode)], blaming.running
@@ -51,11 +56,13 @@ class BlamePanel(Panel):
             rows, height = len(found.alternatives), self.grid.row_height
             self.grid.setMinimumHeight(height * rows)
             self.area.setFixedHeight(height * min(rows, _ROWS_IN_VIEW) + 2)
-            self.plot.setFixedHeight(round(line * (1.3 * len(self.plot.lanes) if has_grid else 5)))
+            self.plot.setFixedHeight(
+                round(line * (1.3 * len(self.plot.lanes) if has_grid else 3.5))
+            )
             if (chance := found.last_chance) and chance != self._followed:
                 self._followed = chance
                 self.area.ensureVisible(0, round((chance.row + 0.5) * height), 0, height)
-        for chart in (self.grid, self.plot):
+        for chart in (self.grid, self.success, self.plot):
             chart.update()
         self.caption.setText(self._caption(found))
         text, tip = self._next_move(found)
@@ -100,6 +107,7 @@ class BlamePanel(Panel):
         if not (found and found.finished):
             return "Continue", "Go on with the search"
         complete = all(found.regret) and not (found.failed and found.searched.start)
+        complete &= not (found.last_chance and found.last_chance.coarse)
         if blaming.thorough or complete:
             return "", ""
         return "Search thoroughly", "Go back to the first step, and measure every step's regret"

@@ -1,13 +1,14 @@
-"""Blame's two charts, whose columns are those of the timeline: the grid, and regret and luck."""
+"""Blame's charts on the timeline's columns: the grid, the chance of success, regret and luck."""
 
 import numpy as np
-from PySide6.QtCore import QLineF, QRectF, Qt, Signal
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 
 from butfor.core.analysis.blame.findings import Blame, Estimate, Trial
 from butfor.core.analysis.blame.futures import Change, change_of
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
+from butfor.core.present.charts import Lines
 from butfor.core.present.sentences import lowered
 from butfor.gui.drawing import theme
 from butfor.gui.panels.columns import Span, StepColumns
@@ -147,6 +148,52 @@ def _result(trial: Trial) -> str:
     if not trial.rescued:
         return outcome
     return f"a rescue ({outcome if trial.outcome else f'no failure by step {trial.last_step}'})"
+
+
+class SuccessPlot(BlameColumns):
+    """The agent's chance of success from each step on, with its 95% band."""
+
+    def __init__(self, span: Span) -> None:
+        super().__init__(span, "The chance of success at each step")
+        self.chart: Lines | None = None
+
+    def tip_at(self, number: int, y: float) -> str:
+        if self.chart is None or (line := self.chart.lines[0]).margins is None:
+            return ""
+        near = abs(line.across - (number - self.start)).argmin()
+        amount = f"{line.values[near]:.0f} ± {line.margins[near]:.0f}"
+        return f"The {self.chart.measure} near step {line.across[near]:.0f}: {amount}, {line.name}."
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.chart is None or (line := self.chart.lines[0]).margins is None:
+            return
+        colours, height = theme.current(), self.height()
+
+        def points(shares: Array) -> list[QPointF]:
+            pairs = zip(line.across, np.clip(shares, 0, 100), strict=True)
+            return [
+                QPointF(self.left_of(self.start + step + 0.5), 3 + (height - 6) * (1 - share / 100))
+                for step, share in pairs
+            ]
+
+        with QPainter(self) as painter:
+            use_small_font(painter)
+            self.draw_name(painter, self.chart.measure, 0, height)
+            lane = QRectF(self.gutter, 0, self.pitch * len(self.numbers), height)
+            scale = QRectF(lane.right() + 4, 0, 40, height)
+            painter.setPen(QColor(colours.faint))
+            painter.drawText(scale, Qt.AlignmentFlag.AlignTop, "100")
+            painter.drawText(scale, Qt.AlignmentFlag.AlignBottom, "0")
+            painter.fillRect(lane, theme.tint(colours.line, 0.16))
+            painter.setClipRect(lane)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(theme.tint(colours.accent, 0.2))
+            low, high = points(line.values - line.margins), points(line.values + line.margins)
+            painter.drawPolygon(low + high[::-1])
+            painter.setPen(QPen(QColor(colours.accent), 2))
+            painter.drawPolyline(points(line.values))
+            self.draw_cursor(painter)
 
 
 class RegretPlot(BlameColumns):

@@ -11,7 +11,7 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QFont, QImage, QPainter
+from PySide6.QtGui import QColor, QFont, QImage, QPainter, QResizeEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QHeaderView,
@@ -249,12 +249,21 @@ class CausesPanel(Panel):
         table.verticalHeader().setDefaultSectionSize(metrics.height() + 10)
         table.horizontalHeader().setVisible(self.detailed)
         modes, width = QHeaderView.ResizeMode, metrics.horizontalAdvance("Importance") + 16
+        table.horizontalHeader().setSectionResizeMode(
+            0, modes.Stretch if self.detailed else modes.Fixed
+        )
+        if answer and not self.detailed:  # In jumps, so that the bars stay still.
+            widest = max(metrics.horizontalAdvance(cause.name) for cause in answer.ranked[:20])
+            table.setColumnWidth(0, min(width * (2 + widest // width), table.width() // 2))
         for section, method in enumerate(_COLUMNS[1:], 1):
             table.setColumnHidden(section, method not in wanted)
             mode = modes.Fixed if self.detailed else modes.Stretch
             table.horizontalHeader().setSectionResizeMode(section, mode)
             if self.detailed:
                 table.setColumnWidth(section, width * (2 if method == WHY_NOT else 1))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._show_columns(self.model.answer)
 
     def leaveEvent(self, event: QEvent) -> None:
         self.session.set_highlight("")

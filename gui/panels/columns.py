@@ -30,6 +30,9 @@ class Span(QObject):
         return self.zoomed or self.pinned or self.whole
 
     def follow(self, cursor: int, episode: range, whole: range, pinned: range | None) -> None:
+        before = self.cursor, self.episode, self.whole, self.pinned
+        if before == (cursor, episode, whole, pinned):
+            return
         if episode.start != self.episode.start:
             self.zoomed = None
         moved, self.cursor = cursor != self.cursor, cursor

@@ -96,7 +96,7 @@ class Chart(QWidget):
             for across, with_ in enumerate(actions):
                 chance = matrix[without, with_]
                 cell = QRectF(left + across * width, top + down * height, width - 1, height - 1)
-                painter.fillRect(cell, QColor(colours.surface))
+                painter.fillRect(cell, theme.tint(colours.line, 0.2))
                 if without != with_:
                     shade = theme.tint(theme.cause_colour(cause.colour), 0.75 * chance / strongest)
                     painter.fillRect(cell, shade)

@@ -1,7 +1,9 @@
 """The strips of an episode's signals, and the path of two of them."""
 
+from functools import partial
+
 import numpy as np
-from PySide6.QtCore import QEvent, QRect, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QComboBox, QScrollBar, QSizePolicy, QWidget
 
@@ -9,10 +11,21 @@ from butfor.core.present import signals as data
 from butfor.gui.drawing import theme
 from butfor.gui.drawing.signals import Strips, Traces, paint_path
 from butfor.gui.panels.columns import Span, StepColumns
-from butfor.gui.widgets import FAINT, Label, card, choice, column, fill, named, row, use_small_font
+from butfor.gui.widgets import (
+    FAINT,
+    Label,
+    card,
+    choice,
+    column,
+    edit_in_place,
+    fill,
+    named,
+    row,
+    use_small_font,
+)
 
 _STEPS_TO_SETTLE = 40
-"""The path's features are guessed again until the episode is this long."""
+"""The path is guessed again until an episode is this long, and at the first explanation."""
 _MEANINGS = {
     "feature": "What the agent observes",
     "action": "What the agent did",
@@ -27,7 +40,8 @@ class SignalColumns(StepColumns):
     """A strip for each of its `rows`."""
 
     pointed = Signal(str)
-    rename_wanted = Signal(object, QRect)
+    renamed = Signal(str, int, str)
+    """A "feature" or an "action", its place, and its new name."""
 
     def __init__(self, span: Span, name: str) -> None:
         super().__init__(span, name)
@@ -82,10 +96,17 @@ class SignalColumns(StepColumns):
         self.pointed.emit(found[0].name if found and found[0].kind == "feature" else "")
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if event.position().x() < self.gutter and (found := self.row_at(event.position().y())):
-            place = found[1].toRect()
-            place.setWidth(self.gutter)
-            self.rename_wanted.emit(found[0], place)
+        found, traces = self.row_at(event.position().y()), self.traces
+        if not (found and traces and self.renames and event.position().x() < self.gutter):
+            return
+        (signal, box), domain = found, traces.domain
+        place = signal.place
+        if signal.key == data.ACTION and not domain.action_range:  # the one that is written there
+            place = int(np.nan_to_num(traces.signals.at(signal.key, traces.cursor)))
+        if signal.kind in ("feature", "action"):
+            name = (domain.features if signal.kind == "feature" else domain.actions)[place].name
+            box.setWidth(self.gutter)
+            edit_in_place(self, box.toRect(), name, partial(self.renamed.emit, signal.kind, place))
 
     def leaveEvent(self, event: QEvent) -> None:
         super().leaveEvent(event)
@@ -116,6 +137,7 @@ class SignalList(SignalColumns):
         self.bar.setRange(0, max(0, len(listed) - self.room))
         self.bar.setPageStep(self.room)
         self.bar.setVisible(len(listed) > self.room)
+        self.update()
 
     def rows(self) -> list[tuple[data.Signal, QRectF]]:
         shown = self.listed[self.bar.value() :][: self.room]
@@ -162,23 +184,28 @@ class PathView(QWidget):
         arrows = [Label(arrow, FAINT, wrap=False) for arrow in "↑→"]
         head = row(arrows[0], (self.up, 1), arrows[1], (self.across, 1))
         card(self).setLayout(column(head, None, margin=8))
-        self._is_settled, self._drawn = False, (np.zeros(0), np.zeros(0))
+        self.drawn = np.zeros(0), np.zeros(0)
+        self.start_over()
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(220, 8 * self.fontMetrics().height())
 
     def start_over(self) -> None:
-        self.pair, self._is_settled = None, False
+        self.pair, self._is_settled, self._is_chosen = None, False, False
+        self._ranking: list[str] = []
 
     def show_traces(self, traces: Traces | None) -> None:
         grown = traces and not (self.traces and self.traces.signals is traces.signals)
         self.traces = traces
-        if traces and (grown or self.pair is None):
+        explained = bool(traces and traces.answer and traces.answer.explanation.finished)
+        if traces and (grown or self.pair is None or (explained and not self._ranking)):
             features = {signal.key: signal for signal in traces.signals.of_kind("feature")}
             lost = self.pair is None or not all(signal.key in features for signal in self.pair)
-            if lost or not self._is_settled:
-                self.pair = traces.signals.guess_path()
+            informed = explained and not self._ranking
+            self._ranking = list(traces.causes) if informed else self._ranking
+            if lost or (not self._is_chosen and (informed or not self._is_settled)):
+                self.pair = traces.signals.guess_path(self._ranking)
                 self._is_settled = len(traces.signals.steps) >= _STEPS_TO_SETTLE
             for box, signal in zip((self.across, self.up), self.pair or (), strict=False):
                 fill(box, [name for _, name in features])
@@ -190,10 +217,10 @@ class PathView(QWidget):
             with QPainter(self) as painter:
                 use_small_font(painter)
                 room = QRectF(self.rect()).adjusted(4, self.up.geometry().bottom() + 8, -6, -6)
-                self._drawn = paint_path(painter, room, self.traces, self.pair, theme.current())
+                self.drawn = paint_path(painter, room, self.traces, self.pair, theme.current())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        (steps, points), at = self._drawn, event.position()
+        (steps, points), at = self.drawn, event.position()
         distances = abs(points - complex(at.x(), at.y()))
         if (distances < 2 * self.fontMetrics().height()).any():
             self.sought.emit(int(steps[np.nanargmin(distances)]))
@@ -202,5 +229,5 @@ class PathView(QWidget):
         if self.traces:
             features = self.traces.signals.of_kind("feature")
             self.pair = features[self.across.currentIndex()], features[self.up.currentIndex()]
-            self._is_settled = True
+            self._is_chosen = True
             self.update()

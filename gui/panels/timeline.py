@@ -35,7 +35,6 @@ MARKS = {
     Moment.HIGH_STAKES: ("▲", "high stakes"),
     Moment.CLOSE_CALL: ("◆", "close call"),
 }
-LAST_CHANCE = "⚑"
 _FIRST_COLUMNS = 20
 _BY_THE_AXIS = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
@@ -45,10 +44,16 @@ def key_moment(
 ) -> int | None:
     """The nearest key moment, last chance or note before or after the cursor."""
     marked = np.flatnonzero(recording.summary["moments"] & int(KEY_MOMENTS)) + recording.first
-    chances = [at + m.last_chance for at, m in blamed.items() if m.last_chance is not None]
+    chances = [at + step for at, marks in blamed.items() for step in _flags(marks)]
     marked = np.r_[marked, chances, [note.first for note in recording.notes.values()]]
     onward = marked[(marked - cursor) * direction > 0]
     return int(onward[abs(onward - cursor).argmin()]) if len(onward) else None
+
+
+def _flags(marks: Marks) -> dict[int, tuple[str, str]]:
+    """The steps that a blame names, each with its mark and its words."""
+    flags = {marks.began: ("▼", "trouble began"), marks.last_chance: ("⚑", "last chance")}
+    return {step: flag for step, flag in flags.items() if step is not None}
 
 
 def _stuck(marks: Marks) -> str:
@@ -98,6 +103,7 @@ class Strip(SignalColumns):
             words.capitalize() for moment, (_, words) in MARKS.items() if moment & step.moments
         ]
         for first, marks in self.blamed.items():
+            lines += ["The trouble began"] * (marks.began == number - first)
             lines += ["Last chance"] * (marks.last_chance == number - first)
             if marks.loop and marks.loop.start <= number - first < marks.steps:
                 lines.append(_stuck(marks).capitalize())
@@ -111,13 +117,14 @@ class Strip(SignalColumns):
             return {}
         start, stop = max(numbers.start, episode.start), min(numbers.stop, episode.stop)
         moments = recording.summary["moments"][start - recording.first : stop - recording.first]
-        taken = np.zeros(0)
+        marked = np.flatnonzero(moments & int(KEY_MOMENTS))
+        slots = marked // max(1, round(0.7 * self._line / self.pitch))
+        free = np.ones(len(marked) and slots[-1] + 1, bool)
         for moment in MARKS:
-            marked = np.flatnonzero(moments & int(moment))
-            slots = marked // max(1, np.ceil(0.7 * self._line / self.pitch))
-            slots, firsts = np.unique(slots, return_index=True)
-            if len(free := marked[firsts[~np.isin(slots, taken)]]):
-                found[moment], taken = (start + free).tolist(), np.r_[taken, slots]
+            wanted = (moments[marked] & int(moment) > 0) & free[slots]
+            taken, firsts = np.unique(slots[wanted], return_index=True)
+            if len(taken):
+                found[moment], free[taken] = (start + marked[wanted][firsts]).tolist(), False
         return found
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -149,15 +156,14 @@ class Strip(SignalColumns):
                 painter.fillRect(band, theme.tint(colours.warning, 0.25))
                 painter.setPen(QColor(colours.text))
                 painter.drawText(band, Qt.AlignmentFlag.AlignCenter, _stuck(marks))
-            if marks.last_chance is not None and first + marks.last_chance in in_view:
-                text = f"{LAST_CHANCE} last chance"
-                roomy = painter.fontMetrics().horizontalAdvance(text) < self.pitch
-                width = max(self.pitch - 1, height)
-                middle = self.left_of(first + marks.last_chance + 0.5)
-                flag = QRectF(middle - width / 2, 0, width, height)
-                painter.fillRect(flag, QColor(colours.danger))
-                painter.setPen(QColor(colours.surface))
-                painter.drawText(flag, CENTRED, text if roomy else LAST_CHANCE)
+            for step, (mark, words) in _flags(marks).items():
+                if first + step in in_view:
+                    text, width = f"{mark} {words}", max(self.pitch - 1, height)
+                    roomy = painter.fontMetrics().horizontalAdvance(text) < self.pitch
+                    flag = QRectF(self.left_of(first + step + 0.5) - width / 2, 0, width, height)
+                    painter.fillRect(flag, QColor(colours.danger))
+                    painter.setPen(QColor(colours.surface))
+                    painter.drawText(flag, CENTRED, text if roomy else mark)
 
     def _draw_notes(self, painter: QPainter, recording: Recording, height: float) -> None:
         accent = QColor(theme.current().accent)
@@ -199,21 +205,26 @@ class Timeline(Panel):
         self.pinned: range | None = None
         self._pinned_at: int | None = None
         self._ranking: list[str] = []
+        self._shown: tuple[object, ...] = ()
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.expand(False)
 
         seek = session.playback.seek
         self.slider.actionTriggered.connect(lambda: seek(self.slider.sliderPosition()))
         span.sought.connect(seek)
-        span.changed.connect(lambda: self.unzoom.setVisible(span.numbers != span.whole))
+        span.changed.connect(self._span_changed)
         self.path.sought.connect(lambda step: seek(span.cursor + step - self._index()))
         self.search.textChanged.connect(self.refresh)
         self.search.returnPressed.connect(self.setFocus)
         self.signals.pointed.connect(session.set_highlight)
-        for signal in (session.annotated, session.highlighted, session.tracing.changed):
+        session.annotated.connect(self.strip.update)
+        for signal in (session.highlighted, session.tracing.changed):
             signal.connect(self.refresh_if_shown)
         session.blaming.changed.connect(self.refresh_if_shown)
-        session.opened.connect(self._start_over)
+        for signal in (session.opened, session.renamed):
+            signal.connect(self._start_over)
+        for strips in (self.strip, self.signals):
+            strips.renamed.connect(session.rename)
 
     def expand(self, expanded: bool) -> None:
         """List every signal, and not only the action and the reward."""
@@ -233,15 +244,17 @@ class Timeline(Panel):
         session, zero = self.session, self.fontMetrics().horizontalAdvance("0")
         recording, step, cursor = session.recording, session.playback.step, session.playback.cursor
         self.slider.setEnabled(step is not None)
-        self.position.setMinimumWidth(33 * zero)
+        self.position.setMinimumWidth(40 * zero)
         self.search.setFixedWidth(18 * zero)
         traces = session.traces()
         self.strip.recording, self.strip.traces, self.signals.traces = recording, traces, traces
+        self.strip.renames = self.signals.renames = session.can_rename
         if traces:
             self.strip.setFixedHeight(self.strip.sizeHint().height())
         if recording is None or step is None:
             self.position.setText("Nothing played yet")
             self.span.follow(0, range(0), range(0), None)
+            self.path.show_traces(None)
             return
         episode = recording.episode(cursor)
         self.slider.setRange(recording.first, recording.end - 1)
@@ -249,13 +262,17 @@ class Timeline(Panel):
             self.slider.setValue(cursor)
         rewards = recording.summary["reward"][episode.start - recording.first :]
         earned = number_text(rewards[: cursor - episode.start].sum())
-        self.position.setText(f"Seed {step.seed} · step {step.index} · return {earned}")
+        self.position.setText(f"Seed {step.seed} · step {step.index} · return so far {earned}")
         self.strip.blamed = session.blaming.marks(episode)
         is_pinned = self.pinned and (cursor in self.pinned or cursor == self._pinned_at)
         whole = self._whole(recording, episode, traces)
         self.span.follow(cursor, episode, whole, self.pinned if is_pinned else None)
-        if traces:
-            self._fill_legend(traces)
+        # A drag or a better answer changes neither of these, and must not wait for their painting.
+        shown = traces and (traces.signals, traces.others), self.strip.blamed, theme.current()
+        if (*shown, self.signals.isHidden()) != self._shown:
+            self._shown = *shown, self.signals.isHidden()
+            self._span_changed()
+            self.strip.update()
         if not self.signals.isHidden():
             self._list(traces)
         if not self.path.isHidden():
@@ -275,7 +292,10 @@ class Timeline(Panel):
             count = max(count, min(reach, 2 * len(episode) + 100))
         return range(episode.start, episode.start + max(count, FEWEST_COLUMNS))
 
-    def _fill_legend(self, traces: Traces) -> None:
+    def _span_changed(self) -> None:
+        self.unzoom.setVisible(self.span.numbers != self.span.whole)
+        if (traces := self.strip.traces) is None:
+            return
         colours = theme.current()
         entries: list[tuple[str, QPen, str]] = [
             ("", other_pen(place, colours), name) for place, (name, _) in enumerate(traces.others)
@@ -285,6 +305,10 @@ class Timeline(Panel):
             entries += [("■", QPen(traces.colour(one, colours)), one.name) for one in terms]
         for moment in self.strip.moments():
             entries.append((MARKS[moment][0], QPen(_colour_of(moment)), MARKS[moment][1]))
+        for marks in self.strip.blamed.values():
+            entries += [
+                (mark, QPen(_colour_of(FAILURES)), words) for mark, words in _flags(marks).values()
+            ]
         self.legend.show_entries(entries)
 
     def _list(self, traces: Traces | None) -> None:

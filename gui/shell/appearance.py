@@ -1,6 +1,6 @@
 """The theme, the size of text, and full screen."""
 
-from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QFont, QGuiApplication
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -31,7 +31,7 @@ class Appearance(QObject):
         QApplication.setFont(font)
         self._window.setStyleSheet(self._window.styleSheet())  # or styled widgets keep their font
         for label in self._window.findChildren(Label):
-            QApplication.sendEvent(label, QEvent(QEvent.Type.ApplicationFontChange))
+            label.restyle()
         self.changed.emit()
 
     def toggle_full_screen(self) -> None:

@@ -1,4 +1,4 @@
-"""A message above the frame, with up to three buttons. Unlike a dialog, it blocks nothing."""
+"""A message above the frame, with a few buttons. Unlike a dialog, it blocks nothing."""
 
 from collections.abc import Callable
 
@@ -7,24 +7,26 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from butfor.gui.drawing import theme
-from butfor.gui.widgets import Label, button, row
+from butfor.gui.widgets import WHERE_CONTROLS_ARE, Label, button, row, without_flags
 
 Offer = tuple[str, Callable[[], object]]
+SET_UP = "Change the set-up…"
 FIRST_STEPS = (
-    "Press Space to ask why it chose this action, Y to ask why it failed, and U to audit the "
-    "agent. When paused, click another action, or drag a thing on the frame."
+    "Press Space to ask why it chose this action, and Y to ask why it failed. Run says what is "
+    "wrong with the agent. To open your own, drop its files here."
 )
 
 
 class Banner(QWidget):
     answered = Signal()
     """One of its buttons has been pressed."""
+    set_up_wanted = Signal()
 
     def __init__(self, name: str) -> None:
         super().__init__(accessibleName=name)
         self.message, self.progress = Label(), QProgressBar(maximum=1000, textVisible=False)
         self.progress.setAccessibleName("Progress")
-        self.buttons = [button("", "", lambda at=at: self._choose(at)) for at in range(3)]  # type: ignore[misc]
+        self.buttons = [button("", "", lambda at=at: self._choose(at)) for at in range(4)]  # type: ignore[misc]
         self._offers: tuple[Offer, ...] = ()
         self._colour = "accent"
         self.setLayout(row((self.message, 2), (self.progress, 1), *self.buttons, margin=5))
@@ -61,12 +63,17 @@ class Banner(QWidget):
             painter.drawRoundedRect(self.rect(), 8, 8)
 
     def _show(self, text: str, offers: tuple[Offer, ...], colour: str = "accent") -> None:
+        if (text := without_flags(text)).endswith(WHERE_CONTROLS_ARE):
+            text = text.removesuffix(WHERE_CONTROLS_ARE)
+            offers = (
+                offers if SET_UP in dict(offers) else ((SET_UP, self.set_up_wanted.emit), *offers)
+            )
         self._offers, self._colour = offers, colour
         self.message.setText(text if len(text) < 700 else f"{text[:700]}…")
         self.progress.hide()
         for at, one in enumerate(self.buttons):
             one.setVisible(at < len(offers))
-            one.setText(offers[at][0] if at < len(offers) else "")
+            one.setText(offers[at][0].replace("&", "&&") if at < len(offers) else "")
         self.show()
         self.update()
 

@@ -1,31 +1,58 @@
 """Opening recordings and agents, and recovering unsaved work."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, QSettings
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QObject, QPoint, QSettings, Qt, Signal
+from PySide6.QtWidgets import QMenu, QWidget
+from shiboken6 import isValid
 
+from butfor.core.agents.run_folder import agents_in, checkpoints_in
+from butfor.core.agents.spec import A_FILE, Undecided
 from butfor.core.agents.zoo import environment_named_in
 from butfor.core.environments.spec import EnvSpec
-from butfor.core.errors import in_plain_words
-from butfor.core.families.registry import DEFAULT
+from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.families.registry import ALIASES, DEFAULT
 from butfor.core.recording.format import SUFFIX, is_recording
 from butfor.core.recording.recorded_agent import may_be_built_in, missing_secrets, what_would_run
 from butfor.core.recording.recording import Recording
 from butfor.gui import dialogs
-from butfor.gui.shell.banner import FIRST_STEPS, Banner
-from butfor.gui.shell.open_dialog import AgentDialog, Entries, recent_entries, remember_entries
+from butfor.gui.shell.banner import FIRST_STEPS, SET_UP, Banner
+from butfor.gui.shell.open_dialog import (
+    AgentDialog,
+    Entries,
+    entries_of,
+    environments_in,
+    recent_entries,
+    remember_entries,
+)
 from butfor.gui.state import scratch
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 
-_MOST_RECENT = 8
+_MOST_RECENT, _BUTTON_LETTERS = 8, 70
+_ROLES = {".py": "code", ".toml": "description"}
+
+
+def _checkpoints(folder: Path) -> list[Path]:
+    """Those of a folder that has several agents, and none that is plainly the one to play."""
+    with suppress(ButforError):
+        agents_in(folder)
+        return []
+    with suppress(ButforError):  # Loading says what is wrong.
+        found = [one.path for one in checkpoints_in(folder)]
+        return found if found[1:] and found[-1].parent == folder else []
+    return []
 
 
 class Files(QObject):
+    sweep_wanted = Signal(Path)
+    """A folder of checkpoints has been opened, and its last one is playing."""
+
     def __init__(
         self, window: QWidget, session: Session, settings: QSettings, alerts: Banner, offers: Banner
     ) -> None:
@@ -40,6 +67,7 @@ class Files(QObject):
         self._loading: Entries | None = None
         remember_entries(settings)
         session.failed.connect(self._failed)
+        session.undecided.connect(self._ask)
         offers.answered.connect(self._offer_next)
         session.document.status_changed.connect(self._show_trouble)
         session.document.closed.connect(self.offer_unsaved_work)
@@ -50,6 +78,10 @@ class Files(QObject):
         listed = self._settings.value("recent", [], list)
         return [Path(path) for path in listed] if isinstance(listed, list) else []
 
+    @property
+    def set_ups(self) -> list[Entries]:
+        return recent_entries(self._settings)
+
     def remember(self, path: Path) -> None:
         paths = dict.fromkeys([path.absolute(), *self.recent])
         self._settings.setValue("recent", [str(path) for path in paths][:_MOST_RECENT])
@@ -58,22 +90,40 @@ class Files(QObject):
         kinds = f"{dialogs.RECORDING_FILES};;Any file (*)"
         dialogs.pick_file(self._window, "Open", kinds, self.open)
 
-    def open(self, path: Path) -> None:
-        """Open a recording, or an agent's file or folder. No code in it is run."""
-        if path.suffix.lower() == SUFFIX:
-            self.read(path, self.show)
+    def open(self, path: Path, *more: Path) -> None:
+        """Open a recording, or an agent with any Python file and description. No code is run."""
+        paths = {_ROLES.get(one.suffix.lower(), "agent"): one for one in reversed((path, *more))}
+        agent, code, words = map(paths.get, ("agent", "code", "description"))
+        if agent and agent.suffix.lower() == SUFFIX:
+            self.read(agent, self.show)
+            return
+        entries = self._entries_for(agent) if agent else Entries() if code else self._watched()
+        entries = replace(entries, description=str(words)) if words else entries
+        if code:
+            self._offer_code(
+                self.choose_agent(Entries(entries.agent, description=str(words or ""))), code
+            )
         else:
             self._opening.call(
                 lambda: is_recording(path),
-                lambda found: self.read(path, self.show) if found else self._open_agent(path),
+                lambda found: self.read(path, self.show) if found else self.start(entries),
             )
 
-    def _open_agent(self, path: Path) -> None:
-        name, current = environment_named_in(path), self._live_spec()
-        if name or path.is_dir():
-            self._start(Entries(str(path), name or ""))
-        else:
-            self._start(replace(Entries.of(current), agent=str(path)))
+    def _entries_for(self, agent: Path) -> Entries:
+        """Its environment is the one that it had before, or that it names, or the present one."""
+        whole, name, current = agent.absolute(), environment_named_in(agent), self._live_spec()
+        if before := next((one for one in self.set_ups if Path(one.agent) == whole), None):
+            return replace(before, trust=False)  # It may be another file by now.
+        if name or (agent.is_dir() and current.name in ALIASES):
+            return Entries(str(agent), name or "")
+        return replace(Entries.of(current), agent=str(agent))
+
+    def _offer_code(self, dialog: AgentDialog, code: Path) -> None:
+        def found(environments: list[str]) -> None:
+            if isValid(dialog):
+                dialog.offer(environments or [f"{code}:"])
+
+        self._opening.call(lambda: environments_in(code), found)
 
     def read(self, path: Path, then: Callable[[Recording], object]) -> None:
         self._opening.call(lambda: Recording.open(path), then)
@@ -83,19 +133,64 @@ class Files(QObject):
         self._session.replay(recording)
         self.remember(recording.path)
 
-    def choose_agent(self, entries: Entries | None = None) -> None:
-        entries = entries or Entries.of(self._live_spec())
-        dialog = AgentDialog(self._window, entries, recent_entries(self._settings))
-        dialog.ask(lambda: self._start(dialog.entries))
+    def choose_agent(self, entries: Entries | None = None, more: bool = False) -> AgentDialog:
+        dialog = AgentDialog(self._window, entries or Entries.of(self._live_spec()), self.set_ups)
+        dialog.more.setChecked(more or dialog.more.isChecked())
+        dialog.code_chosen.connect(partial(self._offer_code, dialog))
+        dialog.ask(lambda: self.start(dialog.entries))
+        return dialog
 
-    def _start(self, entries: Entries) -> None:
-        try:
-            self._session.start(entries.request(self._live_spec()), 0)
-        except (ValueError, OSError) as error:
-            self._loading = entries
-            self._failed(in_plain_words(error))
+    def change_set_up(self, entries: Entries | None = None) -> None:
+        self.choose_agent(entries or self._watched(), more=True)
+
+    def remember_description(self, path: Path) -> None:
+        if self._session.setup:
+            remember_entries(self._settings, replace(self._watched(), description=str(path)))
+
+    def start(self, entries: Entries) -> None:
+        def begin(checkpoints: list[Path]) -> None:
+            played = replace(entries, agent=str(checkpoints[-1])) if checkpoints else entries
+            then = partial(self.sweep_wanted.emit, folder) if checkpoints else lambda: None
+            try:
+                self._session.start(played.request(self._live_spec()), 0, then=then)
+            except (ValueError, OSError) as error:
+                self._loading = entries
+                self._failed(in_plain_words(error))
+            else:
+                self._loading = entries
+
+        if entries.agent and (folder := Path(entries.agent).expanduser()).is_dir():
+            self._opening.call(lambda: _checkpoints(folder), begin)
         else:
-            self._loading = entries
+            begin([])
+
+    def _ask(self, asked: Undecided, load_with: Callable[..., object]) -> None:
+        entries, self._loading = self._loading, None
+
+        def answer(changes: dict[str, Any]) -> None:
+            if changes.get("normalize") == A_FILE:
+                kinds = "VecNormalize files (*.pkl);;Any file (*)"
+                dialogs.pick_file(
+                    self._window, "Statistics", kinds, lambda path: answer({"normalize": str(path)})
+                )
+            else:
+                load_with(**changes)
+                self._loading = entries and entries.answered(changes)
+
+        def list_answers() -> None:
+            menu = QMenu(self._window)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            for label, chosen in offers:
+                menu.addAction(label.replace("&", "&&"), chosen)
+            self._alerts.show()
+            menu.triggered.connect(self._alerts.hide)
+            menu.popup(self._alerts.buttons[0].mapToGlobal(QPoint()))
+
+        offers = [(label, partial(answer, changes)) for label, changes in asked.answers.items()]
+        fit = len(offers) <= 2 and sum(len(label) for label, _ in offers) < _BUTTON_LETTERS
+        set_up = [(SET_UP, partial(self.change_set_up, entries))] if entries else []
+        buttons = offers if fit else [("Answer…", list_answers)]
+        self._alerts.caution(asked.subject + asked.question, *buttons, *set_up)
 
     def load_recorded_agent(self) -> None:
         recording = self._session.recording
@@ -110,6 +205,10 @@ class Files(QObject):
 
     def offer_unsaved_work(self) -> None:
         self._looking.call(scratch.unsaved_work, self._offer)
+
+    def _watched(self) -> Entries:
+        setup = self._session.setup
+        return entries_of(setup.request) if setup else Entries.of(self._live_spec())
 
     def _live_spec(self) -> EnvSpec:
         setup = self._session.setup
@@ -156,5 +255,5 @@ class Files(QObject):
 
     def _failed(self, message: str) -> None:
         entries, self._loading = self._loading, None
-        offer = "Change the set-up…", lambda: self.choose_agent(entries)
+        offer = SET_UP, partial(self.change_set_up, entries)
         self._alerts.warn(message, *([offer] if entries else []))

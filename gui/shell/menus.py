@@ -54,6 +54,7 @@ class Menus:
         actions["record"].setIconText("■ Stop recording")
         for name in ("record", "new_episode", "sample"):
             actions[name].setEnabled(self._playback.live)
+        actions["describe"].setEnabled(session.can_rename)
         actions["load_agent"].setVisible(session.recording is not None and not session.setup)
         actions["sample"].setChecked(bool(session.setup and session.setup.temperature))
         actions["example"].setChecked(session.show_example)
@@ -61,7 +62,7 @@ class Menus:
         actions["grouped"].setEnabled(bool(session.domain and session.domain.groups))
         actions["details"].setChecked(self._workspace.tools.causes.detailed)
         for depth in DEPTHS:
-            actions[depth].setChecked(depth == self._workspace.depth)
+            actions[depth].setChecked(depth == self._workspace.showing)
         actions["overlay"].setChecked(session.overlay_in_play)
         actions["presentation"].setChecked(self._appearance.presenting)
         actions[session.view.method].setChecked(True)
@@ -102,16 +103,20 @@ class Menus:
     def _file(self) -> None:
         add, files, saving = self._add, self._files, self._saving
         save, export = saving.choose_save, saving.choose_export
+        tip = "An environment and an agent. You can also drop their files on the window"
+        add("open_agent", "Open &your own…", "Ctrl+Shift+O", files.choose_agent, tip)
         add("open", "&Open recording…", "Ctrl+O", files.choose_recording)
         recent = self._menu.addMenu("Open re&cent")
         recent.aboutToShow.connect(partial(self._list_recent, recent))
-        add("open_agent", "Open &agent…", "Ctrl+Shift+O", files.choose_agent)
+        add("set_up", "C&hange the set-up…", "", files.change_set_up)
         add("load_agent", "&Load the agent…", "", files.load_recorded_agent)
         self._menu.addSeparator()
         tip = "Write this episode, and all that follow"
         add("record", "", "Ctrl+R", saving.toggle_recording, tip)
         add("save", "&Save…", "Ctrl+S", partial(save, whole=True), "All episodes, as a recording")
         add("save_episode", "Save this e&pisode…", "Ctrl+Shift+S", partial(save, whole=False))
+        tip = "The names that you gave, as a file to open the environment with"
+        add("describe", "Save the names as a &description…", "", saving.choose_description, tip)
         self._menu.addSeparator()
         tip = "This episode, or the audit, as one file that opens in any browser"
         add("page", "Se&nd as a page…", "Ctrl+P", saving.choose_page, tip)
@@ -124,6 +129,8 @@ class Menus:
 
     def _list_recent(self, menu: QMenu) -> None:
         menu.clear()
+        for entries in self._files.set_ups:
+            menu.addAction(entries.title.replace("&", "&&"), partial(self._files.start, entries))
         for path in self._files.recent:
             menu.addAction(str(path).replace("&", "&&"), partial(self._files.open, path))
         if menu.isEmpty():
@@ -176,6 +183,10 @@ class Menus:
 
     def _explain(self) -> None:
         add, toggle, session, space = self._add, self._toggle, self._session, self._workspace
+        tip = "Look for the usual mistakes, and then audit many episodes"
+        add("diagnose", "What is &wrong with this agent?", "Shift+U", space.run.ask, tip)
+        tip = "Compare checkpoints, or change the world, on the same seeds"
+        add("sweep", "Which checkpoint? How rob&ust?", "", space.show_sweep, tip)
         tip = "Find the decision behind this episode's failure, or where it lost most"
         add("blame", "Wh&y did it fail?", "Y", session.ask_blame, tip)
         tip = "Explain every step of this episode"

@@ -1,12 +1,15 @@
-"""The Open agent dialog, which sets up whatever the command line can, and remembers it."""
+"""The dialog for one's own agent, which sets up whatever the command line can, and remembers it."""
 
+import ast
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import QSettings, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QSpinBox, QWidget
 
 from butfor.core.agents.formats import ACTIVATIONS, STATE_DICTIONARIES
@@ -24,14 +27,16 @@ from butfor.core.environments.wrapping import (
 )
 from butfor.core.errors import ButforError
 from butfor.core.families.registry import ALIASES
-from butfor.core.present.privacy import HIDDEN, secrets_of, without_secrets
+from butfor.core.present.privacy import HIDDEN, base_name, secrets_of, without_secrets
 from butfor.core.rollout.request import Request
-from butfor.gui.dialogs import SOLVED_ENVIRONMENTS, AgentForm, statistics_from
-from butfor.gui.widgets import button, choice, named, text_box, tooltip
+from butfor.gui.dialogs import SOLVED_ENVIRONMENTS, AgentForm, browse, pick_file, statistics_from
+from butfor.gui.widgets import choice, named, number_box, row, text_box, tooltip
 
 _OTHERS = ("CartPole-v1", "MountainCar-v0", "Acrobot-v1", "Pendulum-v1", "LunarLander-v3")
 _MOST_RECENT, _KEY = 8, "recent_agents"
 _WITH_OPTIONS = "options", "reset_options", "wrappers"
+_WITH_PATHS = "agent", "environment", "description", "statistics"
+_KINDS = "", "values", "logits", "probabilities"
 _SCALINGS = (
     "Ask if it is unclear",
     "Rescale it from ±1 to the bounds of the actions",
@@ -60,11 +65,26 @@ class Entries:
     unscaled: bool = False
     """Whether the output is the action. With neither this nor `rescale`, nobody has said."""
     trust: bool = False
+    kind: str = ""
+    temperature: float = 0.0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it needs none of the further options."""
+        first = self.agent, self.environment
+        return self == Entries(*first, activation=self.activation, fails_when=self.fails_when)
+
+    def answered(self, changes: Mapping[str, Any]) -> "Entries":
+        """With an answer to `Undecided`, which is in the terms of an `AgentSpec`."""
+        ((name, value),) = changes.items()
+        if name == "normalize":
+            return replace(self, statistics=str(value or "none"))
+        return replace(self, **changes, unscaled=not value if name == "rescale" else self.unscaled)
 
     @property
     def title(self) -> str:
         agent = "/".join(Path(self.agent).parts[-2:]) or "The built-in agent"
-        place = f" in {self.environment}" if self.environment else ""
+        place = f" in {base_name(self.environment)}" if self.environment else ""
         frames = f"{self.frames} frames" * (self.frames > 1)
         more = self.options, self.wrappers, frames, "masked" * self.mask, "sampling" * self.sample
         return ", ".join(filter(None, [agent + place, "Atari preprocessing" * self.atari, *more]))
@@ -72,6 +92,7 @@ class Entries:
     @property
     def environment_part(self) -> "Entries":
         plain = replace(self, sample=False, mask=False, rescale=False, unscaled=False, trust=False)
+        plain = replace(plain, kind="", temperature=0.0)
         return replace(plain, agent="", statistics="", activation="", fails_when="")
 
     @property
@@ -119,6 +140,8 @@ class Entries:
             rescale=self.rescale if self.rescale or self.unscaled else None,
             trust=self.trust,
             activation=self.activation,
+            kind=self.kind or None,
+            temperature=self.temperature or None,
         )
 
     @classmethod
@@ -142,6 +165,41 @@ class Entries:
         )
 
 
+def entries_of(request: Request) -> Entries:
+    """What is being watched, as it would be typed."""
+    agent, typed = request.agent, str | Path
+    statistics = agent.normalize if isinstance(agent.normalize, typed) else ""
+    return replace(
+        Entries.of(request.spec),
+        agent=str(agent.source) if isinstance(agent.source, typed) else "",
+        statistics="none" if agent.normalize is False else str(statistics),
+        sample=agent.sample,
+        mask=agent.mask,
+        rescale=bool(agent.rescale),
+        unscaled=agent.rescale is False,
+        activation=agent.activation,
+        trust=agent.trust,
+        kind=agent.kind or "",
+        temperature=agent.temperature or 0.0,
+    )
+
+
+def environments_in(path: Path) -> list[str]:
+    """What a Python file offers that may make an environment, likeliest first. It is not run."""
+    try:
+        body = ast.parse(path.read_bytes()).body
+    except (SyntaxError, ValueError) as error:
+        raise ButforError(f"{path.name} is not valid Python: {error}.") from error
+    classes: list[str] = []
+    for node in body:
+        if isinstance(node, ast.ClassDef):
+            bases = map(ast.unparse, node.bases)
+            classes += [node.name] * any(base.endswith("Env") or base in classes for base in bases)
+    functions = [node.name for node in body if isinstance(node, ast.FunctionDef)]
+    makers = [name for name in functions if re.search(r"(^|_)(make|env)($|_)", name)]
+    return [f"{path}:{name}" for name in (*makers, *classes)]
+
+
 def _as_typed(options: Mapping[str, Any]) -> str:
     return "; ".join(f"{key}={typed_value(value)}" for key, value in options.items())
 
@@ -156,35 +214,45 @@ def recent_entries(settings: QSettings) -> list[Entries]:
 def remember_entries(settings: QSettings, *new: Entries) -> None:
     """Also drops any secret from the entries that are there already."""
     whole = (
-        replace(one, agent=str(Path(one.agent).absolute()))
-        if one.agent and Path(one.agent).exists()
-        else one
+        replace(one, **{name: _from_anywhere(getattr(one, name)) for name in _WITH_PATHS})  # type: ignore[arg-type]
         for one in new
     )
     if kept := list(dict.fromkeys(one.discreet for one in (*whole, *recent_entries(settings)))):
         settings.setValue(_KEY, msgspec.json.encode(kept[:_MOST_RECENT]).decode())
 
 
+def _from_anywhere(typed: str) -> str:
+    """With a whole path for a file, or for the file in `file.py:name`."""
+    file, found, name = typed.partition(".py:")
+    path = Path(file + ".py" * bool(found))
+    is_path = typed and typed.lower() not in ALIASES and path.exists()
+    return f"{path.absolute()}{f':{name}' * bool(found)}" if is_path else typed
+
+
 class AgentDialog(AgentForm):
     """Asks for an agent, and the environment to watch it in."""
 
+    code_chosen = Signal(Path)
+
     def __init__(self, parent: QWidget, entries: Entries, recent: Sequence[Entries]) -> None:
-        super().__init__(parent, "Open agent")
+        super().__init__(parent, "Open your own environment and agent")
         self.agent.setPlaceholderText(
             "a file, an RL Zoo folder, a built-in name or module:function"
         )
-        folder = button("Folder…", "Choose a folder that the RL Zoo wrote", self._pick_folder)
-        folder.setAutoDefault(False)
-        self.agent_row.addWidget(folder)
+        tip = "A training run's folder. One with many checkpoints starts a sweep of them"
+        self.agent_row.addWidget(browse(tip, self._pick_folder, "Folder…"))
         self.recent = named(QComboBox(placeholderText="fill in an earlier set-up"), "Recent")
         self.recent.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.recent.addItems([one.title for one in recent])
         self.recent.activated.connect(lambda number: self.fill(recent[number]))
-        tip = "An id, module:Id, module:function or file.py:function"
+        tip = "An id, file.py:Class, file.py:function or module:Id"
         self.environment = named(QComboBox(editable=True), "Environment", tip)
         self.environment.addItems([*ALIASES, *_OTHERS, *SOLVED_ENVIRONMENTS])
+        self.environment.setSizeAdjustPolicy(self.recent.sizeAdjustPolicy())
+        pick = partial(pick_file, self, "Environment", "Python (*.py)", self.code_chosen.emit)
+        environment_row = row((self.environment, 1), browse("Choose its Python file", pick))
         if line := self.environment.lineEdit():
             line.setPlaceholderText("the one that the agent's files name")
         self.options = text_box("Options", "key=value; key=value; or a .toml file")
@@ -206,7 +274,7 @@ class AgentDialog(AgentForm):
         tip = "For continuous actions. A network that ends in a tanh usually needs rescaling"
         self.rescale = choice("Its output", tip, lambda: None, *_SCALINGS)
         self.use_mask = QCheckBox(
-            "Choose only among the actions that the environment's mask allows"
+            "Use the action mask: choose only among the actions that it allows"
         )
         self.use_mask.setToolTip(
             'From action_masks() or info["action_mask"]. MaskablePPO always does'
@@ -216,17 +284,26 @@ class AgentDialog(AgentForm):
         self.activation.addItems([*ACTIVATIONS, "relu,tanh", "tanh,tanh", "relu,none", "tanh,none"])
         if line := self.activation.lineEdit():
             line.setPlaceholderText("the file cannot tell: CleanRL's PPO has tanh, its DQN relu")
-        self.form.insertRow(1, "Activation", self.activation)
+        tip = "What a network's or a function's output means, where that cannot be told"
+        self.kind = choice("Its scores are", tip, lambda: None, "as butfor finds", *_KINDS[1:])
+        self.temperature = number_box("Temperature", "Draw actions from softmax(scores / T)")
+        self.temperature.setSpecialValueText("none")
+        self.more = QCheckBox("More options")
+        self.form.addRow("Activation", self.activation)
         self.agent.textChanged.connect(self._offer_activation)
         self._offer_activation()
-        self.form.addRow("Its output", self.rescale)
+        self.form.insertRow(0, "Environment", environment_row)
         self.form.insertRow(0, "Recent", self.recent)
         self.form.setRowVisible(0, bool(recent))
-        made_by = self.environment, self.options, self.reset_options, self.wrappers, self.frames
-        for field in (*made_by, self.description, self.fails_when):
+        self.form.addRow("Fails when", self.fails_when)
+        self.form.addRow("", self.more)
+        made_by = self.options, self.reset_options, self.wrappers, self.frames, self.description
+        read_by = self.normalize, self.rescale, self.kind, self.temperature
+        self._further = *made_by, self.atari, *read_by, self.sample, self.use_mask, self.trust
+        for field in self._further:
             self.form.addRow(field.accessibleName(), field)
-        for box in (self.atari, self.sample, self.use_mask, self.trust):
-            self.form.addRow("", box)
+        self.more.toggled.connect(self._show_more)
+        self._show_more()
         self.fill(entries)
         self._first = entries.environment_part
         self.environment.editTextChanged.connect(self._environment_typed)
@@ -252,7 +329,18 @@ class AgentDialog(AgentForm):
             self.reset_options.text().strip(),
             self.rescale.currentIndex() == 2,
             self.trust.isChecked(),
+            _KINDS[self.kind.currentIndex()],
+            self.temperature.value(),
         )
+
+    def offer(self, environments: Sequence[str]) -> None:
+        self.environment.insertItems(0, environments)
+        self.environment.setCurrentIndex(0)
+
+    def _show_more(self) -> None:
+        for field in self._further:
+            self.form.setRowVisible(field, self.more.isChecked())
+        self.adjustSize()
 
     @property
     def _needs_activation(self) -> bool:
@@ -269,6 +357,9 @@ class AgentDialog(AgentForm):
         self.rescale.setCurrentIndex(1 if entries.rescale else 2 * entries.unscaled)
         self.trust.setChecked(entries.trust)
         self.activation.setCurrentText(entries.activation)
+        self.kind.setCurrentIndex(_KINDS.index(entries.kind) if entries.kind in _KINDS else 0)
+        self.temperature.setValue(entries.temperature)
+        self.more.setChecked(self.more.isChecked() or not entries.is_plain)
         self._fill_environment(entries)
 
     def picked(self, path: Path) -> None:

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from PySide6.QtGui import QGuiApplication, QImage
 
+from butfor.core.environments.plain.description_file import write_description
 from butfor.gui import dialogs
 from butfor.gui.export import RUN_FORMATS, export
 from butfor.gui.export.figure import FIGURE_FORMATS, USUAL_WIDTH, Figure, save_figure
 from butfor.gui.shell.export_dialogs import FigureDialog, VideoDialog
+from butfor.gui.shell.files import Files
 from butfor.gui.shell.on_screen import figures_on_screen
 from butfor.gui.shell.workspace import Workspace
 from butfor.gui.state.workers import Channel
@@ -26,12 +28,13 @@ def _filters(formats: Mapping[str, str]) -> str:
 
 
 class Saving:
-    def __init__(self, space: Workspace, remember: Callable[[Path], object]) -> None:
+    def __init__(self, space: Workspace, files: Files) -> None:
         self._space, self._window, self._banner = space, space.window(), space.progress
         self._session = session = space.session
         self._mm, self._holds = USUAL_WIDTH, "key"
         self._document, self._playback = session.document, session.playback
-        self._remember, self._channel = remember, Channel(session.disk, self._failed)
+        self._files, self._channel = files, Channel(session.disk, self._failed)
+        session.renamed.connect(self._offer_description)
 
     @property
     def busy(self) -> bool:
@@ -47,7 +50,7 @@ class Saving:
 
     def record(self, path: Path) -> None:
         self._document.record_to(path)
-        self._remember(path)
+        self._files.remember(path)
 
     def choose_save(self, whole: bool) -> None:
         self._pick("Save", dialogs.RECORDING_FILES, lambda path: self.save(path, whole))
@@ -55,7 +58,32 @@ class Saving:
     def save(self, path: Path, whole: bool) -> None:
         if self._playback.step or (whole and self._session.auditing.found):
             saving = self._document.save(path, self._numbers(whole))
-            self.write(path, lambda: saving, lambda: self._remember(path), essential=True)
+            self.write(path, lambda: saving, lambda: self._files.remember(path), essential=True)
+
+    def choose_description(self) -> None:
+        if (domain := self._session.domain) is None:
+            return
+
+        def save(path: Path) -> None:
+            def work() -> Iterator[float]:
+                write_description(domain, path, overwrite=True)
+                yield 1.0
+
+            def use() -> None:
+                self._session.described_by(path)
+                self._files.remember_description(path)
+
+            self.write(path, work, use, essential=True)
+
+        name = re.sub(r"[^\w -]", "-", domain.title.lower())
+        dialogs.pick_file(self._window, "Save the names", "Descriptions (*.toml)", save, name)
+
+    def _offer_description(self) -> None:
+        if not self.busy:
+            self._banner.tell(
+                "Renamed. Save the names as a description, to have them next time.",
+                ("Save the names…", self.choose_description),
+            )
 
     def choose_page(self) -> None:
         """Of the audit if that is on screen, and otherwise of this episode."""

@@ -14,13 +14,15 @@ from butfor.core.rollout.request import Request
 from butfor.core.rollout.rollout import MAX_SEED
 from butfor.core.rollout.setup import Setup
 from butfor.gui.dialogs import SOLVED_ENVIRONMENTS
+from butfor.gui.shell.files import Files
+from butfor.gui.shell.open_dialog import Entries
 from butfor.gui.shell.workspace import DEPTHS, Depth
 from butfor.gui.state.playback import SPEEDS
 from butfor.gui.state.session import Session
 from butfor.gui.widgets import FAINT, Label, card, choice, fill, named, primary, row, tooltip
 from butfor.resources import CAMERA, DRIVERS
 
-OTHER = "Other…"
+OTHER = "Your own…"
 
 
 def _built_in(setup: Setup) -> tuple[str, ...]:
@@ -39,7 +41,10 @@ def _spacer() -> QWidget:
 
 def _depth_button(depth: Depth, action: QAction, go_to: Callable[[Depth], object]) -> QToolButton:
     """Unlike its key, it does not go back when it is pressed again."""
-    made = primary(QToolButton(text=depth.title(), checkable=True, autoExclusive=True))
+    made = primary(QToolButton())
+    made.setText(depth.title())
+    made.setCheckable(True)
+    made.setAutoExclusive(True)
     made.setToolTip(action.toolTip())
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.setChecked(action.isChecked())
@@ -53,13 +58,14 @@ class Toolbar(QToolBar):
         self,
         session: Session,
         actions: Mapping[str, QAction],
-        choose_other: Callable[[], object],
+        files: Files,
         done_typing: Callable[[], object],
         go_to: Callable[[Depth], object],
     ) -> None:
         super().__init__("Controls", movable=False)
         self.session, self._playback = session, session.playback
-        self._choose_other, self._done = choose_other, done_typing
+        self._files, self._done = files, done_typing
+        self._own: dict[str, Entries] = {}
         self.environment = choice("Environment", "What to watch", self._environment_chosen)
         self.agent = choice("Agent", "Who plays", self._agent_chosen)
         tip = "Type a seed and press Enter to play that episode"
@@ -74,7 +80,7 @@ class Toolbar(QToolBar):
         actions["slower"].triggered.connect(lambda: self._change_speed(-1))
         self.seed.setMaximumWidth(80)
         for box in (self.environment, self.agent):
-            box.setMaximumWidth(150)
+            box.setMaximumWidth(180)
         seed_label = Label(" Seed", FAINT, wrap=False)
         for widget in (self.environment, self.agent, seed_label, self.seed, _spacer()):
             self.addWidget(widget)
@@ -113,7 +119,8 @@ class Toolbar(QToolBar):
         recording, setup = self.session.recording, self.session.setup
         header = None if recording is None else recording.header
         title, agent = ([header.domain.title], [header.agent]) if header else ([], [])
-        names = [*map(str.title, ALIASES), *SOLVED_ENVIRONMENTS, *title, OTHER]
+        self._own = {one.title: one for one in self._files.set_ups}
+        names = [*map(str.title, ALIASES), *SOLVED_ENVIRONMENTS, *title, *self._own, OTHER]
         fill(self.environment, list(dict.fromkeys(names)))
         built_in = _built_in(setup) if setup and self._playback.live else ()
         fill(self.agent, list(dict.fromkeys([*built_in, *agent, OTHER])))
@@ -121,6 +128,8 @@ class Toolbar(QToolBar):
             self.environment.setCurrentText(header.domain.title)
             self.agent.setCurrentText(header.agent)
             self.agent.setToolTip(tooltip("\n".join(header.agent_notes) or "Who plays"))
+        for box in (self.environment, self.agent):
+            box.view().setMinimumWidth(box.view().sizeHintForColumn(0) + 20)
         self.seed.setEnabled(self._playback.live)
 
     def _moved(self) -> None:
@@ -133,7 +142,9 @@ class Toolbar(QToolBar):
         watching = domain and domain.title == name and session.playback.live and not session.loading
         if name == OTHER:
             self._opened()
-            self._choose_other()
+            self._files.choose_agent()
+        elif name in self._own:
+            self._files.start(self._own[name])
         elif not watching and (name.lower() in ALIASES or name in SOLVED_ENVIRONMENTS):
             spec = EnvSpec(name.lower() if name.lower() in ALIASES else name)
             session.start(Request.of(spec), self.seed.value())
@@ -142,7 +153,7 @@ class Toolbar(QToolBar):
         name, setup = self.agent.currentText(), self.session.setup
         if name == OTHER:
             self._opened()
-            self._choose_other()
+            self._files.choose_agent()
         elif setup and name in _built_in(setup) and name != setup.agent.name:
             spec = setup.request.spec
             spec = spec if name == CAMERA else replace(spec, options=without_view(spec.options))

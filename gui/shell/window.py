@@ -39,19 +39,22 @@ class Window(QMainWindow):
         self.blame = space.blame
         self.appearance, self.preferences = space.appearance, Preferences(space, settings)
         self.files = Files(self, session, settings, self.alerts, self.offers)
-        self.saving = Saving(space, self.files.remember)
+        self.saving = Saving(space, self.files)
         self.tour = Tour(session, self.files, self.offers)
         self.cautions = Cautions(space, self.files)
         self.menus = Menus(self, space, self.files, self.saving, self.tour)
         self.run, self.space = space.run, space
         self.depths = Depths(space, self.files, self.saving, self.menus.actions["run"])
         self.toolbar = Toolbar(
-            session, self.menus.actions, self.files.choose_agent, self.stage.setFocus, space.go_to
+            session, self.menus.actions, self.files, self.stage.setFocus, space.go_to
         )
         self.addToolBar(self.toolbar)
         for signal in (session.opened, session.annotated, session.document.status_changed):
             signal.connect(self._retitle)
         session.opened.connect(self.alerts.hide)
+        self.files.sweep_wanted.connect(space.show_sweep)
+        for banner in (space.alerts, space.cautions):
+            banner.set_up_wanted.connect(self.files.change_set_up)
         asking = self.answer.agent_wanted, self.blame.agent_wanted
         for wanted in (*asking, *(tool.agent_wanted for tool in self.tools.all)):
             wanted.connect(self.files.load_recorded_agent)
@@ -64,7 +67,7 @@ class Window(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         local = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
         if local:
-            self.files.open(Path(local[0]))
+            self.files.open(*map(Path, local))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.preferences.save()

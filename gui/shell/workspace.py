@@ -1,6 +1,7 @@
 """The middle of the window: the banners, the frame, the panels and the timeline."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
 from PySide6.QtCore import QByteArray, QSettings, Qt, Signal
@@ -51,7 +52,7 @@ class Workspace(QWidget):
         banners = self.alerts, self.waiting, self.cautions, self.offers, self.progress
         self.setLayout(column(*banners, (self._episode, 1), (self.run, 1), margin=GAP, gap=GAP))
         self.run.hide()
-        self.depth: Depth = "step"
+        self.showing: Depth = "step"
         self._before_run: Depth = "step"
         self._splitters = {"down": self._episode, "main": main}
         self._splitters |= {"outer": self.tools.outer, "inner": self.tools.inner}
@@ -74,7 +75,7 @@ class Workspace(QWidget):
 
     @property
     def shows_run(self) -> bool:
-        return self.depth == "run"
+        return self.showing == "run"
 
     def show_run(self, shown: bool) -> None:
         """Show the whole run in the place of one episode. Moving the cursor goes back."""
@@ -82,12 +83,12 @@ class Workspace(QWidget):
             self.go_to("run" if shown else self._before_run)
 
     def go_to(self, depth: Depth) -> None:
-        changed, playback = depth != self.depth, self.session.playback
+        changed, playback = depth != self.showing, self.session.playback
         if changed and depth == "run":  # This also drops any move that is still to come.
             playback.set_playing(False)
             playback.seek(playback.cursor)
-            self._before_run = self.depth
-        self.depth = depth
+            self._before_run = self.showing
+        self.showing = depth
         (self._episode if self.shows_run else self.run).hide()
         (self.run if self.shows_run else self._episode).show()
         self._arrange()
@@ -95,8 +96,14 @@ class Workspace(QWidget):
             (self.run if self.shows_run else self.stage).setFocus()
         self.depth_changed.emit()
 
+    def show_sweep(self, checkpoints: Path | None = None) -> None:
+        self.show_run(True)
+        self.run.add(self.run.sweep)
+        if checkpoints:
+            self.run.sweep.sweep_checkpoints(checkpoints)
+
     def toggle_signals(self) -> None:
-        self.go_to("step" if self.depth == "episode" else "episode")
+        self.go_to("step" if self.showing == "episode" else "episode")
 
     def escape(self) -> None:
         """Undo one thing at a time: the edit, the question, a box, the tool, blame, full screen."""
@@ -134,16 +141,17 @@ class Workspace(QWidget):
 
         The signals get half the window if there is no picture, and most of it for the episode.
         """
-        frame, tools, whole = self._frame, self.tools, self.depth == "episode"
+        frame, tools, whole = self._frame, self.tools, self.showing == "episode"
         bare = whole or (self.appearance.presenting and tools.count() == 1)
-        panels = (
-            "tool" if tools.currentIndex() else "scores" if tools.causes.detailed else "ranking"
-        )
+        drawn, above = frame not in ("path", "nothing"), frame == "wide" and not whole
+        panels = "scores" if tools.causes.detailed else "ranking"
+        if tools.currentIndex():  # With no frames to show, these two need only a few lines.
+            brief = not drawn and tools.currentWidget() in (tools.branch, tools.compare)
+            panels = "words" if brief else "tool"
         arranged = f"{frame}-{'episode' if whole else 'bare' if bare else panels}"
         if arranged == self._arranged or self.shows_run:
             return
         self._arranged, (down, main, outer, inner) = arranged, self._splitters.values()
-        drawn, above = frame not in ("path", "nothing"), frame == "wide" and not whole
         had_focus = self.stage.hasFocus()
         self.stage.setFocusProxy(None if drawn else self.timeline)  # type: ignore[arg-type]
         self.stage.setVisible(drawn)
@@ -155,12 +163,12 @@ class Workspace(QWidget):
             self.stage.setFocus()
         self.answer.of_episode = whole
         self.answer.refresh_if_shown()
-        self.answer.set_room(7.4 if above or not drawn else 9.4, grows=bare)
+        self.answer.set_room(11.5 if panels == "words" else 8.4 if drawn else 7.4, grows=bare)
         main.setOrientation(DOWN if above else ACROSS)
         outer.setOrientation(ACROSS if above or not drawn else DOWN)
-        shares = {"wide": 0.58 if bare else 0.38, "pair": 0.52, "square": 0.42, "path": 0.27}
+        shares = {"wide": 0.58 if bare else 0.36, "pair": 0.52, "square": 0.42, "path": 0.27}
         _share(main, 0.55 if whole and drawn else shares.get(frame, 0))
-        _share(down, 0.27 if whole else 0.5 if panels != "tool" else 0.58)
+        _share(down, 0.27 if whole else 0.62 if panels == "tool" else 0.5)
         _share(outer, 0.44)
         _share(inner, 0.52 if panels == "scores" else 0.38)
         # Each arrangement keeps the sizes that the user last dragged it to.

@@ -1,5 +1,6 @@
 """Explains the step on screen in the background, and holds the latest answer."""
 
+import time
 from dataclasses import replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -14,6 +15,7 @@ from butfor.core.steps import Step
 from butfor.gui.state.workers import Channel, Worker
 
 _REDRAW_MILLISECONDS = 90
+_HURRIED_SECONDS, _REST_MILLISECONDS = 0.12, 60
 _AFTER_PAINTING_MILLISECONDS = 2
 """A timer of no length can fire before the painting that is already due."""
 
@@ -37,6 +39,8 @@ class Explaining(QObject):
         self._to_store = False
         self._redraw = QTimer(self, singleShot=True, interval=_REDRAW_MILLISECONDS)
         self._redraw.timeout.connect(self._publish)
+        self._begin, self._last_asked = QTimer(self, singleShot=True), 0.0
+        self._begin.timeout.connect(self._channel.resume)
         # Load the Sobol sampler's table now, so that the first pause need not wait for it.
         Channel(worker, self._failed).call(lambda: direction_numbers(1), lambda _: None)
 
@@ -113,7 +117,10 @@ class Explaining(QObject):
                 suspended=True,
             )
             # Painting takes twice as long beside a busy worker, so the step is painted first.
-            QTimer.singleShot(0, self, self._channel.resume)
+            # In a drag or a run of seeks, nothing is begun until the hand has come to rest.
+            hurried = time.monotonic() - self._last_asked < _HURRIED_SECONDS
+            self._last_asked = time.monotonic()
+            self._begin.start(_REST_MILLISECONDS * (hurried or self._number is None))
 
     def _arrived(self, explanation: Explanation) -> None:
         self._latest, self._to_store = explanation, True

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
@@ -37,8 +38,8 @@ from butfor.gui.state.auditing import Auditing
 from butfor.gui.state.blaming import Blaming
 from butfor.gui.state.document import Document
 from butfor.gui.state.explaining import Explaining
-from butfor.gui.state.garbage import collect_regularly
 from butfor.gui.state.hypothetical import Hypothetical
+from butfor.gui.state.names import Names
 from butfor.gui.state.playback import Playback
 from butfor.gui.state.scratch import Scratch
 from butfor.gui.state.stalls import Stalls
@@ -79,6 +80,7 @@ class Session(QObject):
     failed = Signal(str)
     undecided = Signal(object, object)
     """An `Undecided` about the agent, and a function that loads it again with an answer."""
+    renamed = Signal()
     linked = Signal()
     """`links` have been opened, to be played side by side."""
 
@@ -93,13 +95,14 @@ class Session(QObject):
         self.blaming.chosen.connect(self._ask_why_not)
         self.blaming.changed.connect(self._lay_blame)
         self.tracing = Tracing(self.playback, self.background)
+        self.names = Names()
         self.links: tuple[Link, ...] = ()
         self.jobs: int | None = None
         """How many processes a long analysis may use. None leaves that to it."""
         self.auditing = Auditing(self.document, self.background)
         self.auditing.failed.connect(self.failed)
-        collect_regularly(self)
         self.opened.connect(self._tell_audit)
+        self.renamed.connect(self._tell_audit)
         self.surveying = Surveying(lambda: self.explaining.running or self.playback.waiting)
         self.surveying.failed.connect(self.failed)
         self.surveying.grown.connect(self._background_grew)
@@ -335,6 +338,36 @@ class Session(QObject):
         else:
             self.failed.emit(f"Seed {seed} is not in this recording. Load the agent to play it.")
 
+    @property
+    def can_rename(self) -> bool:
+        """A known environment has its names in whole sentences too."""
+        return self.domain is not None and self.domain.kind == Domain.kind
+
+    def rename(self, kind: str, place: int, name: str) -> None:
+        if (recording := self.recording) is None or not self.can_rename:
+            return
+        try:
+            self.names.give(recording.domain, kind, place, name)
+        except ButforError as error:
+            self.failed.emit(str(error))
+            return
+        self.blaming.close()
+        self.explaining.clear()
+        self.explaining.question = replace(self.question, groups=(), fixed=())  # They hold names.
+        recording.put_domain(self.names.given_to(recording.domain))
+        self.tracing.start_over()
+        if self.setup:
+            self._background_grew(self.setup)
+        else:
+            self.ask()
+        self.renamed.emit()
+
+    def described_by(self, path: Path) -> None:
+        """Analyses that make an environment of their own then use the names too."""
+        if (setup := self.setup) and not setup.request.spec.description:
+            spec = replace(setup.request.spec, description=str(path))
+            self._background_grew(replace(setup, request=replace(setup.request, spec=spec)))
+
     def set_question(self, question: Question) -> None:
         self.explaining.question = question
         self.ask()
@@ -422,6 +455,7 @@ class Session(QObject):
         self._loader.cancel()
         self.stalls.move_on()
         self.setup, self.loading, self.links = live[0] if live else None, "", ()
+        self.names = Names()
         self.hypothetical.use(self.setup)
         self.surveying.use(self.setup)
         old, new = self.domain, recording.domain
@@ -436,6 +470,8 @@ class Session(QObject):
 
     def _background_grew(self, setup: Setup) -> None:
         if (recording := self.recording) is not None:
+            if (domain := self.names.given_to(setup.domain)) is not setup.domain:
+                setup = replace(setup, domain=domain)
             self.setup = setup
             recording.put_background(setup)
             self.playback.take_up(setup)

@@ -19,7 +19,18 @@ from butfor.gui.panels.stage import ShotView
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 from butfor.gui.tools.tool import Tool
-from butfor.gui.widgets import FAINT, Label, button, choice, column, fill, named, number_box, row
+from butfor.gui.widgets import (
+    FAINT,
+    Label,
+    button,
+    choice,
+    column,
+    fill,
+    named,
+    number_box,
+    row,
+    without_flags,
+)
 
 OWN_CHOICE, THESE_VALUES = "its own choice", "these values"
 _MOST_DIMENSIONS = 8
@@ -195,7 +206,7 @@ class BranchTool(Tool):
         self._draw()
 
     def _failed(self, message: str) -> None:
-        self._error = message
+        self._error = without_flags(message)
         self._draw()
 
     def _arrived(self, futures: tuple[Future, Future]) -> None:
@@ -234,8 +245,7 @@ class BranchTool(Tool):
             self.verdicts[side].setText(future.summary())
             since = self._stops[self.slider.value()]
             self.when.setText(capital(moment_words(fork.step, since)))
-            shot = Shot(domain, step, future.scene_at(since), heading="")
-            view.show_shot(shot)
+            view.show_shot(Shot(domain, step, future.scene_at(since), heading=""))
 
     def _lines(self, fork: Fork) -> list[tuple[str, Signals]]:
         """The futures to lay over the signals. What the recording already holds is left out."""

@@ -10,6 +10,7 @@ from butfor.core.analysis.what_if import Future, Sandbox
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
 from butfor.core.present.answers import Answer
+from butfor.core.present.reports import Text
 from butfor.core.present.signals import number_text
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Step
@@ -19,7 +20,7 @@ from butfor.gui.panels.stage import ShotView
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 from butfor.gui.tools.tool import Tool
-from butfor.gui.widgets import FAINT, Label, choice, column, fill, row
+from butfor.gui.widgets import FAINT, Label, choice, column, fill, row, without_flags
 
 ANOTHER = "Another file…"
 
@@ -127,16 +128,16 @@ class CompareTool(Tool):
         self._draw()
 
     def _failed(self, message: str) -> None:
-        self._error = message
+        self._error = without_flags(message)
         self._draw()
 
     def _draw(self) -> None:
         session, theirs = self.session, self.answer
-        self.methods.say(comparison.top_causes_by_method(session.answer) if session.answer else "")
         if not (theirs and session.step and session.setup):
             waiting = "Choose a second agent." if self.agent.currentText() == ANOTHER else "Asking…"
             self.view.show_shot(None, "" if self._error else waiting)
-            self.verdict.setText("")
+            self.verdict.setText("" if self._error or not self.view.isHidden() else waiting)
+            self.methods.hide()
             self.second.say(self._error)
             return
         theirs = Answer(*theirs.whole, theirs.explanation, session.view)
@@ -145,7 +146,12 @@ class CompareTool(Tool):
         first, name = comparison.told_apart(source, self.agent.currentText())
         self.name = name
         domain, other = theirs.domain, theirs.domain.action_name(theirs.step.action)
-        self.verdict.setText(comparison.agreement(first, session.step, name, theirs))
-        self.second.say(f"{name}: {theirs.headline} {theirs.but_for}")
+        report = comparison.comparison_report(first, session.step, name, theirs, session.answer)
+        said = {
+            part.role: part.words for part in report.sections[0].parts if isinstance(part, Text)
+        }
+        self.verdict.setText(said["lead"])
+        self.second.say(said["plain"])
+        self.methods.say(said.get("faint", ""))
         shot = Shot(domain, theirs.step, theirs.step.scene, theirs, heading=f"{name}: {other}")
         self.view.show_shot(replace(shot, highlight=session.highlight))

@@ -1,6 +1,6 @@
 """Causes over time: a row for each cause, a column for each step of one episode."""
 
-from PySide6.QtCore import QEvent, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QProgressBar
 
@@ -96,8 +96,11 @@ class HeatMap(Panel):
         self.dismiss = button("Cancel", "Stop explaining, or put this away", self._dismiss)
         self.area = scrolling(self.cells)
         self.setLayout(column(self.area, row((self.caption, 1), self.progress, self.dismiss)))
-        self._followed = -1
-        session.opened.connect(self._close)
+        self._followed, self._done = -1, 0
+        self._redraw = QTimer(self, singleShot=True, interval=250)
+        self._redraw.timeout.connect(self.refresh_if_shown)
+        for signal in (session.opened, session.renamed):
+            signal.connect(self._close)
         session.blaming.changed.connect(self._give_way)
         session.highlighted.connect(self.refresh_if_shown)
         self.hide()
@@ -119,12 +122,13 @@ class HeatMap(Panel):
                     recording.keep(number, answer.explanation)
                 self.cells.causes.add(number, answer)
                 self.cells.setMinimumHeight(self.cells.row_height * len(self.cells.causes.colours))
-            self.progress.setValue(number + 1 - numbers.start)
-            self.refresh()
+            self._done = number + 1 - numbers.start
+            if not self._redraw.isActive():  # Painting would take its time from explaining.
+                self._redraw.start()
 
         self.cells.causes = EpisodeCauses()
         self.progress.setRange(0, len(numbers))
-        self.progress.setValue(0)
+        self._done = 0
         self._numbers = numbers
         steps = explain_steps(recording, numbers, question, setup)
         self.channel.start(lambda _: steps, arrived, self._finished)
@@ -138,6 +142,7 @@ class HeatMap(Panel):
         rows = max(1, min(len(cells.causes.colours), _ROWS_IN_VIEW))
         self.area.setFixedHeight(cells.row_height * rows + 2)
         self.progress.setVisible(busy)
+        self.progress.setValue(self._done)
         self.dismiss.setText("Cancel" if busy else "Close")
         if session.playback.cursor not in self._numbers:
             self.caption.setText("This shows another episode. Press E to explain this one.")

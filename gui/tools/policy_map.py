@@ -8,9 +8,9 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from butfor.core.analysis.what_if import PolicyMap, tick_texts
+from butfor.core.analysis.what_if import PolicyMap, map_of_causes, tick_texts
 from butfor.core.attribution.wording import METHOD_NAMES
-from butfor.core.environments.domain import Domain
+from butfor.core.environments.domain import Domain, MapAxes
 from butfor.core.steps import Step
 from butfor.gui.drawing import theme
 from butfor.gui.drawing.theme import ACTION_COLOURS
@@ -176,14 +176,28 @@ class PolicyMapTool(Tool):
         self.colouring = choice("Colour", "What the colours show", self.refresh, "Colour by action")
         hint = Label("Click a state to go there. Faded ones cannot occur.", FAINT)
         controls = row(self.which, self.colouring, (hint, 1))
-        self.body.setLayout(column(controls, (self.grid, 1), margin=6))
+        self.body.setLayout(column(controls, (self.grid, 1), margin=8))
         self.setFocusProxy(self.which)
         self._subject: tuple[object, ...] | None = None
+        self._led_by: dict[str, MapAxes] | None = None
+        """The map of the causes that led when the tool was opened."""
+        for signal in (session.opened, session.renamed):
+            signal.connect(self.put_away)
+
+    def put_away(self) -> None:
+        self._led_by = None
 
     def show_step(self, domain: Domain, step: Step) -> None:
         session = self.session
         maps, method, question = domain.maps(step), session.view.method, session.explaining.question
+        answer, is_new = session.answer, False
+        if self._led_by is None and answer and not session.explaining.running:
+            self._led_by = map_of_causes(answer)
+            is_new = bool(self._led_by)
+        maps = (self._led_by or {}) | maps
         fill(self.which, list(maps))
+        if is_new:
+            self.which.setCurrentIndex(0)
         self.which.setVisible(len(maps) > 1)
         listed = not any(feature.continuous for feature in domain.features)
         by_cause = [f"Colour by top cause ({METHOD_NAMES[method]})"] * listed

@@ -4,9 +4,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QPushButton
+from PySide6.QtWidgets import QCheckBox, QLabel, QPushButton, QWidget
 
-from butfor.gui.shell.open_dialog import AgentDialog
+from butfor.gui.shell.open_dialog import AgentDialog, Entries
+from butfor.gui.widgets import CONTROLS
 
 
 @pytest.fixture
@@ -115,3 +116,68 @@ def test_the_dialog_says_what_failing_is(launch):
     user.finish_episode()
     user.press("Y")
     user.until(lambda: "Ended with a return below 100" in user.headline)
+
+
+def offered(user, text):
+    return next(one for one in user.window.alerts.findChildren(QPushButton) if text in one.text())
+
+
+def test_dropped_code_is_run_only_once_it_is_confirmed_and_is_then_remembered(launch, tmp_path):
+    code, ran, agent = tmp_path / "own_lake.py", tmp_path / "ran", tmp_path / "q.npy"
+    code.write_text(
+        f"open({str(ran)!r}, 'w').close()\n"
+        "from gymnasium.envs.toy_text import FrozenLakeEnv\n"
+        "class Helper: pass\n"
+        "class Pond(FrozenLakeEnv): pass\n"
+    )
+    np.save(agent, np.eye(4)[np.arange(16) % 4])
+    user = launch("taxi")
+    user.drop(agent, code)
+    dialog = user.dialog(AgentDialog)
+    user.until(lambda: dialog.environment.currentText() == f"{code}:Pond")
+    assert (ran.exists(), dialog.wrappers.isVisible()) == (False, False)
+    accept(user, dialog)
+    user.until(lambda: "q.npy" in user.window.windowTitle() and user.playback.step)
+    user.quit()
+
+    user = launch("taxi")
+    environments = user.window.toolbar.environment
+    assert environments.findText("own_lake.py:Pond", Qt.MatchFlag.MatchContains) > 0
+    user.drop(agent)
+    user.until(lambda: user.session.setup.request.spec.name == f"{code}:Pond")
+
+
+def test_a_question_about_the_agent_is_answered_by_a_button_and_remembered(launch):
+    user = launch("taxi")
+    user.window.files.start(Entries("blind_worlds:squashed", "Pendulum-v1"))
+    user.until(lambda: user.error)
+    assert user.error.endswith("Should its outputs be rescaled?")
+    user.click(user.window.alerts.buttons[0])
+    user.until(lambda: user.session.domain.action_range and user.playback.step)
+    answer = user.session.setup.request.agent.rescale
+    remembered = user.window.files.set_ups[0]
+    assert (remembered.rescale, remembered.unscaled) == (answer, not answer)
+    assert answer is not None
+
+
+def test_every_flag_that_a_message_names_has_a_control(launch):
+    user = launch("taxi")
+    user.window.alerts.warn("Say what failing is with --fails-when, or add --frame-stack=4.")
+    assert user.error == "Say what failing is with “Fails when”, or add “Frame stack” 4."
+    user.click(offered(user, "set-up"))
+    shown = [one for one in user.dialog(AgentDialog).findChildren(QWidget) if one.isVisible()]
+    texts = [one.text() for one in shown if isinstance(one, QLabel | QCheckBox)]
+    for control in set(CONTROLS.values()) - {"Activation"}:  # which only some files need
+        assert any(text.startswith(control) for text in texts), control
+
+
+def test_a_dropped_folder_of_checkpoints_is_swept(launch, tmp_path):
+    (run := tmp_path / "FrozenLake-v1").mkdir()
+    for steps in (100, 20):
+        np.save(run / f"q_{steps}.npy", np.eye(4)[np.full(16, 1 + (steps > 50))])
+    user = launch("taxi")
+    with user.qtbot.waitSignal(user.window.files.sweep_wanted, timeout=90_000):
+        user.drop(run)
+    assert user.session.setup.agent.name == "q_100.npy"
+    assert user.window.run.sweep.isVisible()
+    assert not user.error

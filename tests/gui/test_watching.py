@@ -8,8 +8,10 @@ import threading
 import gymnasium
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, QRectF
+from PySide6.QtCore import QEvent, QPoint, QRectF
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+from shiboken6 import Shiboken
 
 from butfor.core.attribution import METHODS
 from butfor.core.explain.questions import Budget
@@ -61,6 +63,7 @@ def test_the_sampler_is_seen_closing_in_on_the_exact_lines(launch):
     panel.legend.repaint()
     QTest.mouseMove(panel.legend, panel.legend.places[1][0].center().toPoint())
     user.until(lambda: user.session.highlight == answer.ranked[1].name)
+    user.press("D")
     user.choose(panel.what, "Euclidean distance")
     user.until(lambda: not lines[1].isVisible())
     last = answer.explanation.history[-1].scores["resp-oc"]
@@ -74,7 +77,7 @@ def test_pausing_between_decisions_goes_back_to_the_last_one(launch):
     user.until(lambda: any(user.playback.scene is s for s in user.playback.step.motion[3:]))
     step = user.playback.step
     user.press("Space")
-    assert user.window.stage.shot.scene is step.scene
+    assert user.window.stage.shot.scene.picture == step.scene.picture
     assert user.answer().step.index == step.index
 
 
@@ -210,17 +213,24 @@ def test_500_random_pauses_resumes_and_switches_never_show_a_stale_result(launch
     assert set(seen) == {"Highway", "Blackjack", "Taxi"}
 
 
-def test_garbage_is_collected_on_the_windows_thread_alone(launch):
-    user, threads = launch("highway"), set()
-
-    def note(*_):
-        threads.add(threading.current_thread())
-
-    gc.callbacks.append(note)
+def test_no_qt_object_is_left_to_the_garbage_collector(launch):
+    """It may run on any thread, and Qt's objects must be deleted on their own."""
+    user = launch("taxi")
+    user.pause()
+    user.until(user.is_drawn)
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
     try:
-        user.pause()
-        user.step()
-        user.until(lambda: threads)
+        for key in ("Right", *"SWFMNODV", "Ctrl+Shift+O"):
+            user.window.stage.setFocus()
+            user.press(key)
+            user.answer()
+            user.window.repaint()
+        user.dialog().reject()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        gc.collect()
+        left = {type(one).__name__ for one in gc.garbage if isinstance(one, Shiboken.Object)}
     finally:
-        gc.callbacks.remove(note)
-    assert threads == {threading.main_thread()}
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert not left
