@@ -303,6 +303,9 @@ class Player {
     this.steady();
     this.futures.open(this.step.blame?.futures, run.wide);
     showGrid(this.step.blame?.grid);
+    const chance = this.step.blame?.chance;
+    byId("chance").hidden = !chance;
+    if (chance) byId("chance").firstChild.src = `data:image/svg+xml;base64,${chance}`;
   }
 
   // The words get the height of the longest reading, so that the switch below them stays still.
@@ -391,10 +394,10 @@ function drawTimeline({ steps, notes }) {
 
 // Nothing above the notes changes its height on a wide screen, so their list stays still.
 function arrange({ spread }) {
-  let columns = { top: "", left: "player notes", right: "words causes futures grid plot" };
-  if (spread) columns = { top: "player", left: "words futures grid", right: "notes causes plot" };
-  if (phone.matches) columns = { top: "player words futures grid causes notes plot" };
-  if (sideways.matches) columns = { left: "player", right: "words futures grid causes notes plot" };
+  let columns = { top: "", left: "player notes", right: "words causes futures grid chance plot" };
+  if (spread) columns = { top: "player", left: "words futures grid chance", right: "notes causes plot" };
+  if (phone.matches) columns = { top: "player words futures grid chance causes notes plot" };
+  if (sideways.matches) columns = { left: "player", right: "words futures grid chance causes notes plot" };
   for (const [column, ids] of Object.entries(columns)) {
     byId(column).append(...ids.split(" ").filter(Boolean).map(byId));
   }

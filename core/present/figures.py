@@ -86,7 +86,9 @@ def _rendered(
     }
     with _drawing, rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, across = Figure(dpi=DPI, layout="constrained"), 1 + (width >= 2 * _NARROWEST)
+        figure = Figure(dpi=DPI, layout="constrained")
+        has_steps = any(isinstance(chart, Cells | Steps) and chart.lanes for chart in charts)
+        across = 1 + (width >= 2 * _NARROWEST and not has_steps)
         rows = [charts[first : first + across] for first in range(0, len(charts), across)]
         grid, heights = figure.add_gridspec(len(rows), across), list[float]()
         for down, row in enumerate(rows):

@@ -101,14 +101,15 @@ def _part(part: Part, level: int, scripted: bool) -> str:
                 for place, one in enumerate(options)
             )
             return f'<div class="choice">{chooser}</label></p>{sets}</div>'
-    return _chart(part) if isinstance(part, Chart) else ""
+    if isinstance(part, Chart):
+        return f'<figure class="chart">{_image(chart_svg(part), "svg+xml", part.title)}</figure>'
+    return ""
 
 
-def _chart(chart: Chart) -> str:
+def chart_svg(chart: Chart) -> bytes:
     from butfor.core.present.figures import render  # matplotlib takes a second to load
 
-    drawing = render(chart, Ink.of(LIGHT), _CHART_WIDTH, "svg")
-    return f'<figure class="chart">{_image(drawing, "svg+xml", chart.title)}</figure>'
+    return render(chart, Ink.of(LIGHT), _CHART_WIDTH, "svg")
 
 
 def _image(data: bytes, kind: str, words: str) -> str:

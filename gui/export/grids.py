@@ -97,7 +97,8 @@ def blame_figure(recording: Recording, episode: range, found: Blame, steps: rang
             lanes=tuple(lanes),
         )
     source = _caption(recording, episode[steps.start : steps.stop])
-    return partial(_file, [chart], source + "\nThe search was stopped." * (not found.finished))
+    charts = [chart, found.onset.chart()] if found.onset else [chart]
+    return partial(_file, charts, source + "\nThe search was stopped." * (not found.finished))
 
 
 def _searched(found: Blame) -> range:

@@ -16,7 +16,7 @@ from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.privacy import base_name
 from butfor.core.present.ranking import chart_bars, chart_title, scale_in_words
-from butfor.core.present.report_html import filled
+from butfor.core.present.report_html import chart_svg, filled
 from butfor.core.present.seen import split_after
 from butfor.core.present.sentences import action_title, lowered
 from butfor.core.present.terms import METHOD_LINES, agent_line, terms, without_advice
@@ -188,9 +188,11 @@ def _reading(
 
 
 def _blame(recording: Recording, number: int, told: Told) -> dict[str, Any]:
+    onset = told.found.onset
     return {
         "sentences": [[(without_advice(words), "")] for words in said(None, told)],
         "warnings": " ".join(told.found.warnings),
+        "chance": onset and base64.b64encode(chart_svg(onset.chart())).decode(),
         "futures": _futures(recording, number, told),
         "grid": _grid(recording, recording.episode(number), told.found),
     }

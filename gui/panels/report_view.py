@@ -48,8 +48,10 @@ from butfor.gui.widgets import (
     tooltip,
 )
 
-_NARROWEST_FIGURE, _WIDEST_FIGURE, _MOST_ROWS = 340, 560, 12
-_WIDEST_IN_LINES = 72
+_NARROWEST_FIGURE, _WIDEST_FIGURE, _MOST_ROWS = 320, 560, 12
+_SMALL_TABLE = 48
+"""In letters across. Such a table goes beside the charts."""
+_WIDEST_IN_LINES = 82
 """The report's width, in lines' heights. Longer lines are hard to read."""
 _Spot = tuple[float, float, Link]
 _REACH = 12
@@ -175,15 +177,26 @@ def _runs(parts: Sequence[Part]) -> Iterator[tuple[tuple[Any, ...], list[Part]]]
         match part:
             case Text(_, role):
                 return _Words, role
-            case Section(_, _, folded):
-                return _Section, folded
+            case Section():
+                return _Section, part.folded, _has_lead(part)
             case Link() | Button():
                 return (_Buttons,)
+            case Table(headings, rows) if len(rows) <= _MOST_ROWS:
+                letters = sum(max(map(len, one)) + 3 for one in zip(headings, *rows, strict=True))
+                return (_Gallery if letters <= _SMALL_TABLE else _Table,)
         return ({Table: _Table, Choice: _Choice}.get(type(part), _Gallery),)
 
-    for key, run in groupby(parts, kind):
+    # Buttons go above the figures that they stand among, where they are seen without scrolling.
+    ordered: list[Part] = []
+    for _, among in groupby(parts, lambda part: kind(part)[0] in (_Buttons, _Gallery)):
+        ordered += sorted(among, key=lambda part: kind(part)[0] is _Gallery)
+    for key, run in groupby(ordered, kind):
         alike, shared = list(run), key[0] in (_Buttons, _Gallery)
         yield from [(key, alike)] if shared else ((key, [part]) for part in alike)
+
+
+def _has_lead(section: Section) -> bool:
+    return any(isinstance(part, Text) and part.role == "lead" for part in section.parts)
 
 
 def _remove(widget: QWidget) -> None:
@@ -206,17 +219,17 @@ class _Section(QFrame):
     def __init__(self, view: ReportView, depth: int, section: Section) -> None:
         super().__init__()
         self._parts, self._depth = _Parts(view, depth + 1), depth
-        self._title = Label(role=None if depth else FAINT, bold=True, scale=1.1 if depth else 1.0)
+        self._title = Label(bold=True, scale=1.05 if depth else 1.25)
+        if _has_lead(section):
+            self._title = Label(role=FAINT, bold=True)
         self._title.setMinimumWidth(1)
         self._opener = QToolButton(checkable=True, autoRaise=True)
         self._opener.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._opener.toggled.connect(self._unfold)
         self._folds = section.folded
-        layout = column(
-            self._title, row(self._opener, None), self._parts, margin=0 if depth else 12
-        )
-        if depth:
-            layout.setContentsMargins(0, 8, 0, 0)
+        layout = column(self._title, row(self._opener, None), self._parts)
+        side, top = (0, 8) if depth else (12, 2 if self._folds else 12)
+        layout.setContentsMargins(side, top, side, 0 if depth else top)
         self.setLayout(layout)
         self._opener.setVisible(self._folds)
         self._unfold(not self._folds)
@@ -341,17 +354,20 @@ class _Gallery(QWidget):
     def __init__(self, view: ReportView, depth: int, first: Part) -> None:
         super().__init__()
         self._view, self._grid = view, QGridLayout(self)
-        self._figures: list[Figure] = []
+        self._figures: list[Figure | _Table] = []
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(12)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
-    def show_parts(self, parts: Sequence[Chart | Picture]) -> None:
-        while len(self._figures) > len(parts):
+    def show_parts(self, parts: Sequence[Any]) -> None:
+        kinds = [_Table if isinstance(part, Table) else Figure for part in parts]
+        while [type(one) for one in self._figures] != kinds[: len(self._figures)]:
             _remove(self._figures.pop())
-        self._figures += [Figure(self._view, self) for _ in parts[len(self._figures) :]]
-        for figure, part in zip(self._figures, parts, strict=True):
-            figure.show_part(part)
+        for place, (kind, part) in enumerate(zip(kinds, parts, strict=True)):
+            if place == len(self._figures):
+                self._figures.append(kind(self._view, 0, part))
+                self._figures[-1].setParent(self)
+            self._figures[place].show_parts([part])
         self._arrange()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -362,7 +378,7 @@ class _Gallery(QWidget):
         across = max(1, min(len(self._figures), self.width() // _NARROWEST_FIGURE))
         width = min(_WIDEST_FIGURE, (self.width() + 12) // across - 12)
         for place, figure in enumerate(self._figures):
-            figure.fit(max(width, _NARROWEST_FIGURE // 2))
+            figure.setFixedWidth(max(width, _NARROWEST_FIGURE // 2))
             self._grid.addWidget(figure, *divmod(place, across), Qt.AlignmentFlag.AlignTop)
             figure.show()
         for place in range(max(self._grid.columnCount(), across + 1)):
@@ -372,8 +388,8 @@ class _Gallery(QWidget):
 class Figure(QWidget):
     """A chart or a picture. The old image stays until a worker has drawn the new one."""
 
-    def __init__(self, view: ReportView, parent: QWidget) -> None:
-        super().__init__(parent)
+    def __init__(self, view: ReportView, depth: int, first: Part) -> None:
+        super().__init__()
         self.chart: Chart | None = None
         self.image, self._view, self._content = QImage(), view, b""
         self.spots: Sequence[_Spot] = ()
@@ -392,7 +408,8 @@ class Figure(QWidget):
     def is_stale(self) -> bool:
         return self.chart is not None and self.look != self.drawn_as
 
-    def show_part(self, part: Chart | Picture) -> None:
+    def show_parts(self, parts: Sequence[Chart | Picture]) -> None:
+        part = parts[0]
         self.chart = None if isinstance(part, Picture) else part
         self.setAccessibleName(part.caption if isinstance(part, Picture) else part.title)
         self._caption.say(part.caption if isinstance(part, Picture) else "")
@@ -401,16 +418,19 @@ class Figure(QWidget):
         if content != self._content and isinstance(part, Picture):
             self.show_image(QImage.fromData(content))
         self._content = content
+        self._fit()
 
     def show_image(self, image: QImage, spots: Sequence[_Spot] = ()) -> None:
         self.image, self.spots = image, spots
-        self.fit(self.width())
+        self._fit()
         self.update()
 
-    def fit(self, width: int) -> None:
-        self.setFixedWidth(width)
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
         shape = self.image.height() / self.image.width() if self.image.width() else 0.55
-        self._space.setFixedHeight(round(width * shape))
+        self._space.setFixedHeight(round(self.width() * shape))
         self._view.draw_soon()
 
     def _link_at(self, point: QPointF) -> Link | None:

@@ -92,6 +92,7 @@ class TableView(QTableView):
         self.setModel(self.rows)
         self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
         self.setSelectionMode(self.SelectionMode.SingleSelection)
+        self.setStyleSheet("QTableView::item, QHeaderView::section { padding: 0 8px }")
         self.setTabKeyNavigation(False)
         self.setAlternatingRowColors(True)
         self.verticalHeader().hide()
@@ -107,7 +108,7 @@ class TableView(QTableView):
         metrics = self.fontMetrics()
         for place, field in enumerate(columns):
             texts = set(map(field.text, rows[:_SAMPLED_ROWS]))
-            cells = (metrics.horizontalAdvance(text) + 18 for text in texts)
+            cells = (metrics.horizontalAdvance(text) + 26 for text in texts)
             widest = max([metrics.horizontalAdvance(field.title) + 34, *cells])
             self.setColumnWidth(place, min(widest, 28 * metrics.height()))
         self.horizontalHeader().setStretchLastSection(bool(columns) and not columns[-1].numeric)

@@ -71,7 +71,7 @@ class Findings(ReportView):
             return [part] * (not part.words.endswith(self.session.warnings))
         if isinstance(part, Link) and part.pictured:
             self._lacking += [part] * (part not in self._pictures)
-            return [*self._pictures.get(part, ()), part]
+            return [part, *self._pictures.get(part, ())]
         if not (isinstance(part, Section) and found):
             return [part]
         parts = list(part.parts)

@@ -14,6 +14,7 @@ from butfor.gui.dialogs import AGENT_FILES, pick_file
 from butfor.gui.run.episodes import Episodes
 from butfor.gui.run.findings import QUESTION, Findings
 from butfor.gui.run.live_report import LiveReport
+from butfor.gui.run.sweep import SweepView
 from butfor.gui.state.session import Session
 from butfor.gui.widgets import (
     FAINT,
@@ -59,15 +60,17 @@ class RunView(Panel):
         halves, first_tab = QSplitter(Qt.Orientation.Vertical), QWidget()
         halves.addWidget(self.findings)
         halves.addWidget(self.episodes)
-        halves.setSizes([7400, 2600])
+        halves.setSizes([7700, 2300])
         between = Label("episodes from seed", FAINT, wrap=False)
         asking = self.question, self.steer, self.count, between, self.first, self.other, self.jobs
         controls = row(*asking, None, self.page, self.save)
         first_tab.setLayout(
             column(controls, row(self.bar, (self.status, 1)), (halves, 1), margin=6)
         )
-        self.tabs = QTabWidget(documentMode=True, tabBarAutoHide=True)
+        self.tabs = QTabWidget(documentMode=True)
         self.tabs.addTab(first_tab, "Findings")
+        self.sweep = SweepView(session)
+        self.tabs.addTab(self.sweep, "Sweep")
         self.setLayout(column(self.tabs))
         self.setFocusProxy(self.episodes.table)
         self._followed = range(0)
@@ -94,7 +97,6 @@ class RunView(Panel):
 
     def analyse(self, title: str, function: str) -> None:
         """Run "module:function" in a tab. It takes the window's `Request`, and yields reports."""
-        self.show_wanted.emit()
         if (setup := self.session.setup) is None:
             self.agent_wanted.emit()
             return
@@ -105,6 +107,7 @@ class RunView(Panel):
 
     def add(self, view: QWidget) -> None:
         """List another analysis's view, by its accessible name, and bring it to the front."""
+        self.show_wanted.emit()
         if self.tabs.indexOf(view) < 0:
             self.tabs.addTab(view, view.accessibleName())
         self.tabs.setCurrentWidget(view)

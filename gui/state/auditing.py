@@ -25,6 +25,7 @@ from butfor.gui.state.workers import Channel, Worker
 
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
     from butfor.core.analysis.audit.auditor import Auditor
+    from butfor.core.analysis.diagnosis.findings import Diagnosis
 
 _GRACE_SECONDS = 0.5
 _PLAYING = "Playing episodes"
@@ -99,8 +100,8 @@ class Auditing(QObject):
             return
         if seeds != self.seeds or self.found is None:
             names = base_name(setup.agent.name), setup.domain.title
-            diagnosis = self.found.diagnosis if self.found else None
-            self.found = Audit(*names, seeds.start, len(seeds), doing=_PLAYING, diagnosis=diagnosis)
+            blank = Audit(*names, seeds.start, len(seeds), doing="Getting ready")
+            self.found = _with_diagnosis(blank, self.found or blank)
             self.report, self.seeds, self._auditor = self.found.report(), seeds, []
         self.run(lambda auditor: auditor.run(), diagnoses=diagnoses and not self.diagnosed)
 
@@ -144,15 +145,13 @@ class Auditing(QObject):
         def findings() -> Iterator[Audit | None]:
             from butfor.core.analysis.audit.auditor import Auditor
 
-            diagnosis = before.diagnosis
-            for report in _diagnoses(setup) if diagnoses else ():
-                diagnosis = as_data(report) if report else diagnosis
-                yield report and replace(
-                    before, diagnosis=diagnosis, doing=report.doing or _PLAYING
-                )
+            latest = before
+            for fuller in _diagnosed(before, setup) if diagnoses else ():
+                latest = fuller or latest
+                yield fuller
             if not made:  # only now, as it refuses some mistakes that the diagnosis can name
                 made.append(Auditor(setup, setup.request.spec.start(), seeds))
-            made[0].jobs, made[0].found = jobs, replace(made[0].found, diagnosis=diagnosis)
+            made[0].jobs, made[0].found = jobs, _with_diagnosis(made[0].found, latest)
             yield from task(made[0])
 
         def work(_: object) -> Iterator[_News | bool | None]:
@@ -196,17 +195,26 @@ class Auditing(QObject):
         self.failed.emit(f"The audit stopped. {message}" if self.found else message)
 
 
-def _diagnoses(setup: Setup) -> Iterator[Report | None]:
-    """Its tables of returns and terms are folded, as the audit that follows has its own."""
+def _with_diagnosis(audit: Audit, source: Audit) -> Audit:
+    return replace(audit, diagnosis=source.diagnosis, diagnosis_json=source.diagnosis_json)
+
+
+def _diagnosed(audit: Audit, setup: Setup) -> Iterator[Audit | None]:
+    """The whole report is kept. Its tables are folded, as the audit that follows has its own."""
+    from butfor.core.analysis.audit.quick_diagnosis import diagnosis_fields
     from butfor.core.analysis.diagnosis.diagnosing import diagnose
 
     def folded(section: Section) -> Section:
         is_table = any(isinstance(part, Table) for part in section.parts[:1])
         return replace(section, folded=section.folded or is_table)
 
-    for found in diagnose(setup.request):
-        report = found and public(found.report(), setup.request.spec)
-        yield report and replace(report, sections=tuple(map(folded, report.sections)))
+    def holding(found: "Diagnosis") -> Audit:
+        report = public(found.report(), spec := setup.request.spec)
+        report = replace(report, sections=tuple(map(folded, report.sections)))
+        fields = diagnosis_fields(found, spec, quick=False) | {"diagnosis": as_data(report)}
+        return replace(audit, **fields, doing=found.doing or _PLAYING)
+
+    return (found and holding(found) for found in diagnose(setup.request))
 
 
 def _news(found: Audit | None, domain: Domain) -> _News | None:

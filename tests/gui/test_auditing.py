@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import partial
 
 import gymnasium
 import numpy as np
@@ -11,6 +12,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QLabel, QPushButton
 
 from butfor.core.agents.built_in import built_in_agents
 from butfor.core.analysis.audit import charts
+from butfor.core.analysis.diagnosis import diagnosing
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.present.reports import Link
 from butfor.gui.panels.report_view import Figure
@@ -174,7 +176,10 @@ def jumper(observation):
     return int(observation[0] > 4)
 
 
-def test_the_question_starts_with_a_diagnosis_that_is_kept_and_leads_the_page(launch, tmp_path):
+def test_the_question_starts_with_a_diagnosis_that_is_kept_and_leads_the_page(
+    launch, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(diagnosing, "diagnose", partial(diagnosing.diagnose, effort=0.1))
     user = launch(f"{__name__}:Pit", f"{__name__}:jumper")
     run, auditing = user.window.run, user.session.auditing
     user.press("U")
