@@ -105,7 +105,7 @@ class Line:
     across: Array
     values: Array
     margins: Array | None = None
-    """Half the width of each value's 95% interval, if it has one."""
+    """Half the width of each value's 95% interval, or two rows with its reach below and above."""
     links: tuple[Link | None, ...] = ()
     """What a click on each point opens in the window."""
 

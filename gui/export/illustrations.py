@@ -115,5 +115,6 @@ def _picture(shot: Shot, caption: str) -> Picture:
     image = Drawing(PHONE_WIDTH, height, paint).image(3, paper=False)
     file, size = io.BytesIO(), (image.width(), image.height())
     pixels = Image.frombytes("RGBA", size, bytes(image.constBits()), "raw", "BGRa")
-    pixels.save(file, "WEBP", quality=90)
+    _, top, _, bottom = pixels.getbbox() or (0, 0, *size)  # Labels seldom fill their room.
+    pixels.crop((0, top, size[0], bottom)).save(file, "WEBP", quality=90)
     return Picture(caption, file.getvalue())

@@ -66,7 +66,7 @@ def overlay(shot: Shot, size: Size) -> dict[str, Any]:
         layout = paint_shot(painter, QRectF(0, 0, *size), shown, STAND_INS)
         frame.append(layout.transform.mapRect(QRectF(0, 0, *shown_size(shown))))
 
-    svg = _svg(Drawing(*size, paint))
+    svg = _svg(Drawing(*size, paint), _OverlayPainter if shot.scene.picture else SvgPainter)
     return {"svg": svg, "box": frame[0].getRect()}
 
 
@@ -82,7 +82,7 @@ def plot(answer: Answer) -> str:
     return _svg(Drawing(PHONE_WIDTH, round(rect.height()), paint))
 
 
-def _svg(drawing: Drawing) -> str:
+def _svg(drawing: Drawing, painter: type[SvgPainter] = SvgPainter) -> str:
     """Qt repeats every attribute, and gives six digits. An explained step has some 20 drawings."""
-    text = _DEFAULTS.sub("", drawing.svg(_OverlayPainter, paper=False))
+    text = _DEFAULTS.sub("", drawing.svg(painter, paper=False))
     return re.sub(r' (d|points)="[^"]*"', lambda path: re.sub(r"(\.\d)\d+", r"\1", path[0]), text)

@@ -15,7 +15,7 @@ from butfor.gui.drawing.painter import Shot, is_wide, paint_shot
 from butfor.gui.drawing.theme import LIGHT
 from butfor.gui.export.blocks import Block, Paragraph, Ranking, paint_column, words, write
 from butfor.gui.export.canvas import Drawing, font
-from butfor.gui.export.frames import fills_width
+from butfor.gui.export.frames import fills_width, is_blank
 
 _MARGIN, _FOOTER = 18, 26
 
@@ -24,7 +24,9 @@ def stage_size(step: Step) -> tuple[int, int]:
     """The width and height that the frame and its labels need, with any picture the agent sees."""
     if is_wide(scene := step.scene):
         return 1212, round(1200 * scene.size[1] / scene.size[0]) + 130 + 240 * bool(step.sight)
-    return (1212, 500) if fills_width(step) else (600, 514)
+    if is_blank(step):
+        return 1212, 380
+    return (1212, 500) if step.sight else (600, 514)
 
 
 def sheet(

@@ -48,7 +48,7 @@ from butfor.gui.widgets import (
     tooltip,
 )
 
-_NARROWEST_FIGURE, _WIDEST_FIGURE, _MOST_ROWS = 320, 560, 12
+_NARROWEST_FIGURE, _WIDEST_FIGURE, _WIDEST_PICTURE, _MOST_ROWS = 320, 560, 420, 12
 _SMALL_TABLE = 48
 """In letters across. Such a table goes beside the charts."""
 _WIDEST_IN_LINES = 82
@@ -378,7 +378,8 @@ class _Gallery(QWidget):
         across = max(1, min(len(self._figures), self.width() // _NARROWEST_FIGURE))
         width = min(_WIDEST_FIGURE, (self.width() + 12) // across - 12)
         for place, figure in enumerate(self._figures):
-            figure.setFixedWidth(max(width, _NARROWEST_FIGURE // 2))
+            most = _WIDEST_PICTURE if isinstance(figure, Figure) and not figure.chart else width
+            figure.setFixedWidth(max(min(width, most), _NARROWEST_FIGURE // 2))
             self._grid.addWidget(figure, *divmod(place, across), Qt.AlignmentFlag.AlignTop)
             figure.show()
         for place in range(max(self._grid.columnCount(), across + 1)):
