@@ -1,7 +1,6 @@
 """Runs the experiments in turn, and puts what they find in order."""
 
 import ctypes
-import os
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -46,6 +45,7 @@ _REWARD = "failing-pays", "stalling-pays", "dominant-term"
 _BRINGS_ABOUT = {
     **dict.fromkeys((*_REWARD, "short-discount"), (*_REWARD, "as-trained")),
     "hidden-variable": ("dominant-term", "as-trained"),
+    "as-trained": ("input-scale",),
     "input-scale": ("invalid-values", "as-trained"),
     "invalid-values": ("invalid-values",),
 }
@@ -144,10 +144,6 @@ def _guarded(lab: Lab, work: Callable[[], object]) -> Generator[None, None, str]
         raise
     if raised and isinstance(raised[0], Undecided):
         raise raised[0]
-    if raised and os.environ.get("DEBUG") and not isinstance(raised[0], NotChecked):
-        import traceback
-
-        traceback.print_exception(raised[0])
     stopped_by = "" if not raised or isinstance(raised[0], NotChecked) else "An error stopped it: "
     return stopped_by + in_plain_words(raised[0]) if raised else ""
 

@@ -32,7 +32,7 @@ from butfor.core.errors import ButforError
 from butfor.core.rollout.request import load_for
 
 KIND, QUESTION = "as-trained", "whether the agent is played otherwise than it was trained"
-_MOST_FILES = 8
+_MOST_FILES, _MAY_BE_UNDERTRAINED = 8, 22
 
 
 class Cause(NamedTuple):
@@ -68,7 +68,7 @@ def look(lab: Lab) -> Iterator[Finding]:
         if closed < max(0.7 * best, gap.mean / 2 if gap else 0) or not _is_large(lab, played, runs):
             continue
         # An undertrained agent too is often helped a little by chance, or by another checkpoint.
-        if cause.rank == 20 or plays_well(lab, played) or _is_halfway(lab, played):
+        if cause.rank < _MAY_BE_UNDERTRAINED or plays_well(lab, played) or _is_halfway(lab, played):
             yield _finding(lab, cause, played, runs)
             return
         lab.symptoms.append(
@@ -206,7 +206,7 @@ def _other_files(lab: Lab) -> Iterator[Cause]:
             f"Use `{name}`. `butfor evaluate --vary agent=FOLDER` compares all the checkpoints.",
             (name, file.name, path.name, "checkpoints"),
             _playing(lab, source=file),
-            rank=21,
+            rank=_MAY_BE_UNDERTRAINED,
         )
 
 
@@ -238,7 +238,7 @@ def _other_inputs(lab: Lab) -> Iterator[Cause]:
                 "Save the normaliser with the model, and play behind it: `VecNormalize.save`.",
                 ("VecNormalize", "NormalizeObservation"),
                 lambda: _with_guessed_statistics(lab, agent),
-                rank=20,
+                rank=21,
             )
     module, worn = (
         sys.modules[type(lab.world.base).__module__],

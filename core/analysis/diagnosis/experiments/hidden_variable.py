@@ -28,7 +28,7 @@ from butfor.core.arrays import Array
 from butfor.core.present.reports import Table
 
 KIND, QUESTION = "hidden-variable", "whether the agent cannot see something that it needs"
-_SWAPS, _STEPS_AFTER_SWAP, _MOST_TRIED = 16, 8, 3
+_SWAPS, _STEPS_AFTER_SWAP, _MOST_TRIED = 16, 15, 3
 _SECRET = re.compile(r"next|future|tomorrow|upcoming|hidden|secret|latent|dealer|opponent|true_")
 
 
@@ -95,7 +95,7 @@ def _suspects(lab: Lab) -> list[Suspect]:
     unseen = _unexplained(runs)
     hidden = [one for one in followed if unseen[one.columns].max() > 0.12]
     swapped = [one._replace(swaps=_swaps(lab, one, runs)) for one in hidden[:16]]
-    return sorted((one for one in swapped if one.swaps >= 2), key=lambda one: -one.swaps)
+    return sorted((one for one in swapped if one.swaps), key=lambda one: -one.swaps)
 
 
 def _unexplained(runs: list[Run]) -> Array:
