@@ -64,11 +64,11 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _recipe(agent: str) -> tuple[Any, Callable[..., None]]:
     if agent == CAMERA:
-        from butfor.core.agents.training import imitation
+        from butfor.core.families.highway.training import imitation
 
         return imitation.Imitation(), imitation.train
     try:
-        from butfor.core.agents.training import dqn
+        from butfor.core.families.highway.training import dqn
     except ModuleNotFoundError as error:
         raise ButforError(
             f'Training needs {error.name}. In the checkout, run: pip install ".[train]"'

@@ -90,7 +90,7 @@ def _module(study: Settings, name: str) -> Any:
     if name != CAMERA:
         module = torch_module(import_object(study.pong or ""))
         return None if module is None else copy.deepcopy(module).eval()
-    from butfor.core.agents.training.pupil import Pupil
+    from butfor.core.families.highway.training.pupil import Pupil
 
     return Pupil.load(FOLDER / driver_files(CAMERA)[0])
 

@@ -12,12 +12,12 @@ from safetensors.numpy import load_file, save_file
 from butfor import ButforError, load_agent
 from butfor.commands import main
 from butfor.core.agents.camera import SHAPE, VIEW
-from butfor.core.agents.training import imitation
-from butfor.core.agents.training.frames import frames
-from butfor.core.agents.training.pupil import Pupil
-from butfor.core.agents.training.traffic import Traffic
 from butfor.core.environments.rendering import start_sdl
 from butfor.core.environments.spec import spec_for
+from butfor.core.families.highway.training import imitation
+from butfor.core.families.highway.training.frames import frames
+from butfor.core.families.highway.training.pupil import Pupil
+from butfor.core.families.highway.training.traffic import Traffic
 from butfor.core.recording.header import Header
 from butfor.core.recording.recorded_agent import attach
 from butfor.core.rollout.resolving import request_for

@@ -6,9 +6,9 @@ from safetensors.numpy import load_file
 
 from butfor import load_agent
 from butfor.commands import main
-from butfor.core.agents.training import dqn
-from butfor.core.agents.training.traffic import LANE_WIDTH, Traffic
 from butfor.core.environments.spec import EnvSpec
+from butfor.core.families.highway.training import dqn
+from butfor.core.families.highway.training.traffic import LANE_WIDTH, Traffic
 
 
 @pytest.mark.parametrize("seed", range(3))

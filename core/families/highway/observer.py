@@ -88,7 +88,7 @@ class KinematicsObserver(Observer):
         return drivers.visits(self.world, agent) if usual and agent in DRIVERS else None
 
     def many_at_once(self, episodes: int, seed: int) -> Any:
-        from butfor.core.agents.training.traffic import Traffic
+        from butfor.core.families.highway.training.traffic import Traffic
 
         usual = self.agents() and self.bundled_visits(DRIVERS[0]) is not None
         return Traffic(episodes, seed) if usual else None

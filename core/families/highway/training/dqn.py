@@ -14,8 +14,8 @@ from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
-from butfor.core.agents.training.traffic import EPISODE_STEPS, LEFT, RIGHT, Traffic
 from butfor.core.arrays import Array
+from butfor.core.families.highway.training.traffic import EPISODE_STEPS, LEFT, RIGHT, Traffic
 
 ROADS = 64
 CHECKPOINTS = 20

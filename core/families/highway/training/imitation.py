@@ -14,10 +14,10 @@ from torch import Tensor, nn
 
 from butfor.core.agents.camera import SHAPE
 from butfor.core.agents.loading import load_agent
-from butfor.core.agents.training.frames import frames
-from butfor.core.agents.training.pupil import ACTIONS, Pupil
-from butfor.core.agents.training.traffic import EPISODE_STEPS, Traffic
 from butfor.core.arrays import Array
+from butfor.core.families.highway.training.frames import frames
+from butfor.core.families.highway.training.pupil import ACTIONS, Pupil
+from butfor.core.families.highway.training.traffic import EPISODE_STEPS, Traffic
 from butfor.resources import DRIVERS, FOLDER, driver_files
 
 ROADS, BATCH, BATCHES_A_STEP, REMEMBERED_STEPS = 256, 128, 3, 48

@@ -9,8 +9,8 @@ from safetensors.numpy import load_file, save_file
 from torch import Tensor, nn
 
 from butfor.core.agents.camera import FRAMES, HEIGHT, SHAPE, WIDTH
-from butfor.core.agents.training.frames import ROAD
 from butfor.core.arrays import Array
+from butfor.core.families.highway.training.frames import ROAD
 
 ACTIONS = 5
 _STRIP, _STRETCH, _STRETCH_STRIDE = 4, 6, 2

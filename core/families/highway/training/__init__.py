@@ -1,0 +1,1 @@
+"""Trains the bundled drivers, in a quick array copy of the traffic."""
