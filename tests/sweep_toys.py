@@ -1,5 +1,6 @@
 """Agents with known weights, and small environments, for sweeps."""
 
+import os
 import random
 from types import SimpleNamespace
 
@@ -64,6 +65,8 @@ class Drift(gym.Env):
         return np.array([self.place, 0.0]), {}
 
     def step(self, action):
+        if self.breaks == 2:
+            os._exit(3)
         if self.breaks:
             raise RuntimeError("the mast broke")
         self.place += 0.3 * self.settings.push * (2 * action - 1) + random.gauss(0, self.wind)

@@ -281,6 +281,12 @@ def test_a_damaged_checkpoint_is_reported_and_the_rest_go_on(butfor, run):
     assert gate(butfor, f"{line} --max-drop 1000")[0] == 1
 
 
+def test_a_variant_that_kills_its_job_is_reported_and_the_rest_go_on():
+    found = evaluate(steer, "sweep_toys:Drift-v0", 1, vary={"option.breaks": [0, 2, False]}, jobs=2)
+    assert returns(found.to_dict()) == [plain_returns(Drift, steer, [0])] * 2
+    assert "died" in found.to_dict()["skipped"][0]["error"]
+
+
 def test_files(butfor, run):
     line = f"{POLE} --vary agent={run} --episodes 3 --jobs 1"
     found = evaluate(

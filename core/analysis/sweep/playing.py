@@ -181,10 +181,7 @@ class Player:
         done, first, plays = set[int](), list[Play](), list[Play]()
 
         def lost(batch: Breakdown) -> None:
-            why = "The job that played it died. Compiled code crashed, or it was short of memory."
-            died.append(
-                Skipped(batch.seed // job.each, why if "died" in batch.text else batch.text)
-            )
+            died.append(Skipped(batch.seed // job.each, batch.text))
 
         batches, number = range(len(variants) * job.each), -1
         work = each_episode_soonest(
