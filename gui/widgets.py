@@ -60,7 +60,7 @@ CONTROLS = {
     "trust": "Trust the agent's file",
 }
 """For each flag that a message may name, its control in the Open dialog."""
-WHERE_CONTROLS_ARE = " See File > Open your own."
+WHERE_CONTROLS_ARE = " See Play > Change the set-up."
 _FLAGS = re.compile(rf"(?<![\w-])--({'|'.join(CONTROLS)})(?![\w-])(=)?")
 W = TypeVar("W", bound=QWidget)
 

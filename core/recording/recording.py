@@ -62,6 +62,8 @@ class Recording:
         self._unwritten_steps: dict[int, Step] = {}
         self._unwritten_explanations: dict[tuple[int, Question], Explanation] = {}
         self._held: list[int] = []
+        self._last_episode = range(0), (0, 0)
+        """And which steps were held then. The window asks for it several times a frame."""
         self._index_lock = threading.Lock()
 
     @classmethod
@@ -144,14 +146,18 @@ class Recording:
         """The numbers of the steps in the same episode."""
         with self._index_lock:
             first, indices = self.first, self.summary["step"]
-        place = number - first
+        (known, held), place = self._last_episode, number - first
+        if number in known and held == (first, len(indices)):
+            return known
         start, reach = max(0, place - int(indices[place])), 256
         while place + reach < len(indices) and indices[place + reach] == indices[place] + reach:
             reach *= 2
         starts = start + 1 + np.flatnonzero(np.diff(indices[start : place + reach + 1]) != 1)
         start = starts[starts <= place].max(initial=start)
         stop = starts[starts > place].min(initial=len(indices))
-        return range(first + int(start), first + int(stop))
+        found = range(first + int(start), first + int(stop))
+        self._last_episode = found, (first, len(indices))
+        return found
 
     def episodes(self) -> list[range]:
         with self._index_lock:

@@ -237,10 +237,12 @@ class Strips:
         """The x, the least and the most of each step, or of each pixel if steps are narrower."""
         if self.pitch >= 1 or not len(values):
             return self.x(first + np.arange(len(values))), values, values
-        starts = np.arange(0, len(values), 1 / self.pitch).astype(int)
+        density = self.painter.device().devicePixelRatioF()
+        starts = np.arange(0, len(values), 1 / self.pitch / density).astype(int)
         starts = starts[starts < len(values)]
         least, most = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-        return self.x(first + starts), least, most
+        pixels = np.floor(self.x(first) * density) + np.arange(len(starts))
+        return (pixels + 0.25) / density, least, most
 
     def _y(self, values: Array | float) -> Array:
         return self._box.bottom() - 4 - (self._box.height() - 8) * _shares(values, self._range)
@@ -406,7 +408,8 @@ def paint_path(
         _write(painter, label, f"{tick + 0:.6g}".replace("-", "−"), theme.faint, _RIGHT)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     own, *others = (place(*journey) for journey in journeys)
-    so_far = own[: max(0, traces.cursor - signals.first) // stride + 1][-_TRAIL:]
+    stop = traces.cursor - signals.first + 1
+    so_far = place(*(signals.values(signal.key)[max(0, stop - _TRAIL) : stop] for signal in pair))
     lines = [(points, other_pen(at, theme)) for at, points in enumerate(others)]
     lines += [(own, QPen(tint(theme.accent, 0.35), 2)), (so_far, QPen(QColor(theme.accent), 2))]
     for points, pen in lines:

@@ -162,7 +162,11 @@ class AnswerPanel(Panel):
             self.session.recording,
             self.session.tracing.signals,
         )
-        if recording is None or signals is None or session.tracing.busy:
+        if (
+            recording is None
+            or signals is None
+            or (session.tracing.busy and not session.playback.playing)
+        ):
             return
         last = recording.step(recording.episode(session.playback.cursor)[-1])
         steps, paid = counted(last.index + 1, "step"), paid_in_words(signals)
@@ -187,19 +191,14 @@ class AnswerPanel(Panel):
         if step and step.moments & FAILURES:
             return "Why did it fail?", "Find the last decision that could have avoided this"
         recording = self.session.recording
-        if step and (step.ending or self.of_episode) and recording is not None:
-            if (
-                first_failure(recording, recording.episode(self.session.playback.cursor))
-                is not None
-            ):
-                return (
-                    "Why did it fail?",
-                    "Find the last decision that could have avoided it",
-                )
-            if not recording.step(recording.episode(self.session.playback.cursor)[-1]).ending:
-                return "How does it end?", "Play on, and find where it fails or loses most"
+        if not (step and (step.ending or self.of_episode)) or recording is None:
+            return "", ""
+        episode = recording.episode(self.session.playback.cursor)
+        if first_failure(recording, episode) is not None:
+            return "Why did it fail?", "Find the last decision that could have avoided it"
+        if recording.step(episode[-1]).ending:
             return "Where did it lose most?", "Find the step at which another action gains most"
-        return "", ""
+        return "How does it end?" * bool(self.session.setup), "Play on, and see where it goes wrong"
 
     def _lead_with(self, told: Told) -> None:
         """The step's own sentences follow only if they are about the change that blame quotes."""

@@ -139,9 +139,8 @@ class Strip(SignalColumns):
             height = self.rows()[0][1].top() - strips.line
             for moment, numbers in self.moments().items():
                 painter.setPen(_colour_of(moment))
-                for number in numbers:
-                    cell = QRectF(self.left_of(number), 0, self.pitch, height)
-                    painter.drawText(cell, CENTRED, MARKS[moment][0])
+                for x in strips.x(np.array(numbers) + self.index_of(0)).tolist():
+                    painter.drawText(QRectF(x - 1, 0, 2, height), CENTRED, MARKS[moment][0])
             self._draw_blame(painter, height)
             self._draw_notes(painter, self.recording, height)
 
@@ -262,7 +261,7 @@ class Timeline(Panel):
             self.slider.setValue(cursor)
         rewards = recording.summary["reward"][episode.start - recording.first :]
         earned = number_text(rewards[: cursor - episode.start].sum())
-        self.position.setText(f"Seed {step.seed} · step {step.index} · return so far {earned}")
+        self.position.setText(f"Seed {step.seed} · step {step.index:,} · return so far {earned}")
         self.strip.blamed = session.blaming.marks(episode)
         is_pinned = self.pinned and (cursor in self.pinned or cursor == self._pinned_at)
         whole = self._whole(recording, episode, traces)

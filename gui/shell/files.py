@@ -144,7 +144,8 @@ class Files(QObject):
         self.choose_agent(entries or self._watched(), more=True)
 
     def remember_description(self, path: Path) -> None:
-        if self._session.setup:
+        """One that was given before stays, as it may say more than names."""
+        if (setup := self._session.setup) and not setup.request.spec.description:
             remember_entries(self._settings, replace(self._watched(), description=str(path)))
 
     def start(self, entries: Entries) -> None:

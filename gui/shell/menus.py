@@ -108,15 +108,12 @@ class Menus:
         add("open", "&Open recording…", "Ctrl+O", files.choose_recording)
         recent = self._menu.addMenu("Open re&cent")
         recent.aboutToShow.connect(partial(self._list_recent, recent))
-        add("set_up", "C&hange the set-up…", "", files.change_set_up)
         add("load_agent", "&Load the agent…", "", files.load_recorded_agent)
         self._menu.addSeparator()
         tip = "Write this episode, and all that follow"
         add("record", "", "Ctrl+R", saving.toggle_recording, tip)
         add("save", "&Save…", "Ctrl+S", partial(save, whole=True), "All episodes, as a recording")
         add("save_episode", "Save this e&pisode…", "Ctrl+Shift+S", partial(save, whole=False))
-        tip = "The names that you gave, as a file to open the environment with"
-        add("describe", "Save the names as a &description…", "", saving.choose_description, tip)
         self._menu.addSeparator()
         tip = "This episode, or the audit, as one file that opens in any browser"
         add("page", "Se&nd as a page…", "Ctrl+P", saving.choose_page, tip)
@@ -148,6 +145,8 @@ class Menus:
         add("reset", "Back to what rea&lly was", "Esc", self._workspace.escape)
         self._menu.addSeparator()
         add("copy", "&Copy this step", "Ctrl+C", partial(copy, STEP), "As a figure")
+        tip = "The names that you gave, as a file to open the environment with"
+        add("describe", "&Save the names…", "", self._saving.choose_description, tip)
         self._key("copy_plot", "Ctrl+Shift+C", partial(copy, CONVERGENCE))
 
     def _play(self) -> None:
@@ -167,6 +166,7 @@ class Menus:
         add("new_episode", "&New episode", "Ctrl+N", playback.new_episode, "Go on to the next seed")
         self._key("faster", "+ =", None)  # the toolbar holds the speed, and connects these
         self._key("slower", "-", None)
+        add("set_up", "&Change the set-up…", "", self._files.change_set_up)
         tip = "Start again with actions drawn from the agent's probabilities"
         self._toggle("sample", "&Draw actions by chance", "", self._toggle_sampling, tip)
 
@@ -216,14 +216,14 @@ class Menus:
         toggle("run", "&Run", "U Alt+Up", lambda: space.show_run(not space.shows_run), tip)
         tip = "Features, actions and rewards over this episode"
         toggle("episode", "&Episode", "V", space.toggle_signals, tip)
-        toggle("step", "S&tep", "", partial(space.go_to, "step"), "Why it chose this action")
+        toggle("step", "&Step", "", partial(space.go_to, "step"), "Why it chose this action")
         self._key("search", "/", self._search)
         self._menu.addSeparator()
         tip = "A rough answer at every step, without pausing"
         toggle("overlay", "&Overlay during play", "L", self._session.toggle_overlay_in_play, tip)
         tip = "Larger text, and only the picture and the sentences"
         toggle("presentation", "&Presentation mode", "P", appearance.toggle_presentation, tip)
-        self._add("full_screen", "Full &screen", "F11", appearance.toggle_full_screen)
+        self._add("full_screen", "&Full screen", "F11", appearance.toggle_full_screen)
         themes = {"system": "&Follow the system", "light": "&Light", "dark": "&Dark"}
         with self._within("&Theme"):
             for name, text in themes.items():

@@ -70,8 +70,8 @@ class Saving:
                 yield 1.0
 
             def use() -> None:
-                self._session.described_by(path)
                 self._files.remember_description(path)
+                self._session.described_by(path)
 
             self.write(path, work, use, essential=True)
 

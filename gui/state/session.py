@@ -310,7 +310,7 @@ class Session(QObject):
             if pair:
                 self.linked.emit()
 
-        if request and not (self.setup and self.setup.request is request):
+        if request:
             self.start(request, link.seed, then=partial(self.open_link, link))
         elif link.step is None and not pair:
             self.show_blame(link.seed)
@@ -367,6 +367,7 @@ class Session(QObject):
         if (setup := self.setup) and not setup.request.spec.description:
             spec = replace(setup.request.spec, description=str(path))
             self._background_grew(replace(setup, request=replace(setup.request, spec=spec)))
+            self._tell_audit()
 
     def set_question(self, question: Question) -> None:
         self.explaining.question = question
