@@ -272,10 +272,10 @@ def test_explain_agent_takes_a_picture():
 
 
 def test_check_and_evaluate(capsys):
-    main(["check", *TOY, "picture_toys:catcher", "--episodes=5"])
+    main(["check", *TOY, "picture_toys:catcher", "--episodes=5", "--effort=0.05"])
     said = capsys.readouterr().out
     assert "picture: 48 × 48 × 3, 1 frame; its causes are objects against the background" in said
-    assert "No trouble found." in said
+    assert "No mistake was found" in said
 
 
 def test_blame_and_audit_find_the_planted_fault():

@@ -92,12 +92,12 @@ def _existing(folder: Path, names: list[str]) -> list[Path]:
 def statistics_near(path: str | PathLike[str]) -> list[Path]:
     """Every VecNormalize file in the run's folder of this agent, the likeliest first.
 
-    Callbacks write to folders of their own, so it looks two folders down from the agent's, one
-    down from the folder above, and in the one above that.
+    Callbacks write to folders of their own, so it looks two folders down from the agent's and
+    from the folder above, and in the one above that.
     """
     agent = Path(path).expanduser().resolve()
     found = statistics_named_after(agent) + statistics_beside(agent)
-    for folder, depth in zip(agent.parents, (2, 1, 0), strict=False):
+    for folder, depth in zip(agent.parents, (2, 2, 0), strict=False):
         found += _statistics_in(folder, depth)
     return list(dict.fromkeys(found))
 

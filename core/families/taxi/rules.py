@@ -42,12 +42,13 @@ def _regions(state: Array, size: tuple[int, int]) -> tuple[Region, ...]:
         return ()
     row, column, passenger, destination = (int(value) for value in state)
     seat = (row, column) if passenger == ABOARD else PADS[passenger]
-    tag = "aboard" if passenger == ABOARD else "passenger"
+    tag = "aboard" if passenger == ABOARD else f"passenger at {PAD_NAMES[passenger]}"
+    goal_tag = f"destination {PAD_NAMES[destination]}"  # the taxi may hide the stop's own letter
     goal = art.placed(art.destination, *PADS[destination])
     return (
         Region("taxi", art.placed(art.taxi, row, column), (ROW, COLUMN), ROW),
         Region("passenger", art.placed(art.passenger, *seat), (PASSENGER,), PASSENGER, tag),
-        Region("destination", goal, (DESTINATION,), DESTINATION, "destination"),
+        Region("destination", goal, (DESTINATION,), DESTINATION, goal_tag),
     )
 
 
