@@ -120,7 +120,7 @@ def attach(
             f"{found.fingerprint[:8]}, and that of {header.agent} {header.fingerprint[:8]}."
         )
     replay = try_replay(Rollout(simulator, found, header.temperature), SURVEY_SEED)
-    request = replace(request, spec=replace(spec, afresh=replay.afresh))
+    request = replace(request, spec=replace(spec, afresh=replay.afresh, splitting=replay.splitting))
     setup = Setup(request, found, header.domain, header.visited, names, header.temperature)
     warnings = *simulator.warnings, *found.warnings, *replay.warnings
     setup = replace(setup, warnings=warnings, replay=replay)
