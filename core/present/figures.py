@@ -316,8 +316,8 @@ def _lines(axes: Axes, chart: Lines, ink: Ink, width: int) -> float:
         drawn = axes.plot(across, values, dashes, color=colour, lw=1.4, marker="o" * few, ms=3)
         named.setdefault(line.name, drawn[0])
         if line.margins is not None:
-            below, above = np.broadcast_to(_finite(line.margins), (2, len(values)))
-            low, high = values - below, values + above
+            down, up = np.broadcast_to(_finite(line.margins), (2, len(values)))
+            low, high = values - down, values + up
             axes.fill_between(across, low, high, color=colour, alpha=0.16, linewidth=0)
             if few:  # A point with no neighbour has no band.
                 axes.vlines(across, low, high, colour, linewidth=0.7)

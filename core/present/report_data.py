@@ -46,7 +46,8 @@ def _built(saved: Any) -> Any:
         case {"is": "bytes", "all": text}:
             return base64.b64decode(text)
         case {"is": name, **rest}:
-            hints, parts = _hints(_KINDS[name]), {key: _built(one) for key, one in rest.items()}
+            hints = _hints(_KINDS[name])
+            parts = {str(key): _built(one) for key, one in rest.items()}
             made = _KINDS[name](**parts)
             rows = made.rows if isinstance(made, Table) else ()
             if all(_fits(parts[key], hints[key]) for key in parts) and all(

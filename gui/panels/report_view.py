@@ -223,7 +223,8 @@ class _Section(QFrame):
         if _has_lead(section):
             self._title = Label(role=FAINT, bold=True)
         self._title.setMinimumWidth(1)
-        self._opener = QToolButton(checkable=True, autoRaise=True)
+        self._opener = QToolButton(autoRaise=True)
+        self._opener.setCheckable(True)
         self._opener.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._opener.toggled.connect(self._unfold)
         self._folds = section.folded

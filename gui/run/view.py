@@ -45,7 +45,8 @@ class RunView(Panel):
         self.count = named(count, "Episodes", "How many episodes to audit")
         first = QSpinBox(maximum=MAX_SEED - MAX_EPISODES)
         self.first = named(first, "First seed", "The seed of the first episode")
-        jobs = QSpinBox(maximum=os.cpu_count() or 1, prefix="Jobs: ", specialValueText="Jobs: auto")
+        jobs = QSpinBox(maximum=os.cpu_count() or 1, prefix="Jobs: ")
+        jobs.setSpecialValueText("Jobs: auto")
         self.jobs = named(jobs, "Jobs", "How many processes a long analysis may use")
         self.steer = button("Audit", "", self._steer)
         self.other = choice("Against", "Play another agent on the same seeds", self._other_chosen)
@@ -75,6 +76,8 @@ class RunView(Panel):
         self.setFocusProxy(self.episodes.table)
         self._followed = range(0)
         self._analyses: dict[str, LiveReport] = {}
+        self._analysed: object = None
+        session.opened.connect(self._drop_analyses)
         for box in (self.count, self.first):
             box.valueChanged.connect(lambda _: self.refresh())
             box.lineEdit().returnPressed.connect(self._entered)
@@ -90,10 +93,11 @@ class RunView(Panel):
         """What is wrong with this agent? The diagnosis comes first, and then the audit."""
         self.show_wanted.emit()
         self.tabs.setCurrentIndex(0)
+        auditing = self.session.auditing
         if self.session.setup is None:
             self.agent_wanted.emit()
-        elif not self.session.auditing.diagnosed:
-            self.session.auditing.start(self.seeds, diagnoses=True)
+        elif not (auditing.running and auditing.found and auditing.found.diagnosis):
+            auditing.start(self.seeds, diagnoses=True)
 
     def analyse(self, title: str, function: str) -> None:
         """Run "module:function" in a tab. It takes the window's `Request`, and yields reports."""
@@ -102,6 +106,7 @@ class RunView(Panel):
             return
         if title not in self._analyses:
             self._analyses[title] = LiveReport(self.session, title)
+        self._analysed = setup.agent
         self.add(self._analyses[title])
         self._analyses[title].start(lambda: resolve_name(function)(setup.request))
 
@@ -134,6 +139,15 @@ class RunView(Panel):
         self._show_progress()
         self.findings.refresh()
         self.episodes.refresh()
+
+    def _drop_analyses(self) -> None:
+        """Their links would open another agent's episodes."""
+        if not (self.session.setup and self.session.setup.agent is self._analysed):
+            while self._analyses:
+                view = self._analyses.popitem()[1]
+                view.reporting.stop()
+                self.tabs.removeTab(self.tabs.indexOf(view))
+                view.deleteLater()
 
     def _show_progress(self) -> None:
         auditing = self.session.auditing

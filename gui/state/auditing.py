@@ -214,7 +214,7 @@ def _diagnosed(audit: Audit, setup: Setup) -> Iterator[Audit | None]:
         fields = diagnosis_fields(found, spec, quick=False) | {"diagnosis": as_data(report)}
         return replace(audit, **fields, doing=found.doing or _PLAYING)
 
-    return (found and holding(found) for found in diagnose(setup.request))
+    return (holding(found) if found else None for found in diagnose(setup.request))
 
 
 def _news(found: Audit | None, domain: Domain) -> _News | None:

@@ -94,6 +94,22 @@ def test_a_click_on_a_point_opens_its_link(user):
     assert [link.seed for link in links] == [23]
 
 
+def about_the_agent(request):
+    yield Report("", "", (Section(request.spec.name, ()),))
+
+
+def test_an_analysis_gets_a_tab_which_goes_with_its_agent(user):
+    run = user.window.run
+    user.press("U")
+    run.analyse("About", f"{__name__}:about_the_agent")
+    tab, count = run.tabs.currentWidget(), run.tabs.count()
+    user.until(lambda: tab.view.report)
+    assert tab.view.report.sections[0].title == user.session.setup.request.spec.name
+    user.watch("blackjack")
+    user.until(lambda: user.session.domain.kind == "blackjack")
+    assert run.tabs.count() == count - 1
+
+
 def test_an_error_is_said_and_what_was_found_stays(user):
     def reports():
         yield sample("Playing")
