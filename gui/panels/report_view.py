@@ -312,6 +312,7 @@ class _Table(TableView):
         super().__init__()
         self._view, self._table = view, Table((), ())
         self.setAccessibleName(", ".join(table.headings))
+        self.setFrameShape(QFrame.Shape.NoFrame)
         self.chosen.connect(self._open)
 
     def show_parts(self, tables: Sequence[Table]) -> None:
