@@ -56,7 +56,7 @@ class Workspace(QWidget):
         self._before_run: Depth = "step"
         self._splitters = {"down": self._episode, "main": main}
         self._splitters |= {"outer": self.tools.outer, "inner": self.tools.inner}
-        self._frame, self._arranged = "wide", ""
+        self._frame, self._arranged = "wide", ("", "")
         self._arrange()
 
         for name, one in self._splitters.items():
@@ -148,7 +148,8 @@ class Workspace(QWidget):
         if tools.currentIndex():  # With no frames to show, these two need only a few lines.
             brief = not drawn and tools.currentWidget() in (tools.branch, tools.compare)
             panels = "words" if brief else "tool"
-        arranged = f"{frame}-{'episode' if whole else 'bare' if bare else panels}"
+        shape = frame + ("-episode" if whole else "-bare" * bare)
+        arranged = shape, shape if bare or panels == "ranking" else f"{shape}-{panels}"
         if arranged == self._arranged or self.shows_run:
             return
         self._arranged, (down, main, outer, inner) = arranged, self._splitters.values()
@@ -156,7 +157,8 @@ class Workspace(QWidget):
         self.stage.setFocusProxy(None if drawn else self.timeline)  # type: ignore[arg-type]
         self.stage.setVisible(drawn)
         self.timeline.path.setVisible(frame == "path" or (whole and frame == "square"))
-        self._scene.setVisible(frame != "nothing")
+        crowded = frame == "path" and panels == "scores" and not bare
+        self._scene.setVisible(frame != "nothing" and not crowded)
         self.timeline.expand(whole or not drawn)
         tools.setVisible(not bare)
         if had_focus:
@@ -168,16 +170,21 @@ class Workspace(QWidget):
         outer.setOrientation(ACROSS if above or not drawn else DOWN)
         shares = {"wide": 0.58 if bare else 0.36, "pair": 0.52, "square": 0.42, "path": 0.27}
         _share(main, 0.55 if whole and drawn else shares.get(frame, 0))
-        _share(down, 0.27 if whole else 0.62 if panels == "tool" else 0.5)
+        _share(down, 0.27 if whole else {"tool": 0.62, "scores": 0.55}.get(panels, 0.5))
         _share(outer, 0.44)
         _share(inner, 0.52 if panels == "scores" else 0.38)
         # Each arrangement keeps the sizes that the user last dragged it to.
         for name, one in self._splitters.items():
-            if isinstance(state := self._settings.value(f"{arranged}/{name}"), QByteArray):
+            if isinstance(state := self._settings.value(self._key(name)), QByteArray):
                 one.restoreState(state)
+                one.setHandleWidth(GAP)
+
+    def _key(self, splitter_name: str) -> str:
+        """The frame keeps its size, whichever panels are beside it."""
+        return f"{self._arranged[splitter_name != 'main']}/{splitter_name}"
 
     def _remember_sizes(self, name: str) -> None:
-        self._settings.setValue(f"{self._arranged}/{name}", self._splitters[name].saveState())
+        self._settings.setValue(self._key(name), self._splitters[name].saveState())
 
     def _restyle(self) -> None:
         self._arrange()
