@@ -24,6 +24,7 @@ from butfor.core.explain.one_part import narrowed, part_scores
 from butfor.core.explain.policy_cache import cached
 from butfor.core.explain.possible_states import Mending
 from butfor.core.explain.questions import (
+    OVERVIEW,
     QUICK,
     Budget,
     Explanation,
@@ -80,6 +81,8 @@ class Inquiry:
         arguments = engine_arguments(self.setup, self.step, self.question)
         if budget.seconds and not (self._explainer or after):
             yield from self._against_one_memory(arguments, budget, cancelled)
+        if budget == OVERVIEW:  # Of many steps, each gets only the quicker search for an example.
+            arguments["counterfactuals"] = False
         self._explainer = self._explainer or Explainer(**arguments)
         alike = after and after.result.background == arguments["background_name"]
         if after and alike and after.history and not self._history:

@@ -1,5 +1,6 @@
 """Opening recordings and agents, and recovering unsaved work."""
 
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -45,6 +46,8 @@ def _checkpoints(folder: Path) -> list[Path]:
         return []
     with suppress(ButforError):  # Loading says what is wrong.
         found = [one.path for one in checkpoints_in(folder)]
+        while found[2:] and found[-1].suffix == ".zip" and not zipfile.is_zipfile(found[-1]):
+            found.pop()  # Training may still be writing it.
         return found if found[1:] and found[-1].parent == folder else []
     return []
 

@@ -97,6 +97,11 @@ class Workspace(QWidget):
         self.depth_changed.emit()
 
     def show_sweep(self, checkpoints: Path | None = None) -> None:
+        playback = self.run.session.playback
+        if checkpoints and playback.step is None:  # The first step would hide the run again.
+            once = Qt.ConnectionType.SingleShotConnection
+            playback.moved.connect(lambda: self.show_sweep(checkpoints), once)
+            return
         self.show_run(True)
         self.run.add(self.run.sweep)
         if checkpoints:

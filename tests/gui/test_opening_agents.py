@@ -178,6 +178,6 @@ def test_a_dropped_folder_of_checkpoints_is_swept(launch, tmp_path):
     user = launch("taxi")
     with user.qtbot.waitSignal(user.window.files.sweep_wanted, timeout=90_000):
         user.drop(run)
+    user.until(lambda: user.playback.step and user.window.run.sweep.isVisible())
     assert user.session.setup.agent.name == "q_100.npy"
-    assert user.window.run.sweep.isVisible()
     assert not user.error
