@@ -124,9 +124,9 @@ class Auditor:
         yield self.so_far()
         rollout, domain = self.setup.rollout(self.simulator), self.setup.domain
         if exact := ExactValues.of(rollout):
-            where = state_map(exact, quantities_of(domain))
-            yield self._update(state_map=where, exact=exact_failures(exact, rollout, domain))
+            yield self._update(state_map=state_map(exact, quantities_of(domain)))
         with self.surviving("The causes of its failures could not be tested."):
+            yield self._update(exact=exact_failures(exact, rollout, domain)) if exact else None
             yield from self._test_conditions()
             yield from self._find_onsets(exact)
         self.announce("Explaining decisions")

@@ -38,9 +38,11 @@ class ConditionTester:
                 for clause in condition.clauses:
                     if (result := (yield from self._changed(members, condition, clause))) is None:
                         return condition
+                    if 2 * result[0] < result[1]:
+                        refuted.add(clause.quantity)
+                        break
                     results.append(result)
-                    refuted |= {clause.quantity} if 2 * result[0] < result[1] else set()
-                if not refuted & {clause.quantity for clause in condition.clauses}:
+                else:
                     avoided, tried = map(sum, zip(*results, strict=True))
                     return replace(condition, changed=(avoided, tried))
         return None

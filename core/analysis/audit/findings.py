@@ -16,7 +16,7 @@ from butfor.core.present.scores import amount
 from butfor.core.steps import Action
 
 MAX_EPISODES, MOST_GROUPS = 50_000, 5
-EFFORT = 0.2
+EFFORT = 0.1
 """That of the diagnosis which comes first, where `butfor check` has 1."""
 MOST_OVERRIDDEN = 0.05
 """The share of decisions that a fix should override at most."""

@@ -130,7 +130,7 @@ class Onset:
             pools[-1].append(chance)
         points = list(map(pooled, pools))
         steps, rates = np.array([(one.step, 100 * one.rate) for one in points]).T
-        margins = np.array([50 * np.ptp(one.interval) for one in points])
+        margins = abs(100 * np.array([one.interval for one in points]).T - rates)
         line = Line(f"played on {self.how}", steps, rates, margins)
         marks = () if self.step is None else ((self.step, "the trouble began"),)
         return Lines(f"{whose} of {self.aim}", "step", "chance, %", (line,), marks=marks)
