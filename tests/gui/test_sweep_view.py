@@ -5,15 +5,11 @@ import json
 from PySide6.QtWidgets import QLabel, QTableView
 from sweep_toys import BAD, GOOD, Drift, plain_returns, save_run, steer
 
-from butfor.gui.run.sweep import SweepView
-
 
 def opened(user):
-    view = SweepView(user.session)
     user.session.jobs = 1
-    user.window.space.show_run(True)
-    user.window.run.add(view)
-    return view
+    user.window.space.show_sweep()
+    return user.window.run.sweep
 
 
 def finished(user, view):
@@ -47,7 +43,7 @@ def test_an_attribute_is_chosen_swept_exported_and_opened(launch, tmp_path):
     user.until(lambda: user.session.setup.request.spec.wrappers and not view.isVisible())
     user.until(lambda: user.session.step and user.session.step.seed == worst)
 
-    user.window.space.show_run(True)  # The next sweep does not start from that variant.
+    opened(user)  # The next sweep does not start from that variant.
     user.choose(what, "Delay")
     user.click(view.go)
     finished(user, view)
@@ -59,8 +55,9 @@ def test_a_folder_of_checkpoints_and_a_mistake(launch, tmp_path):
     user = launch(
         "CartPole-v1", str(run / "model_15000_steps.zip"), options={"max_episode_steps": 60}
     )
-    view = opened(user)
-    view.sweep_checkpoints(run)
+    view, user.session.jobs = user.window.run.sweep, 1
+    user.drop(run)
+    user.until(lambda: view.isVisible() and view.factors[0].values.text() == str(run))
     assert "It collapsed between 10,000 and 15,000 steps" in finished(user, view)
     user.choose(view.factors[0].what, "Hidden features")
     view.factors[0].values.setText("pole angel")
