@@ -73,12 +73,16 @@ def _splitting(rollout: Rollout, seed: int, never_repeats: bool) -> Splitting:
         return "declared"
     trace, rollout.splitting = world.trace, "source"
     try:
-        same = _repeats(rollout, seed, *played) and world.trace == trace
+        close = _repeats(rollout, seed, *played)
     except ButforError:
-        same = False
+        return "source" if never_repeats else "whole"
     finally:
         rollout.splitting = ""
-    return "source" if same or never_repeats else "whole"
+    if never_repeats or (close and world.trace == trace):
+        return "source"
+    # Box2D does not repeat its last bits after other episodes, even with no code rewritten.
+    plain_is_close = _repeats(rollout, seed, *played)
+    return "source" if (close and world.trace != trace) or not plain_is_close else "whole"
 
 
 def _tried(rollout: Rollout, seed: int) -> Replay:
