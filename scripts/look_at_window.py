@@ -13,6 +13,8 @@ from PySide6.QtWidgets import QApplication
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from window_user import User, scripted
 
+from butfor.core.explain.questions import Budget
+
 WORLDS = {
     "highway": ("highway", "reckless", 40),
     "taxi": ("taxi", None, 0),
@@ -27,6 +29,7 @@ def look(user: User, stem: Path, views: list[str], themes: list[str]) -> None:
     def take(view: str) -> None:
         for theme in themes if view in views else ():
             window.appearance.set_theme(theme)
+            QApplication.processEvents()
             user.until(lambda: not session.tracing.busy and user.is_drawn())
             for _ in range(3):
                 QApplication.processEvents()
@@ -46,8 +49,11 @@ def look(user: User, stem: Path, views: list[str], themes: list[str]) -> None:
         user.answer()
         take("blame")
     if "run" in views:
-        window.run.count.setValue(20)
-        window.run.ask()
+        if session.domain.title == "Highway":  # Its audit takes minutes, and a demo holds one.
+            window.tour.start(["audit"])
+        else:
+            window.run.count.setValue(10)
+            window.run.ask()
         user.until(lambda: session.auditing.found and not session.auditing.running)
         take("run")
 
@@ -68,6 +74,7 @@ if __name__ == "__main__":
     ).items():
         with scripted() as user:
             user.window.offers.hide()
+            user.session.jobs, user.session.explaining.budget = 1, Budget(samples=2048)
             user.window.resize(*map(int, given.size.split("x")))
             user.watch(*world)
             assert not user.error, user.error

@@ -140,12 +140,16 @@ def _smoothness(values: Array) -> float:
 
 
 def paid_in_words(signals: Signals, most: int = 4) -> str:
-    """What the largest terms paid in all: "progress: 6.8; fuel: −1.7". Empty if there is one."""
+    """What the largest terms paid: "6.8 from progress; −1.7 from fuel". Empty if only one did."""
     terms = signals.of_kind("term")
     sums = {term.name: float(signals.values(term.key).sum(dtype=float)) for term in terms}
     largest = sorted(filter(sums.get, sums), key=lambda name: -abs(sums[name]))
-    said = [f"{name}: {number_text(sums[name])}" for name in largest[:most]]
-    return "; ".join(said + ["and smaller terms"] * (len(largest) > most)) if largest[1:] else ""
+    said = [f"{number_text(sums[name])} from {name}" for name in largest[:most]]
+    return (
+        "; ".join(said + ["the rest from smaller terms"] * (len(largest) > most))
+        if largest[1:]
+        else ""
+    )
 
 
 def feature_signals(domain: Domain, step: Step) -> dict[int, Signal]:

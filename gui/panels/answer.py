@@ -174,12 +174,12 @@ class AnswerPanel(Panel):
         since = f" from step {signals.first:,}" * bool(signals.first)
         total = number_text(signals.values(REWARD).sum(dtype=float))
         at_step = self.headline.text()
-        self.headline.setText(f"{went}. Return{since}: {total}{f' ({paid})' * bool(paid)}.")
+        self.headline.setText(f"{went}. Return{since}: {total}.")
         if session.step and not session.playback.playing:
             at_step = f"Step {session.step.index:,}: {at_step}"
-        for part in (self.basis, self.show_me):
-            part.hide()
-        self.but_for.say(at_step)
+        self.but_for.say(f"That is {paid}." * bool(paid))
+        self.basis.say(at_step)
+        self.show_me.hide()
 
     def _offer(self) -> tuple[str, str]:
         blaming, step = self.session.blaming, self.session.playback.step

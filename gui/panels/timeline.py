@@ -134,7 +134,8 @@ class Strip(SignalColumns):
             use_small_font(painter)
             strips = self.paint_strips(painter, self.traces)
             strips.ruler(0)
-            painter.drawText(QRectF(0, 0, self.gutter - 8, strips.line), _BY_THE_AXIS, "step")
+            words = "step" if strips.pointed_at is None else f"values at step {strips.pointed_at:,}"
+            painter.drawText(QRectF(0, 0, self.gutter - 14, strips.line), _BY_THE_AXIS, words)
             painter.translate(0, strips.line)
             height = self.rows()[0][1].top() - strips.line
             for moment, numbers in self.moments().items():
@@ -206,6 +207,7 @@ class Timeline(Panel):
         self._ranking: list[str] = []
         self._shown: tuple[object, ...] = ()
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.unzoom.hide()
         self.expand(False)
 
         seek = session.playback.seek

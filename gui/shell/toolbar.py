@@ -129,6 +129,7 @@ class Toolbar(QToolBar):
             self.agent.setCurrentText(header.agent)
             self.agent.setToolTip(tooltip("\n".join(header.agent_notes) or "Who plays"))
         for box in (self.environment, self.agent):
+            box.setCurrentIndex(box.currentIndex() if header else -1)
             box.view().setMinimumWidth(box.view().sizeHintForColumn(0) + 20)
         self.seed.setEnabled(self._playback.live)
 
