@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--episodes", type=shared.whole(2, 100_000), metavar="N", help=text)
     text = "multiply the steps that the experiments may play (default: 1)"
     add("--effort", type=shared.not_negative, default=1.0, metavar="X", help=text)
-    add("--strict", action="store_true", help="exit with 1 if there is a finding")
+    add("--strict", action="store_true", help="exit with 1 on a finding, an error or a hang")
     add("-o", "--output", type=Path, metavar="OUT.html", help="also save it as a page")
     add("--force", action="store_true", help="replace the page if it exists")
     shared.add_seed(parser)
@@ -52,4 +52,4 @@ def run(arguments: argparse.Namespace) -> int:
         say_report(found.report())
     if page:
         write_report(found.report(), page, arguments.force, request.spec)
-    return int(arguments.strict and bool(found.findings))
+    return int(arguments.strict and bool(found.findings or found.broke_down))

@@ -1,12 +1,12 @@
 """`butfor evaluate` and `butfor check`, with options, descriptions and third-party agents."""
 
+import re
 import shutil
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
 from toys import fill_below_half
 
 ZOO = Path(__file__).resolve().parents[3] / "shared" / "agents"
@@ -77,7 +77,7 @@ def test_a_mistake_gets_one_line(butfor, line, words):
 
 
 def test_a_descriptions_failure_is_not_blamed_on_the_environment(butfor):
-    message = butfor.refusal(f"check {TANK} --describe toys:BrokenRegions")
+    message = butfor.refusal(f"check {TANK} --describe toys:BrokenRegions --effort 0.02")
     assert "BrokenRegions.regions failed (ZeroDivisionError" in message
 
 
@@ -101,28 +101,22 @@ def test_a_wrong_description_gets_one_line(butfor, text, words):
 
 
 def test_check_passes_a_good_agent(butfor):
-    report = butfor("check taxi --episodes 3")
+    report = butfor("check taxi --effort 0.02")
     assert "passenger: R, G, Y, B, aboard" in report
-    assert report.endswith("No trouble found.\n")
+    assert report.startswith("No mistake was found")
 
 
-def test_check_finds_a_constant_policy_no_better_than_random(butfor):
-    report = butfor("check toys:Tank-v0 --agent toys:always_0 --episodes 5")
-    assert "Action 0 100%, Action 1 0%" in report
-    for words in ("always took the same action", "better than random"):
-        assert words in report
-    assert "--normalize" not in report  # it is written by hand
+def test_check_finds_a_constant_policy_no_better_than_constant_actions(butfor):
+    report = butfor("check toys:Tank-v0 --agent toys:always_0 --effort 0.02")
+    assert "It always takes one action" in report
+    assert re.search("It (does worse|is not clearly better) than", report)
 
 
-def test_check_suspects_that_a_weak_network_lacks_its_statistics(butfor):
-    save_file({"w0": np.zeros((2, 3), "f"), "b0": np.float32([1, 0])}, "weak.safetensors")
-    assert "may have been trained" in butfor("check toys:Tank-v0 --agent weak.safetensors")
-
-
-def test_check_suspects_no_normalisation_of_whole_numbers(butfor):
-    report = butfor("check FrozenLake-v1 --agent toys:always_0 --episodes 5")
-    assert "always took the same action" in report
-    assert "--normalize" not in report
+def test_check_never_passes_by_a_mistyped_rule_or_an_error(butfor):
+    assert "never had the key" in butfor.refusal(
+        f"check {TANK} --fails-when info:oops --effort 0.02"
+    )
+    assert "the belt snapped" in butfor.refusal(f"check {DICE} fault=raise --effort 0.02")
 
 
 @needs_zoo

@@ -145,6 +145,18 @@ def test_a_better_checkpoint_of_the_same_run_is_named(tmp_path):
     assert (finding.kind, finding.names[0]) == ("as-trained", "early.zip")
 
 
+def test_missing_statistics_are_proved_by_guessing_them(tmp_path):
+    """The network reads the pier's side as if its input had been centred."""
+
+    def shifted():
+        space = gym.spaces.Box(-9, 9, (2,))
+        return gym.wrappers.TransformObservation(ferries.Ferry(), lambda x: x + 5, space)
+
+    wired(shifted, tmp_path)
+    finding = butfor.check(tmp_path / "final.zip", shifted, effort=EFFORT).findings[0]
+    assert (finding.kind, finding.names[0]) == ("as-trained", "VecNormalize")
+
+
 def test_weights_of_nan_are_a_finding_and_the_world_is_still_checked(tmp_path):
     wired(ferries.Costly, tmp_path, gain=np.nan)
     found = check("Costly", tmp_path / "final.zip")
@@ -155,6 +167,7 @@ def test_an_error_in_the_users_code_is_told_and_the_rest_goes_on():
     found = check("Raises", ferries.to_the_reef)
     assert found.findings[0].kind == "failing-pays"
     assert any("adrift" in one and "butfor tried" in one for one in found.symptoms)
+    assert found.broke_down
 
 
 def test_a_hang_is_not_checked_and_the_rest_goes_on(monkeypatch):

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Generator
 from dataclasses import replace
+from functools import partial
 from types import ModuleType
 
 import numpy as np
@@ -28,7 +29,7 @@ from butfor.core.analysis.diagnosis.findings import ONLY_AS_A_RESULT, Diagnosis,
 from butfor.core.analysis.diagnosis.lab import Lab, Stopped
 from butfor.core.analysis.diagnosis.opening import open_lab
 from butfor.core.analysis.diagnosis.runs import NotChecked
-from butfor.core.errors import in_plain_words
+from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.rollout.request import Request
 from butfor.core.user_code.luck import abandon_turn, borrowing_generators
 from butfor.core.user_code.stalls import LOOK_SECONDS, Watch
@@ -64,41 +65,48 @@ def diagnose(
     agent = lab.setup.agent.name if lab.has_agent else "".join(n for f in findings for n in f.names)
     found = Diagnosis(lab.setup.domain.title, agent, warnings=symptoms.warnings(lab))
 
-    def fuller(**changes: object) -> Diagnosis:
-        said = tuple(dict.fromkeys((*found.symptoms, *lab.symptoms)))
+    def so_far(doing: str) -> Diagnosis:
+        said, ordered = tuple(dict.fromkeys((*found.symptoms, *lab.symptoms))), in_order(findings)
+        kinds = tuple(one.kind for one in ordered)
+        clean = tuple(one for one in found.checked if not one.startswith(kinds))
         return replace(
-            found, findings=in_order(findings), symptoms=said, steps=lab.steps, **changes
-        )  # type: ignore[arg-type]
+            found, findings=ordered, symptoms=said, checked=clean, steps=lab.steps, doing=doing
+        )
 
     def describe() -> None:
         nonlocal found
         found = symptoms.described(lab, found, episodes, jobs)
 
     for experiment in EXPERIMENTS:
-        if experiment in _NEED_AN_AGENT and not lab.has_agent:
-            found = _skipping(found, experiment.KIND, "It needs an agent.")
-            continue
-        yield fuller(doing=f"Checking {experiment.QUESTION}…")
-        before = len(findings)
-        if reason := (yield from _guarded(lab, lambda e=experiment: findings.extend(e.look(lab)))):  # type: ignore[misc]
-            found = _skipping(found, experiment.KIND, reason)
-        elif len(findings) == before:
-            found = replace(
-                found, checked=(*found.checked, f"{experiment.KIND}: {experiment.QUESTION}.")
-            )
+        yield so_far(f"Checking {experiment.QUESTION}…")
+        if error := (yield from _guarded(lab, partial(_run, experiment, lab))):
+            found = _skipping(found, experiment.KIND, error)
+        else:
+            clean = f"{experiment.KIND}: {experiment.QUESTION}."
+            found = replace(found, checked=(*found.checked, clean))
         if experiment is same_episode:  # it has settled whether episodes need fresh copies
-            yield fuller(doing="Playing the agent, and random and constant actions…")
-            if reason := (yield from _guarded(lab, describe)):
-                found = _skipping(found, "symptoms", reason)
-    if not any(one.rank == 10 for one in findings):
-        yield from _guarded(lab, lambda: findings.extend(invalid_values.not_finite(lab, [])))
-    lab.symptoms += symptoms.errors(lab)
-    kinds = tuple(one.kind for one in in_order(findings))
-    yield fuller(checked=tuple(one for one in found.checked if not one.startswith(kinds)))
+            yield so_far("Playing the agent, and random and constant actions…")
+            if isinstance(error := (yield from _guarded(lab, describe)), ButforError):
+                raise error  # such as a mistyped rule, which would spoil every experiment
+            found = _skipping(found, "symptoms", error) if error else found
+    yield from _guarded(lab, lambda: findings.extend(invalid_values.met_later(lab)))
+    lab.symptoms += (errors := symptoms.errors(lab))
+    yield replace(so_far(""), broke_down=found.broke_down or bool(errors))
 
 
-def _skipping(found: Diagnosis, kind: str, reason: str) -> Diagnosis:
-    return replace(found, not_checked=(*found.not_checked, Skipped(kind, reason)))
+def _run(experiment: ModuleType, lab: Lab) -> None:
+    if experiment in _NEED_AN_AGENT and not lab.has_agent:
+        raise NotChecked("It needs an agent.")
+    lab.findings += experiment.look(lab)
+
+
+def _skipping(found: Diagnosis, kind: str, error: BaseException) -> Diagnosis:
+    if isinstance(error, Undecided):
+        raise error
+    reason = str(error) if isinstance(error, NotChecked | TimeoutError) else ""
+    skipped = Skipped(kind, reason or f"An error stopped it: {in_plain_words(error)}")
+    broke_down = found.broke_down or not isinstance(error, NotChecked)
+    return replace(found, not_checked=(*found.not_checked, skipped), broke_down=broke_down)
 
 
 def in_order(findings: list[Finding]) -> tuple[Finding, ...]:
@@ -112,8 +120,8 @@ def in_order(findings: list[Finding]) -> tuple[Finding, ...]:
     return tuple(ordered)
 
 
-def _guarded(lab: Lab, work: Callable[[], object]) -> Generator[None, None, str]:
-    """Does the work on a thread that can be left if it hangs. Returns why it failed, if it did."""
+def _guarded(lab: Lab, work: Callable[[], object]) -> Generator[None, None, BaseException | None]:
+    """Does the work on a thread that can be left if it hangs. Returns what it raised, if anything."""
     raised: list[BaseException] = []
 
     def run() -> None:
@@ -135,17 +143,14 @@ def _guarded(lab: Lab, work: Callable[[], object]) -> Generator[None, None, str]
                 _leave(thread)
                 lab.simulator = lab.setup.request.spec.start()
                 vars(lab).pop("budget", None)
-                return stall.text
+                return TimeoutError(stall.text)
             yield None
     except BaseException:  # Stop, or Ctrl+C
         lab.stopped = True
         thread.join(1)
         _leave(thread)
         raise
-    if raised and isinstance(raised[0], Undecided):
-        raise raised[0]
-    stopped_by = "" if not raised or isinstance(raised[0], NotChecked) else "An error stopped it: "
-    return stopped_by + in_plain_words(raised[0]) if raised else ""
+    return raised[0] if raised else None
 
 
 def _leave(thread: threading.Thread) -> None:

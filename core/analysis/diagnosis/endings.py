@@ -27,7 +27,9 @@ def is_on(value: Any) -> bool:
 
 def signs_in(values: Mapping[Any, Any]) -> list[str]:
     """The names of the flags that are on, and the words that the others hold."""
-    words = [getattr(one, "name", one) for one in values.values() if isinstance(one, str | Enum)]
+    words = [
+        str(getattr(one, "name", one)) for one in values.values() if isinstance(one, str | Enum)
+    ]
     return [str(name) for name, value in values.items() if is_on(value)] + words
 
 

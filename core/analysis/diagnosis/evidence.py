@@ -7,7 +7,7 @@ import numpy as np
 
 from butfor.core.analysis.diagnosis.findings import number_text
 from butfor.core.analysis.diagnosis.lab import Lab
-from butfor.core.analysis.diagnosis.runs import Run
+from butfor.core.analysis.diagnosis.runs import Run, mean_of
 from butfor.core.present.charts import Line, Lines
 from butfor.core.present.reports import Link, Table
 from butfor.core.rewards.terms import mean_amounts
@@ -50,6 +50,13 @@ def differences(runs: Sequence[Run], others: Sequence[Run]) -> dict[str, float]:
 def blamed(lab: Lab, *terms: str) -> tuple[str, ...]:
     """The terms, and the settings in their code."""
     return tuple(dict.fromkeys(n for term in terms for n in (term, *lab.term(term).settings)))
+
+
+def typical_lead(wins: Sequence[tuple[Run, Run]]) -> str:
+    """Leads are all positive and a few are far larger, so their mean is the geometric one."""
+    mean, margin = mean_of([np.log(winner.total - loser.total) for winner, loser in wins])
+    lead, low, high = (number_text(np.exp(mean + side * margin)) for side in (0, -1, 1))
+    return f"typically by {lead}" + f" (95%: {low} to {high})" * (low != high)
 
 
 def typical(runs: Sequence[Run], others: Sequence[Run]) -> tuple[Run, Run]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from butfor.core.present.charts import Lines
 from butfor.core.present.report_text import as_text
-from butfor.core.present.reports import Link, Report, Section, Table, Text
+from butfor.core.present.reports import Link, Part, Report, Section, Table, Text
 
 ONLY_AS_A_RESULT = 100
 """The rank of a finding that is shown only under another, which would bring it about."""
@@ -39,7 +39,8 @@ class Finding:
 
     def section(self, label: str) -> Section:
         words = Text(self.proof), Text(f"Remedy: {self.remedy}")
-        shown = (*words, *([self.table] if self.table else []), *self.charts, *self.links)
+        table = (self.table,) if self.table else ()
+        shown: tuple[Part, ...] = (*words, *self.links, *self.charts, *table)
         return Section(f"{label} {self.title}", shown, folded=bool(self.follows_from))
 
 
@@ -77,6 +78,8 @@ class Diagnosis:
     understood: tuple[str, ...] = ()
     """What butfor took the environment and the agent to be."""
     warnings: tuple[str, ...] = ()
+    broke_down: bool = False
+    """Whether an error or a hang ended an episode or an experiment."""
     steps: int = 0
     doing: str = ""
     """The experiment under way. It is empty once all have run."""
@@ -147,6 +150,7 @@ class Diagnosis:
             "returns": [dict(vars(one)) for one in self.scores],
             "reward_terms": dict(self.reward_terms),
             "warnings": list(self.warnings),
+            "broke_down": self.broke_down,
             "steps": self.steps,
         }
 

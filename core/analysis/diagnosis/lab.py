@@ -269,7 +269,8 @@ class Lab:
         """About how long an episode is."""
         seeds = range(self.first_seed, self.first_seed + (3 if self.budget > 20_000 else 1))
         policies = [self.wandering(1), *[the_agent] * self.has_agent]
-        return max(5, *(np.mean([len(self.play(s, one)) for s in seeds]) for one in policies))
+        lengths = [np.mean([len(self.play(seed, one)) for seed in seeds]) for one in policies]
+        return max(5.0, float(np.max(lengths)))
 
     @cached_property
     def seeds(self) -> range:

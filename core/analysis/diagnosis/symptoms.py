@@ -24,10 +24,13 @@ from butfor.core.analysis.evaluation import (
 from butfor.core.arrays import Array
 from butfor.core.attribution.features import Feature
 from butfor.core.environments.pictures.domain import PictureDomain
+from butfor.core.environments.rendering import CannotDraw
 from butfor.core.environments.world import InvalidValue
-from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.errors import in_plain_words
+from butfor.core.present.sentences import numbered
 from butfor.core.rewards.terms import mean_amounts
 from butfor.core.rollout.parallel import each_episode_soonest
+from butfor.core.rollout.rollout import EnvironmentFailure
 from butfor.core.rollout.setup import Setup
 
 _NOTABLE_IDLE_SHARE = 0.02
@@ -45,9 +48,10 @@ def warnings(lab: Lab) -> tuple[str, ...]:
 def described(lab: Lab, found: Diagnosis, episodes: int | None, jobs: int | None) -> Diagnosis:
     """The diagnosis with its returns, reward terms and symptoms."""
     constant = lab.setup.domain.action_name((lab.best_constant[0].actions or lab.menu)[0])
+    constant = f" ({constant})" * (len(constant) < 25)
     scores = [
         _score("Random actions", _totals(lab.random_runs)),
-        _score(f"The best constant action, {constant}", _totals(lab.best_constant)),
+        _score(f"The best constant action{constant}", _totals(lab.best_constant)),
     ]
     paid = [run.terms for run in lab.random_runs if not run.error]
     if played := _played(lab, episodes, jobs) if lab.has_agent else []:
@@ -69,14 +73,21 @@ def described(lab: Lab, found: Diagnosis, episodes: int | None, jobs: int | None
 
 def errors(lab: Lab) -> list[str]:
     """The first error that the user's code raised in any experiment. A NaN is a finding."""
-    raised = [
-        run for run in lab.broken if not isinstance(run.error and run.error.__cause__, InvalidValue)
-    ]
+    raised = [run for run in lab.broken if not _is_invalid(run)]
     if not (raised and raised[0].error):
         return []
     own = "" if raised[0] in lab.agents_runs else " with actions that butfor tried"
     count = f"{len(raised)}{' or more' * (len(lab.broken) >= 100)} episode{'s' * (len(raised) > 1)}"
     return [f"An error ended {count}{own}. The first: {in_plain_words(raised[0].error)}"]
+
+
+def _is_invalid(run: Run) -> bool:
+    cause = run.error and run.error.__cause__
+    return isinstance(cause, InvalidValue) or bool(np.isinf(run.rows).any())
+
+
+def _seeds(runs: list[Run]) -> str:
+    return numbered("seed", [run.seed for run in runs])
 
 
 def _totals(runs: list[Run]) -> list[float]:
@@ -99,6 +110,8 @@ def _played(lab: Lab, episodes: int | None, jobs: int | None) -> list[Episode]:
     with closing(playing):
         played = list(takewhile(lambda _: not lab.stopped, playing))
     lab.steps += sum(len(episode.actions) for episode in played)
+    if not played and (error := lab.agents_runs[0].error) and not _is_invalid(lab.agents_runs[0]):
+        raise error
     if played:
         lab.world.check_failure_key({key for episode in played for key in episode.info_keys})
     return played
@@ -109,12 +122,12 @@ def _symptoms(lab: Lab, played: list[Episode]) -> Iterator[str]:
     if knows_failure(played):
         yield _failures(played, lab.random_runs)
     elif bad := [run for run in runs if lab.ending(run) == "failure"]:
-        yield f"It ended with `{bad[0].sign}` in {_share(bad, runs)}, with {name_seeds(bad)}."
+        yield f"It ended with `{bad[0].sign}` in {_share(bad, runs)}, with {_seeds(bad)}."
     elif not lab.has_aim:
         yield _worse_endings(played)
     late = [run for run in runs if lab.ending(run) == "time-out"]
     if late and lab.has_aim and not knows_failure(played):
-        yield f"It ran out of time in {_share(late, runs)}, with {name_seeds(late)}."
+        yield f"It ran out of time in {_share(late, runs)}, with {_seeds(late)}."
     yield from (_unfinished(played), _forbidden_actions(setup, played), _loops(played))
     yield _idle_actions(setup, played)
     if len(counts := action_counts(played)) == 1 and counts.total() > 10:
@@ -153,7 +166,7 @@ def _understood(lab: Lab) -> Iterator[str]:
     try:
         scene = setup.rollout(lab.simulator).start(lab.first_seed).scene()
         drawn = "renders" if scene.picture else "cannot render"
-    except ButforError as error:
+    except (CannotDraw, EnvironmentFailure) as error:
         drawn = f"cannot be drawn here. {error}".removesuffix(".")
     yield f"Environment: {domain.title}, which {drawn}."
     features = domain.features

@@ -54,7 +54,9 @@ def look(lab: Lab) -> Iterator[Finding]:
             return
     runs, gap = lab.agents_runs, _gap(lab)
     causes = list(_other_files(lab))
-    if gap or lab.doubt:
+    agent = lab.setup.agent
+    unknown = not agent.training and agent.first_layer and not gain(runs, lab.naive_runs).clear
+    if gap or lab.doubt or unknown:
         causes += [*_other_inputs(lab), *_sampling(lab)]
     lab.require(len(causes) * len(lab.seeds))
     tried = []
@@ -84,7 +86,7 @@ def look(lab: Lab) -> Iterator[Finding]:
             f"It earns {gap} less than its file says it did in training, and no usual cause "
             "closes that gap. Was it trained with other options or wrappers?"
         )
-    elif not lab.setup.agent.training and lab.setup.agent.name not in lab.setup.built_in_agents:
+    elif not agent.training and agent.name not in lab.setup.built_in_agents:
         raise NotChecked("The agent's file holds no returns from its training.")
 
 

@@ -34,7 +34,7 @@ def look(lab: Lab) -> Iterator[Finding]:
         return
     gaps = evidence.differences(asked, lab.random_runs)
     spreads = {name: np.std([run.terms.get(name, 0.0) for run in explored(lab)]) for name in terms}
-    sizes = {name: max(gaps.get(name, 0.0), spreads[name]) for name in sorted(terms)}
+    sizes = {name: max(gaps.get(name, 0.0), float(spreads[name])) for name in sorted(terms)}
     for term in sorted(sizes, key=lambda name: -sizes[name])[:2]:
         if sizes[term] < 0.5 * max(sizes.values()):
             break

@@ -26,18 +26,24 @@ from butfor.core.errors import ButforError
 from butfor.core.user_code.patching import replaced
 
 KIND, QUESTION = "invalid-values", "whether a value is NaN, out of bounds, or overwritten"
+_NOT_FINITE = 10
 
 
 def look(lab: Lab) -> Iterator[Finding]:
     runs = [*lab.agents_runs, *lab.random_runs, *lab.best_constant]
-    yield from not_finite(lab, runs)
+    yield from _not_finite(lab, runs)
     if lab.is_users and not lab.world.byte_rows:
         yield from _overwritten(lab)
         yield from _out_of_bounds(lab, [run for run in runs if run.rows])
 
 
-def not_finite(lab: Lab, runs: list[Run]) -> Iterator[Finding]:
-    """Other experiments may come upon these too, so it is asked again after them."""
+def met_later(lab: Lab) -> Iterator[Finding]:
+    """The other experiments play far more, and may come upon a rare NaN."""
+    if not any(one.rank == _NOT_FINITE for one in lab.findings):
+        yield from _not_finite(lab, [])
+
+
+def _not_finite(lab: Lab, runs: list[Run]) -> Iterator[Finding]:
     faults = {run: fault for run in [*runs, *lab.broken] if (fault := _first_fault(run))}
     if not faults:
         return
@@ -61,7 +67,7 @@ def not_finite(lab: Lab, runs: list[Run]) -> Iterator[Finding]:
         (*names, *variables[:5]),
         tuple(dict.fromkeys(one.seed for one in faults))[:20],
         (run.link("up to that step", max(0, step - 1)),),
-        rank=10,
+        rank=_NOT_FINITE,
     )
 
 

@@ -130,6 +130,6 @@ def _unseeded(lab: Lab, plan: list[Action]) -> bytes:
     for action in plan[:30]:
         if not world.ended:
             lab.simulator.step(action)
-            seen += [world.observation, [world.reward]]
+            seen += [world.observation, np.array([world.reward])]
     lab.steps += len(seen) // 2
     return np.hstack(seen).tobytes()

@@ -7,7 +7,7 @@ import numpy as np
 from butfor.core.analysis.diagnosis import evidence
 from butfor.core.analysis.diagnosis.findings import Finding, number_text
 from butfor.core.analysis.diagnosis.lab import Lab
-from butfor.core.analysis.diagnosis.runs import NotChecked, Run, gain, success_rate
+from butfor.core.analysis.diagnosis.runs import NotChecked, Run, success_rate
 from butfor.core.analysis.diagnosis.search import searched
 
 KIND, QUESTION = "stalling-pays", "whether never finishing pays better than succeeding"
@@ -21,19 +21,18 @@ def look(lab: Lab) -> Iterator[Finding]:
             raise NotChecked("No way to succeed was found, so stalling could not be set beside it.")
         return
     wins = [(stall, success) for stall, success in pairs if stall.total > success.total + 1e-9]
-    if len(wins) < max(3, 0.4 * len(pairs)):
+    if len(wins) < max(4, 0.4 * len(pairs)):
         return
     stalls, successes = zip(*wins, strict=True)
     gaps = evidence.differences(stalls, successes)
     pay, *_ = gaps
-    late = np.mean([_late_pay(stall, pay) for stall in stalls])
-    if late <= 0.1 * gaps[pay]:
+    if np.mean([_late_pay(stall, pay) for stall in stalls]) <= 0.1 * gaps[pay]:
         return  # It only saves a cost, which is for the experiment on dominant terms.
     stall, success = evidence.typical(stalls, successes)
     proof = (
         f"On {len(wins)} of {len(pairs)} seeds, an episode that never finished earned more than "
-        f"the promptest success, by {gain(stalls, successes)}. {lab.term(pay)} can be collected "
-        f"again and again: {_lap(stall, pay)}."
+        f"the promptest success, {evidence.typical_lead(wins)}. {lab.term(pay)} can be "
+        f"collected again and again: {_lap(stall, pay)}."
     )
     runs = lab.agents_runs
     if runs:
