@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from os.path import relpath
 from pathlib import Path
@@ -27,6 +28,7 @@ from butfor.core.analysis.diagnosis.findings import ONLY_AS_A_RESULT, Finding
 from butfor.core.analysis.diagnosis.lab import Lab, the_agent
 from butfor.core.analysis.diagnosis.learner import plain_pupil, plays_well
 from butfor.core.analysis.diagnosis.runs import Gain, NotChecked, Run, gain, mean_of, mean_return
+from butfor.core.arrays import Array
 from butfor.core.environments.wrapping import WrapperSpec, every_layer
 from butfor.core.errors import ButforError
 from butfor.core.rollout.request import load_for
@@ -254,18 +256,22 @@ def _other_inputs(lab: Lab) -> Iterator[Cause]:
                 "Behind that wrapper",
                 f"Play it behind `{kind.__name__}` too, as with --wrapper.",
                 (kind.__name__, "wrapper"),
-                lambda kind=kind: _behind(lab, WrapperSpec(f"{kind.__module__}:{kind.__name__}")),  # type: ignore[misc]
+                partial(_behind, lab, WrapperSpec(f"{kind.__module__}:{kind.__name__}")),
             )
 
 
 def _with_guessed_statistics(lab: Lab, agent: Agent) -> list[Run]:
-    seen, runs = list(lab.random_runs), list[Run]()
+    seen, tried = lab.random_runs + lab.play_for(0.03, [lab.wandering(2)]), list[list[Run]]()
     for _ in range(2):  # the second time, they include where the mended agent goes
-        rows = np.array([row for run in seen + runs for row in run.rows])
-        mean, scale = rows.mean(axis=0), rows.std(axis=0) + 1e-4
-        scaled = agent.behind(lambda x, m=mean, s=scale: ((x - m) / s).clip(-10, 10))  # type: ignore[misc]
-        runs = lab.play_all(the_agent, lab.rollout(scaled))
-    return runs
+        rows = np.array([row for runs in (seen, *tried) for run in runs for row in run.rows])
+        scaled = agent.behind(partial(_normalised, rows.mean(axis=0), rows.std(axis=0) + 1e-4))
+        tried.append(lab.play_all(the_agent, lab.rollout(scaled)))
+    return max(tried, key=mean_return)
+
+
+def _normalised(mean: Array, scale: Array, rows: Array) -> Array:
+    scaled: Array = ((rows - mean) / scale).clip(-10, 10)
+    return scaled
 
 
 def _behind(lab: Lab, wrapper: WrapperSpec) -> list[Run]:
