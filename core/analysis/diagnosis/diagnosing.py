@@ -121,7 +121,7 @@ def in_order(findings: list[Finding]) -> tuple[Finding, ...]:
 
 
 def _guarded(lab: Lab, work: Callable[[], object]) -> Generator[None, None, BaseException | None]:
-    """Does the work on a thread that can be left if it hangs. Returns what it raised, if anything."""
+    """Does the work on a thread that can be left if it hangs. Returns what it raised."""
     raised: list[BaseException] = []
 
     def run() -> None:
