@@ -46,6 +46,7 @@ from butfor.gui.widgets import (
     row,
     scrolling,
     tooltip,
+    without_flags,
 )
 
 _NARROWEST_FIGURE, _WIDEST_FIGURE, _WIDEST_PICTURE, _MOST_ROWS = 320, 560, 420, 12
@@ -212,7 +213,7 @@ class _Words(Label):
         self.setMinimumWidth(1)  # or a long word would widen the window
 
     def show_parts(self, texts: Sequence[Text]) -> None:
-        self.setText(texts[0].words)
+        self.setText(without_flags(texts[0].words))
 
 
 class _Section(QFrame):
