@@ -66,6 +66,7 @@ def _palette(theme: Theme) -> QPalette:
 def style_sheet(theme: Theme) -> str:
     """The shapes and spacing of Qt's own controls, in the theme's colours."""
     tints = {"glow": tint(theme.accent, 0.15), "dim": tint(theme.faint, 0.55)}
+    tints["shade"] = tint(theme.line, 0.2)
     names = vars(theme) | {key: one.name(QColor.NameFormat.HexArgb) for key, one in tints.items()}
     sheet = Template((FOLDER / "window.qss").read_text("utf-8"))
     return sheet.substitute(names, folder=FOLDER.as_posix())

@@ -41,7 +41,7 @@ class BlamePanel(Panel):
         if episode is None or recording is None:
             return
         if found is not self.grid.found:
-            self.success.chart = found.onset.chart() if found and found.onset else None
+            self.success.chart = found.onset.chart("Chance") if found and found.onset else None
         self.grid.found = self.plot.found = found
         self.success.setVisible(bool(self.success.chart and blaming.here))
         self.success.setFixedHeight(round(1.9 * line))

@@ -161,8 +161,9 @@ class SuccessPlot(BlameColumns):
         if self.chart is None or (line := self.chart.lines[0]).margins is None:
             return ""
         near = abs(line.across - (number - self.start)).argmin()
-        amount = f"{line.values[near]:.0f} ± {line.margins[near]:.0f}"
-        return f"The {self.chart.measure} near step {line.across[near]:.0f}: {amount}, {line.name}."
+        chance, (below, above) = line.values[near], line.margins[:, near]
+        amount = f"{chance:.0f}% ({chance - below:.0f}% to {chance + above:.0f}%)"
+        return f"{self.chart.title} near step {line.across[near]:.0f}: {amount}, {line.name}."
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.chart is None or (line := self.chart.lines[0]).margins is None:
@@ -178,18 +179,19 @@ class SuccessPlot(BlameColumns):
 
         with QPainter(self) as painter:
             use_small_font(painter)
-            self.draw_name(painter, self.chart.measure, 0, height)
+            self.draw_name(painter, lowered(self.chart.title), 0, height)
             lane = QRectF(self.gutter, 0, self.pitch * len(self.numbers), height)
             scale = QRectF(lane.right() + 4, 0, 40, height)
             painter.setPen(QColor(colours.faint))
-            painter.drawText(scale, Qt.AlignmentFlag.AlignTop, "100")
+            painter.drawText(scale, Qt.AlignmentFlag.AlignTop, "100%")
             painter.drawText(scale, Qt.AlignmentFlag.AlignBottom, "0")
             painter.fillRect(lane, theme.tint(colours.line, 0.16))
             painter.setClipRect(lane)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(theme.tint(colours.accent, 0.2))
-            low, high = points(line.values - line.margins), points(line.values + line.margins)
+            below, above = line.margins
+            low, high = points(line.values - below), points(line.values + above)
             painter.drawPolygon(low + high[::-1])
             painter.setPen(QPen(QColor(colours.accent), 2))
             painter.drawPolyline(points(line.values))

@@ -92,6 +92,11 @@ def test_the_last_chance_and_its_future_are_on_the_same_axes(buggy):
     rows, _ = by_hand(FALLS, [*taken, *change.actions])
     assert (traces.last_chance, name) == (change.step, f"Instead: {change.name}")
     np.testing.assert_allclose(first_feature(future), rows[change.step :, 0])
+    buggy.until(lambda: not buggy.session.blaming.running)
+    success = buggy.window.blame.success
+    success.repaint()
+    assert success.isVisible()
+    assert success.tip_at(buggy.playback.cursor, 0).startswith("Chance of success near step")
     buggy.press("Esc", "Esc", "Esc")
     assert not buggy.session.tracing.others
 
