@@ -194,8 +194,10 @@ class Strips:
         low, high = self._range
         if high > low and box.height() > 1.7 * self.line:
             scale = QRectF(box.right() + 4, box.top(), row.right() - box.right() - 4, box.height())
-            _write(painter, scale, number_text(high), self.theme.faint, _ALIGN.AlignTop)
-            _write(painter, scale, number_text(low), self.theme.faint, _ALIGN.AlignBottom)
+            words = traces.domain.features[signal.place].words if signal.kind == "feature" else None
+            for end, side in ((high, _ALIGN.AlignTop), (low, _ALIGN.AlignBottom)):
+                text = (words or {}).get(end) or number_text(end)
+                _write(painter, scale, text, self.theme.faint, side)
 
     def _name(self, signal: Signal, row: QRectF, colour: QColor, rank: str) -> None:
         painter, theme, traces, line = self.painter, self.theme, self.traces, self.line
@@ -353,6 +355,11 @@ class Strips:
             _dot(painter, QPointF(x, y), theme.warning, theme.surface, 3.5)
 
 
+def grows_upward(domain: Domain, signal: Signal) -> bool:
+    """A grid's rows read downward, as on its frame and on the policy map."""
+    return domain.features[signal.place].continuous or "row" not in signal.name.lower().split()
+
+
 def _are_alike(across: Feature, up: Feature) -> bool:
     """Such features get one scale, so that a straight journey looks straight."""
     spans = sorted(max(one.values) - min(one.values) for one in (across, up))
@@ -385,6 +392,7 @@ def paint_path(
 
     def place(x: Array | float, y: Array | float) -> Array:
         across, up = _shares(x, limits[0]), _shares(y, limits[1])
+        up = up if grows_upward(traces.domain, pair[1]) else 1 - up
         return box.left() + box.width() * across + 1j * (box.bottom() - box.height() * up)
 
     def mark(at: Array, edge: str, fill: str, size: float, words: str = "") -> None:

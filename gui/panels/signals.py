@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QComboBox, QScrollBar, QSizePolicy, 
 
 from butfor.core.present import signals as data
 from butfor.gui.drawing import theme
-from butfor.gui.drawing.signals import Strips, Traces, paint_path
+from butfor.gui.drawing.signals import Strips, Traces, grows_upward, paint_path
 from butfor.gui.panels.columns import Span, StepColumns
 from butfor.gui.widgets import (
     FAINT,
@@ -181,8 +181,8 @@ class PathView(QWidget):
                 QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
             )
             box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        arrows = [Label(arrow, FAINT, wrap=False) for arrow in "↑→"]
-        head = row(arrows[0], (self.up, 1), arrows[1], (self.across, 1))
+        self._upward, rightward = (Label(arrow, FAINT, wrap=False) for arrow in "↑→")
+        head = row(self._upward, (self.up, 1), rightward, (self.across, 1))
         card(self).setLayout(column(head, None, margin=8))
         self.drawn = np.zeros(0), np.zeros(0)
         self.start_over()
@@ -210,6 +210,8 @@ class PathView(QWidget):
             for box, signal in zip((self.across, self.up), self.pair or (), strict=False):
                 fill(box, [name for _, name in features])
                 box.setCurrentText(signal.name)
+        if traces and self.pair:
+            self._upward.setText("↑" if grows_upward(traces.domain, self.pair[1]) else "↓")
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -230,4 +232,4 @@ class PathView(QWidget):
             features = self.traces.signals.of_kind("feature")
             self.pair = features[self.across.currentIndex()], features[self.up.currentIndex()]
             self._is_chosen = True
-            self.update()
+            self.show_traces(self.traces)

@@ -1,5 +1,7 @@
 """The frame with its overlays. On a paused step, things on it can be dragged."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
@@ -46,6 +48,8 @@ class Stage(ShotView):
     def __init__(self, session: Session) -> None:
         super().__init__("The environment, with the causes marked on it")
         self.session = session
+        self.is_small = False
+        """Whether to leave out the labels, which would cover the frame."""
         self._held: Region | None = None
         self._retouch: Retouch | None = None
         self._pressed_at, self._grip, self._dragging = QPointF(), QPointF(), False
@@ -58,7 +62,8 @@ class Stage(ShotView):
     def refresh(self) -> None:
         session = self.session
         empty = session.loading or ("Starting…" if session.playback.playing else "Nothing to show.")
-        self.show_shot(session.shot(), empty)
+        shot = session.shot()
+        self.show_shot(replace(shot, answer=None) if shot and self.is_small else shot, empty)
         self.setAccessibleDescription(session.answer.headline if session.answer else "")
 
     def minimumSizeHint(self) -> QSize:
@@ -163,5 +168,4 @@ class Stage(ShotView):
         found, step = self._region_at(point), self.session.playback.step
         if not (found and step and self._can_edit):
             return None
-        regions = step.scene.regions if step.scene.picture else [found[1]]
-        return next((region for region in regions if region.name == found[1].name), None)
+        return next((one for one in step.scene.regions if one.name == found[1].name), None)

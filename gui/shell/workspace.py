@@ -168,7 +168,8 @@ class Workspace(QWidget):
         tools.setVisible(not bare)
         if had_focus:
             self.stage.setFocus()
-        self.answer.of_episode = whole
+        self.answer.of_episode, self.stage.is_small = whole, whole and frame != "wide"
+        self.stage.refresh()
         self.answer.refresh_if_shown()
         self.answer.set_room(11.5 if panels == "words" else 8.4 if drawn else 7.4, grows=bare)
         main.setOrientation(DOWN if above else ACROSS)
