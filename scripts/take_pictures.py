@@ -68,14 +68,14 @@ def why_this_failure(user: User) -> None:
     print(*(verdict.text() for verdict in tools.branch.verdicts), sep="\n")
 
     user.press("Esc", "Esc", "Esc", "A")
-    user.until(lambda: not tools.compare.channel.busy)
+    user.until(lambda: not (tools.compare.channel.busy or tools.compare.playing.busy))
     take(user, "compare")
 
 
 def no_picture(user: User) -> None:
     user.watch("blind_worlds:Buggy", "blind_worlds:straight_on", seed=15)
     user.finish_episode()
-    user.press("Left", "Left", "Left")
+    user.press("Left", "Left")
     take(user, "signals")
 
 

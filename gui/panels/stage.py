@@ -17,6 +17,8 @@ from butfor.gui.state.session import Session
 class ShotView(QWidget):
     """Shows a shot, or a line of text when there is none."""
 
+    on_a_card = True
+
     def __init__(self, name: str) -> None:
         super().__init__(accessibleName=name)
         self.shot: Shot | None = None
@@ -35,7 +37,9 @@ class ShotView(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         colours = theme.current()
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor(colours.window))
+            painter.fillRect(
+                self.rect(), QColor(colours.surface if self.on_a_card else colours.window)
+            )
             if self.shot:
                 self.drawn = paint_shot(painter, QRectF(self.rect()), self.shot, colours)
             else:
@@ -45,6 +49,8 @@ class ShotView(QWidget):
 
 
 class Stage(ShotView):
+    on_a_card = False
+
     def __init__(self, session: Session) -> None:
         super().__init__("The environment, with the causes marked on it")
         self.session = session

@@ -1,6 +1,7 @@
 """The episode over time: its key moments, notes, actions and rewards, and its other signals."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
@@ -72,20 +73,27 @@ class Strip(SignalColumns):
         super().__init__(span, "Key moments, actions and rewards of this episode")
         self.recording: Recording | None = None
         self.blamed: Mapping[int, Marks] = {}
+        self.only_marks = False
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
 
     def sizeHint(self) -> QSize:
-        return QSize(300, round(self.rows()[-1][1].bottom()))
+        return QSize(300, round(max([self._top, *(box.bottom() for _, box in self.rows())])))
+
+    @property
+    def _top(self) -> int:
+        return round(1.9 * self._line)
 
     @property
     def _line(self) -> int:
         return self.fontMetrics().height()
 
     def rows(self) -> list[tuple[Signal, QRectF]]:
+        if self.only_marks:
+            return []
         traces, line = self.traces, self._line
         bands = len(traces.others) + 1 if traces else 1
         lines = 2.2 if traces and traces.domain.action_range else 0.4 + bands
-        action = QRectF(0, round(1.9 * line), self.width(), round(lines * line))
+        action = QRectF(0, self._top, self.width(), round(lines * line))
         reward = QRectF(0, action.bottom(), self.width(), round(2.2 * line))
         return [(ACTION_STRIP, action), (REWARD_STRIP, reward)]
 
@@ -137,7 +145,7 @@ class Strip(SignalColumns):
             words = "step" if strips.pointed_at is None else f"values at step {strips.pointed_at:,}"
             painter.drawText(QRectF(0, 0, self.gutter - 14, strips.line), _BY_THE_AXIS, words)
             painter.translate(0, strips.line)
-            height = self.rows()[0][1].top() - strips.line
+            height = self._top - strips.line
             for moment, numbers in self.moments().items():
                 painter.setPen(_colour_of(moment))
                 for x in strips.x(np.array(numbers) + self.index_of(0)).tolist():
@@ -247,7 +255,12 @@ class Timeline(Panel):
         self.slider.setEnabled(step is not None)
         self.position.setMinimumWidth(40 * zero)
         self.search.setFixedWidth(18 * zero)
-        traces = session.traces()
+        traces, blaming = session.traces(), session.blaming
+        # Under a frame, blame's grid needs the room, and shows the actions too.
+        has_grid = bool(blaming.here and blaming.found and blaming.found.failed)
+        self.strip.only_marks = has_grid and self.signals.isHidden()
+        if traces and self.strip.only_marks:
+            traces = replace(traces, others=())
         self.strip.recording, self.strip.traces, self.signals.traces = recording, traces, traces
         self.strip.renames = self.signals.renames = session.can_rename
         if traces:
@@ -269,9 +282,9 @@ class Timeline(Panel):
         whole = self._whole(recording, episode, traces)
         self.span.follow(cursor, episode, whole, self.pinned if is_pinned else None)
         # A drag or a better answer changes neither of these, and must not wait for their painting.
-        shown = traces and (traces.signals, traces.others), self.strip.blamed, theme.current()
-        if (*shown, self.signals.isHidden()) != self._shown:
-            self._shown = *shown, self.signals.isHidden()
+        drawn = traces and (traces.signals, traces.others), self.strip.blamed, theme.current()
+        if (shown := (*drawn, self.signals.isHidden(), has_grid)) != self._shown:
+            self._shown = shown
             self._span_changed()
             self.strip.update()
         if not self.signals.isHidden():
@@ -301,7 +314,7 @@ class Timeline(Panel):
         entries: list[tuple[str, QPen, str]] = [
             ("", other_pen(place, colours), name) for place, (name, _) in enumerate(traces.others)
         ]
-        if self.signals.isHidden():  # Otherwise each term has a strip with its name.
+        if self.signals.isHidden() and not self.strip.only_marks:  # Or else their strips say.
             terms = traces.signals.of_kind("term")
             entries += [("■", QPen(traces.colour(one, colours)), one.name) for one in terms]
         for moment in self.strip.moments():

@@ -71,7 +71,7 @@ def test_the_signals_are_the_main_view_and_are_those_of_the_episode(buggy):
     leader = buggy.answer().leading[0]
     lit = [one.name for one in timeline.signals.listed if timeline.signals.traces.rank(one)]
     assert (buggy.playback.step.index, leader.name in lit) == (3, True)
-    assert f"step 5: {rows[5, 0]:.3g}" in timeline.signals.tip_at(5, 5)
+    assert f"step 5: {rows[5, 0]:.3g}" in timeline.signals.tip_at(5, 5).replace("−", "-")
     timeline.path.repaint()
     spot = timeline.path.drawn[1][6]
     buggy.click(timeline.path, QPoint(round(spot.real), round(spot.imag)))
