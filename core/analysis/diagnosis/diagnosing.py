@@ -64,6 +64,7 @@ def diagnose(
     lab.findings = findings
     agent = lab.setup.agent.name if lab.has_agent else "".join(n for f in findings for n in f.names)
     found = Diagnosis(lab.setup.domain.title, agent, warnings=symptoms.warnings(lab))
+    found = replace(found, understood=symptoms.drawing(lab))
 
     def so_far(doing: str) -> Diagnosis:
         said, ordered = tuple(dict.fromkeys((*found.symptoms, *lab.symptoms))), in_order(findings)

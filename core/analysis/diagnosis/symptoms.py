@@ -1,6 +1,7 @@
 """What is seen of an agent: how it does, where it fails, and what butfor took it to be."""
 
 import math
+import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -45,6 +46,18 @@ def warnings(lab: Lab) -> tuple[str, ...]:
     return tuple(one for one in lab.setup.warnings if replay.cause or one not in replay.warnings)
 
 
+def drawing(lab: Lab) -> tuple[str, ...]:
+    """Whether the environment renders. Off the main thread, OpenGL can freeze the program."""
+    if threading.current_thread() is not threading.main_thread():
+        return ()
+    try:
+        scene = lab.setup.rollout(lab.simulator).start(lab.first_seed).scene()
+        drawn = "renders" if scene.picture else "cannot render"
+    except (CannotDraw, EnvironmentFailure) as error:
+        drawn = f"cannot be drawn here. {error}".removesuffix(".")
+    return (f"Environment: {lab.setup.domain.title}, which {drawn}.",)
+
+
 def described(lab: Lab, found: Diagnosis, episodes: int | None, jobs: int | None) -> Diagnosis:
     """The diagnosis with its returns, reward terms and symptoms."""
     constant = lab.setup.domain.action_name((lab.best_constant[0].actions or lab.menu)[0])
@@ -67,7 +80,7 @@ def described(lab: Lab, found: Diagnosis, episodes: int | None, jobs: int | None
         scores=tuple(score for score in scores if score.episodes),
         reward_terms=terms,
         term_places={name: lab.term(name).place for name in terms},
-        understood=tuple(_understood(lab)),
+        understood=(*found.understood, *_understood(lab)),
     )
 
 
@@ -163,12 +176,6 @@ def _understood(lab: Lab) -> Iterator[str]:
     setup, agent = lab.setup, lab.setup.agent
     domain = setup.domain
     rows = np.array([row for run in lab.agents_runs + lab.random_runs for row in run.rows])
-    try:
-        scene = setup.rollout(lab.simulator).start(lab.first_seed).scene()
-        drawn = "renders" if scene.picture else "cannot render"
-    except (CannotDraw, EnvironmentFailure) as error:
-        drawn = f"cannot be drawn here. {error}".removesuffix(".")
-    yield f"Environment: {domain.title}, which {drawn}."
     features = domain.features
     if isinstance(domain, PictureDomain):
         yield from domain.in_words()
