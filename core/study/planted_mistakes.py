@@ -23,7 +23,7 @@ from butfor.core.study.jobs import Job, Part, Parts, Settings, stacked
 from butfor.core.study.sections import Row, Section, Table, share
 
 FILES = (TABLE,) = ("planted-mistakes.csv",)
-GUESSES = "the last chance", "the last step", "the highest stakes"
+GUESSES = "blame", "the last step", "the highest stakes"
 BEGAN, NEAR = "where the trouble began", 5
 """That guess counts within this many steps of the mistake, in environments with short steps."""
 ANY, SHORTEST = "any that fails", "the shortest that fails"
