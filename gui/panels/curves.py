@@ -37,7 +37,9 @@ class Curves:
         items = zip(plot.curves, pens, self.lines, self.bands, self.levels, strict=False)
         for curve, pen, line, band, level in items:
             pen.setCosmetic(True)  # its width is in pixels, not in the plot's units
-            line.setData(x, curve.values, pen=pen)
+            thick = QPen(pen)
+            thick.setWidthF(pen.widthF() * self.widget.devicePixelRatioF())
+            line.setData(x, curve.values, pen=thick)
             line.show()
             if curve.band:
                 outline = np.r_[curve.band[0], curve.band[1][::-1]]
