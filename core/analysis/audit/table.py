@@ -63,14 +63,6 @@ def _outcome(row: Row) -> str:
     return capital(text) + ", by bad luck" * (row.verdict == "luck")
 
 
-def in_order(rows: Sequence[Row], column: Column, descending: bool) -> list[int]:
-    """The rows' places, sorted by a column. Empty cells come last either way."""
-    values = [column.value(row) for row in rows]
-    filled = [place for place, value in enumerate(values) if value is not None]
-    empty = [place for place, value in enumerate(values) if value is None]
-    return sorted(filled, key=values.__getitem__, reverse=descending) + empty
-
-
 def selections(audit: Audit) -> dict[str, Sequence[int] | None]:
     """Sets of episodes worth listing, by name. None stands for all of them."""
     found: dict[str, Sequence[int] | None] = {"All audited episodes": None}
