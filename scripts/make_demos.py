@@ -5,9 +5,12 @@ episode's steps and explanations, and whatever else a caption claims is one of t
 """
 
 import argparse
+import shutil
+import subprocess
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import chdir, closing
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -45,7 +48,8 @@ from butfor.resources import CAMERA, FOLDER
 SEEDS = range(2000)
 AUDITED = range(40)
 BUDGET = Budget(samples=16_384)
-ANIMATION = Path(__file__).parents[1] / "docs" / "pictures" / "demo.gif"
+ROOT = Path(__file__).resolve().parents[1]
+ANIMATION = ROOT / "docs" / "pictures" / "demo.gif"
 
 Steps = Sequence[Step]
 Answers = Callable[[int], Answer]
@@ -349,6 +353,19 @@ def audit(path: Path) -> None:
     print(f"{path.name}: {path.stat().st_size:,} bytes\n{auditor.found}")
 
 
+def check(path: Path) -> None:
+    """The audit of the manual's badly rewarded drone, which leads with the diagnosis."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        shutil.copy(ROOT / "examples" / "courier.py", folder)
+        subprocess.run([sys.executable, "courier.py"], check=True)
+        request = request_for("courier.zip", "courier.py:Courier")
+        auditor = auditor_for(request, AUDITED, None, effort=1.0)
+        deque(save_audit(auditor, whole := Path(folder, path.name)), 0)
+        lighten(whole, light := Path(folder, "light.butfor"))  # here, so that its paths are bare
+        shutil.copy(light, path)
+    print(f"{path.name}: {path.stat().st_size:,} bytes\n{auditor.found}")
+
+
 def lighten(whole: Path, path: Path) -> None:
     """Keep a fifth of the frames between decisions, and none of what only resuming needs."""
     with closing(Recording.open(whole)) as saved:
@@ -373,7 +390,8 @@ def animate(path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    known = [*DEMOS, "audit"]
+    runs = {"audit": audit, "check": check}
+    known = [*DEMOS, *runs]
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     names = parser.parse_args().names or known
     if unknown := set(names) - set(known):
@@ -382,7 +400,7 @@ def main() -> None:
     for name in names:
         path = FOLDER / "demos" / f"{known.index(name) + 1}-{name}.butfor"
         with threadpool_limits(1):
-            build(DEMOS[name], path) if name in DEMOS else audit(path)
+            build(DEMOS[name], path) if name in DEMOS else runs[name](path)
         if name == "overtake":
             animate(path)
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from html import escape
@@ -66,7 +67,9 @@ def _body(report: Report, scripted: bool) -> str:
 
 
 def _section(section: Section, level: int, scripted: bool) -> str:
-    title = f"<h{min(level, 4)}>{escape(section.title)}</h{min(level, 4)}>" * bool(section.title)
+    title = f"<h{min(level, 4)}>{_with_code(section.title)}</h{min(level, 4)}>" * bool(
+        section.title
+    )
     inside = "".join(_parts(section.parts, level + 1, scripted))
     if section.folded and title:
         return f"<section><details><summary>{title}</summary>{inside}</details></section>"
@@ -82,7 +85,7 @@ def _parts(parts: Iterable[Part], level: int, scripted: bool) -> Iterator[str]:
 def _part(part: Part, level: int, scripted: bool) -> str:
     match part:
         case Text(words, role):
-            return f'<p class="{escape(role)}">{escape(words)}</p>'
+            return f'<p class="{escape(role)}">{_with_code(words)}</p>'
         case Link(label):
             return f'<p class="faint">{escape(label)}</p>'
         case Section():
@@ -128,3 +131,7 @@ def _table(table: Table, sortable: bool) -> Iterator[str]:
         yield '<tr class="failed">' if place in failed else "<tr>"
         yield "".join(f"<td{kind}>{escape(cell)}" for cell, kind in zip(row, kinds, strict=True))
     yield "</tbody></table></div>"
+
+
+def _with_code(words: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(words))

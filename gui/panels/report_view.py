@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -206,6 +207,11 @@ def _remove(widget: QWidget) -> None:
     widget.deleteLater()
 
 
+def _quoted(words: str) -> str:
+    """Labels hold plain text, so code is set off by quotation marks."""
+    return re.sub(r"`([^`]+)`", r"“\1”", words)
+
+
 class _Words(Label):
     def __init__(self, view: ReportView, depth: int, text: Text) -> None:
         super().__init__(**_STYLES.get(text.role, {}))
@@ -213,7 +219,7 @@ class _Words(Label):
         self.setMinimumWidth(1)  # or a long word would widen the window
 
     def show_parts(self, texts: Sequence[Text]) -> None:
-        self.setText(without_flags(texts[0].words))
+        self.setText(_quoted(without_flags(texts[0].words)))
 
 
 class _Section(QFrame):
@@ -237,7 +243,7 @@ class _Section(QFrame):
         self._unfold(not self._folds)
 
     def show_parts(self, sections: Sequence[Section]) -> None:
-        title = sections[0].title
+        title = _quoted(sections[0].title)
         self.setAccessibleName(title)
         self._title.say("" if self._folds else title)
         self._opener.setText(title.replace("&", "&&"))
