@@ -170,6 +170,28 @@ class Quiet(Costly):
         return observation, -1.0, crashed or arrived, truncated, info
 
 
+class Flipped(Ferry):
+    """The fine has the wrong sign."""
+
+    crash_fine = 9.0
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        if abs(self.place) > 1:
+            reward += self.crash_fine
+        return observation, reward, *rest
+
+
+class Charted(Ferry):
+    def __init__(self):
+        self.charted = set()
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        new, _ = round(self.place, 1) not in self.charted, self.charted.add(round(self.place, 1))
+        return observation, reward + 0.01 * new, *rest
+
+
 class Mute(Costly):
     def step(self, action):
         observation, _, *rest = super().step(action)

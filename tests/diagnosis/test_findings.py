@@ -47,6 +47,8 @@ def line_of(code):
         ("Thirsty", ferries.drift, "dominant-term", "fuel"),
         ("Thirsty", None, "dominant-term", "fuel"),
         ("Quiet", None, "failing-pays", None),
+        ("Flipped", ferries.to_the_reef, "failing-pays", "crash_fine"),
+        ("Charted", None, "same-episode", "charted"),
         ("Foggy", lambda row: 1, "hidden-variable", "pier"),
         ("OneFlag", ferries.pilot, "time-limit", "minute"),
         ("Fixed", ferries.pilot, "same-episode", "reset"),

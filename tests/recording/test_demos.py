@@ -46,7 +46,7 @@ def share(recording, number):
 
 
 def test_they_are_all_there_and_they_are_small():
-    assert list(demos()) == [*NAMES, "audit"]
+    assert list(demos()) == [*NAMES, "audit", "check"]
     assert sum(path.stat().st_size for path in demos().values()) < 5_000_000
 
 

@@ -226,7 +226,7 @@ class Lab:
         """Endings that look alike from outside are looked into only a few times."""
         told = endings.signs_in(self.world.info)
         last = [name for name in endings.paid_only_last(run) if name not in self._often_paid]
-        for found in (endings.by_names(told), endings.by_pay(run, self._often_paid)):
+        for found in (endings.by_names(told + last), endings.by_pay(run, self._often_paid)):
             if found[0] != "unknown":
                 return found
         known = self._endings[frozenset((*told, *last, str(len(run) == self.longest_run)))]

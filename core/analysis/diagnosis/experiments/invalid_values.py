@@ -27,6 +27,7 @@ from butfor.core.user_code.patching import replaced
 
 KIND, QUESTION = "invalid-values", "whether a value is NaN, out of bounds, or overwritten"
 _NOT_FINITE = 10
+_SETS = r"^(self\.)?{0}\s*[-+*/]?=[^=]|^def {0}\("
 
 
 def look(lab: Lab) -> Iterator[Finding]:
@@ -52,7 +53,7 @@ def _not_finite(lab: Lab, runs: list[Run]) -> Iterator[Finding]:
     names = ("reward",) if column is None else lab.feature(column)
     what = "The reward" if column is None else f"The input `{names[0]}`"
     variables = _variables_at(lab, run, step)
-    lines = (find_line(lab.world, rf"^(self\.)?{re.escape(n)}\s*[-+*/]?=[^=]") for n in variables)
+    lines = (find_line(lab.world, _SETS.format(re.escape(n))) for n in variables)
     line = next(filter(None, lines), None)
     some, there = sum(one in faults for one in runs), ", ".join(f"`{n}`" for n in variables[:3])
     yield Finding(

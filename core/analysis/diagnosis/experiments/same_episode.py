@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,9 +13,9 @@ from butfor.core.analysis.diagnosis.findings import Finding
 from butfor.core.analysis.diagnosis.lab import Lab, following
 from butfor.core.analysis.diagnosis.runs import Run, gain
 from butfor.core.analysis.diagnosis.source import (
+    Attribute,
     attributes_of,
     find_line,
-    numbers_in,
     place_of,
     users_layers,
 )
@@ -70,10 +71,16 @@ def _survivors(lab: Lab, run: Run) -> list[str]:
     """The attributes whose used value alone changes this run in a fresh copy."""
     world, rollout = lab.world, lab.rollout()
     world.afresh, layers = False, users_layers(world)
-    kept = {one: copy.deepcopy(one.read(layers)) for one in attributes_of(world)}
+    whole = [  # such as a set of visited cells, which is no single variable
+        Attribute(place, name, (name,))
+        for place, layer in enumerate(layers)
+        for name, value in vars(layer).items()
+        if isinstance(value, list | dict | set | deque | np.ndarray)
+    ]
+    kept = {one: copy.deepcopy(one.read(layers)) for one in attributes_of(world) + whole}
     world.renew()
     names, new = [], users_layers(world)
-    for one in [one for one in kept if numbers_in(one.read(new)) != numbers_in(kept[one])][:30]:
+    for one in [one for one in kept if repr(one.read(new)) != repr(kept[one])][:30]:
         world.renew()
         if one.read(users_layers(world)) is not None:
             one.write(users_layers(world), kept[one])
