@@ -47,12 +47,12 @@ def hand():
     ],
 )
 def test_mainly_because_needs_a_clear_leader(hand, scores, stderr, ending):
-    assert with_scores(hand, stderr, resp=scores).headline.endswith(ending)
+    assert ending in with_scores(hand, stderr, resp=scores).headline
 
 
 def test_of_close_causes_the_one_that_tells_this_step_from_the_usual_is_given(hand):
     said = with_scores(hand, resp=[0.25, 0, 0.3], shapley=[0.3, 0, 0])
-    assert said.headline.endswith("partly because its sum is 16.")
+    assert "partly because its sum is 16. Against" in said.headline
 
 
 def test_a_cosine_and_its_sine_are_one_reason():

@@ -87,10 +87,12 @@ def test_the_shortest_routes_are_those_of_the_optimal_taxi():
         if state[2] != state[3]:
             best = np.flatnonzero(worth[:, number] > values[number] - 1e-9)
             assert Trip.of(state).best_actions == best.tolist()
+            if state[2] == 4:  # each move costs 1, and the drop-off pays 20
+                assert values[number] == pytest.approx(30 * 0.9 ** Trip.of(state).length - 10)
     said = answer(setup, shown(setup, simulator, [3, 3, 4, 2]))
     assert said.headline == (
         "Drove north, on the way round a wall to the destination, mainly because a wall in this "
-        "row blocks the way west."
+        "row blocks the way west. No other way is as short (6 moves)."
     )
     assert said.but_for.startswith("Had the taxi been in the middle row (clear of the wall), it")
 
@@ -100,7 +102,7 @@ def test_blackjack_gives_only_sums_at_which_the_policy_does_the_same():
     said = answer(setup, shown(setup, simulator, [20, 6, 0]))
     assert said.headline.endswith("its sum is 20. Against a 6 it sticks on hard 17 or more.")
     assert "92% of cards would bust it" in said.headline  # all but the ace
-    for hand, ending in (([8, 6, 0], "still hits on hard 6."), ([13, 6, 1], "soft 16 or less.")):
+    for hand, ending in (([8, 6, 0], "hard 6, but not on 5."), ([13, 6, 1], "soft 16 or less.")):
         assert answer(setup, shown(setup, simulator, hand)).headline.endswith(ending)
 
 
@@ -122,7 +124,10 @@ def test_a_lane_or_a_speed_is_given_with_its_meaning():
 
     assert meaning(5, 1) == "car A is not in its way (9 m ahead, two lanes to the left)"
     assert "blocking a lane change (2 m ahead, one lane" in meaning(5, 1, ahead=2, aside=-4)
-    assert meaning(5, 1, aside=0) == meaning(5, 0, ahead=20, aside=-4) == ""
+    assert meaning(5, 1, aside=0) == meaning(5, 0, ahead=6, aside=-4) == ""
+    assert meaning(5, 0, aside=0) == "car A is in its way (9 m ahead, in the same lane)"
+    assert "clear of the gap that it takes (20 m" in meaning(5, 0, ahead=20, aside=-4)
+    assert meaning(4, 1) == "car A is 9 m ahead (two lanes to the left, so not in its way)"
     assert meaning(2, 3) == "the agent is below its top speed (25 of 30 m/s)"
     assert meaning(2, 1, speed=30) == "the agent is already at its top speed (30 m/s)"
     assert meaning(2, 1) == meaning(2, 4) == ""
@@ -170,7 +175,7 @@ def test_the_hopper_is_in_the_air_only_when_nothing_touches_the_floor():
 def test_an_example_says_when_its_action_is_no_better():
     setup, simulator = built_in("taxi")
     told = narrator_for(setup.domain, replace(shown(setup, simulator, [2, 2, 0, 1]), action=3))
-    assert told.drawback(np.array([2, 1, 0, 1]), 1) == "that way is no shorter"
+    assert told.drawback(np.array([2, 1, 0, 1]), 1) == "both ways are equally short"
     assert told.drawback(np.array([2, 1, 0, 1]), 0) == "that is off the shortest way"
     assert told.drawback(np.array([2, 0, 0, 1]), 1) == ""
     setup, simulator = built_in("blackjack", "reckless")

@@ -15,7 +15,7 @@ from butfor.core.steps import Step
 
 _STEPS_IN_A_RANGE = 25
 _MOST_LISTED = 40
-_ENOUGH_VISITED, _FEW_VALUES = 100, 16
+ENOUGH_VISITED, _FEW_VALUES = 100, 16
 _DEGREES = np.array([*range(-175, 181, 5)])
 
 
@@ -114,7 +114,7 @@ def alternatives_for(domain: Domain, step: Step) -> Alternatives:
 
 def _narrowed(feature: Feature, visited: Array) -> Feature:
     """Cut a range down to the visited values, with as much again on each side."""
-    if not (feature.continuous and len(np.unique(visited)) >= _ENOUGH_VISITED):
+    if not (feature.continuous and len(np.unique(visited)) >= ENOUGH_VISITED):
         return feature
     low = max(min(feature.values), visited.min() - np.ptp(visited))
     high = min(max(feature.values), visited.max() + np.ptp(visited))
@@ -127,11 +127,11 @@ def round_edits(
     """Set one feature to each of its listed values, or to round numbers across its range."""
     values, seen = np.array(feature.values), np.unique(visited)
     low, high, least = values.min(), values.max(), 0.0
-    few = 1 < len(seen) <= _FEW_VALUES and len(visited) >= _ENOUGH_VISITED
+    few = 1 < len(seen) <= _FEW_VALUES and len(visited) >= ENOUGH_VISITED
     if feature.continuous and (few or set(seen.tolist()) == {0, 1}):
         values = seen  # a switch or a count, although its space allows any number
     elif feature.continuous and low < high:
-        step = _round_step((high - low) * scale / _STEPS_IN_A_RANGE)
+        step = round_step((high - low) * scale / _STEPS_IN_A_RANGE)
         first, last = ((end - origin) * scale / step for end in (low, high))
         counts = range(math.ceil(first), math.floor(last) + 1)
         values = np.array([float(f"{count * step:.12g}") for count in counts]) / scale + origin
@@ -149,7 +149,7 @@ def round_edits(
     return Edits((index,), states, sizes[noticeable])
 
 
-def _round_step(rough: float) -> float:
+def round_step(rough: float) -> float:
     """The first of 1, 2, 5, 10, 20, … (or of 0.1, 0.2, 0.5, …) that is at least `rough`."""
     power = 10.0 ** math.floor(math.log10(rough))
     return next(digit * power for digit in (1, 2, 5, 10) if digit * power >= 0.999 * rough)

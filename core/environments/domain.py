@@ -48,6 +48,15 @@ class Ghost:
     """Arrows for its real motion, to set beside the imagined one."""
 
 
+class Effect(NamedTuple):
+    """What an action, or more of one continuous action, was measured to do to a feature."""
+
+    action: int
+    feature: int
+    way: int
+    """1 raises it, -1 lowers it, and 0 leaves it alone though other actions do not."""
+
+
 class OwnView(NamedTuple):
     """A step as the environment itself knows it, with no wrapper in between."""
 
@@ -98,6 +107,7 @@ class Domain:
     """The cosine and the sine of each angle."""
     numbered: tuple[str, ...] = ()
     """What the observation space calls the features, such as `observation[9]`."""
+    effects: tuple[Effect, ...] = ()
     surveyed: int = 0
     """How many states it was made from, where a recording does not keep them all."""
 

@@ -65,11 +65,15 @@ class Scale:
     """What it is measured from, as in "2 m left of centre"."""
     is_height: bool = False
     decimals: int | None = None
+    slight: float = 0.0
+    """Below this size, it is too small or too slow to see."""
 
     def __call__(self, feature: float) -> "Measure":
         return Measure(self, (float(feature) - self.origin) * self.factor)
 
     def words(self, measure: "Measure", size: str) -> str:
+        if abs(measure.value) < self.slight and size == measure.size:
+            return f"almost {self.zero} ({size} {measure.way})"
         return _spaced(self.verb, size, measure.way, self.landmark and f"of {self.landmark}")
 
     def compared(self, then: "Measure", now: "Measure") -> Contrast:
@@ -89,8 +93,6 @@ class Scale:
 class Motion(Scale):
     """How to say a speed: "moving left at 2 m/s"."""
 
-    slight: float = 0.0
-    """Below this size, it is too slow to see."""
     limit: float = math.inf
     """The observation clips it at this size."""
 

@@ -11,11 +11,13 @@ from typing import Self
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.attribution import Counterfactual, Result
+from butfor.core.attribution import Counterfactual, Feature, Result
 from butfor.core.attribution.policy import PacedPolicy, Pausable, Policy
-from butfor.core.environments.alternatives import Edits
+from butfor.core.environments.alternatives import ENOUGH_VISITED, Edits, round_step
 from butfor.core.environments.domain import Domain
 from butfor.core.explain.causes import CauseSpace
+from butfor.core.explain.questions import Reach
+from butfor.core.steps import Action
 
 MOST_CHANGES = 3
 NOTICEABLE = 0.2
@@ -24,6 +26,7 @@ _MOST_PLAYERS = 32
 _STATES_A_ROUND, _PICTURES_A_ROUND = 2400, 150
 _MOST_NUMBERS = 2**21
 _KEPT_OF_SEVERAL = 4
+_MOST_REACHES, _VALUES_TRIED = 5, 80
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,9 @@ class Goal:
         spans, asked = np.ptp(domain.action_range, axis=0), result.options.get("dimension")
         ignored = (np.arange(len(spans)) != asked) & (asked is not None)
         return cls(result.outputs, np.where(ignored, np.inf, spans))
+
+    def action(self, output: Array) -> Action:
+        return int(output.argmax()) if self.spans is None else tuple(output.tolist())
 
     def read(self, outputs: Array) -> tuple[Array, Array]:
         """Each row's action, and how near it is to differing. For continuous actions, 1 differs."""
@@ -86,7 +92,7 @@ def find_examples(
             hits[hits] = space.differs(states[hits], actions[hits], usual)
         for row in _smallest(np.flatnonzero(hits), quantity[chains], sizes[chains], actions):
             players = [owner[edits[q].features[0]] for q in quantity[chains[row]]]
-            action = int(actions[row]) if goal.spans is None else tuple(outputs[row].tolist())
+            action = goal.action(outputs[row])
             changed = tuple(np.flatnonzero(states[row] != space.values).tolist())
             witnesses = tuple(sorted(set(players) - {players[0]}))
             state = states[row].copy()
@@ -100,6 +106,44 @@ def find_examples(
         if not len(chains):
             break
     return tuple(examples)
+
+
+def find_reaches(
+    policy: Policy, space: CauseSpace, result: Result, visited: Array, goal: Goal
+) -> Pausable[tuple[Reach, ...]]:
+    """Move each leading feature alone, in fine steps, across the values that the agent meets."""
+    leading = (f for p in result.ranking(next(iter(result.scores))) for f in result.members[p])
+    angles = {feature for pair in space.angles.values() for feature in pair}
+    numbers = [f for f in leading if f not in angles and not space.features[f].words]
+    paced, reaches = PacedPolicy(policy, space.values), []
+    usual = int(goal.scores.argmax()) if goal.spans is None else 0
+    for feature in numbers[:_MOST_REACHES] if len(visited) >= ENOUGH_VISITED else ():
+        about, real, met = space.features[feature], space.values[feature], visited[:, feature]
+        values = _fine_values(about, real, met)
+        states = np.tile(space.values.astype(float), (len(values), 1))
+        states[:, feature] = values
+        states = states[space.possible(states)]
+        if len(states) <= 2:
+            continue
+        outputs, values = (yield from paced.outputs(states)), states[:, feature]
+        hits = np.flatnonzero(goal.read(outputs)[0] != usual)
+        ends = *hits[values[hits] < real][-1:], *hits[values[hits] > real][:1]
+        lower, higher = (met < real).mean(), (met > real).mean()
+        level = int(np.sign(lower - higher) * (abs(lower - higher) > 1 / 3))
+        switches = tuple((float(values[row]), goal.action(outputs[row])) for row in ends)
+        reaches.append(Reach(feature, level if about.continuous else None, switches))
+    return tuple(reaches)
+
+
+def _fine_values(feature: Feature, real: float, met: Array) -> Array:
+    """In rising order. A scaled count takes only the values that it has had."""
+    values = np.unique(met if feature.continuous else feature.values)
+    if feature.continuous and len(values) > _VALUES_TRIED / 2:
+        step = round_step(np.ptp([*values, real]) / _VALUES_TRIED)
+        ends = np.array([min(values[0], real), max(values[-1], real)]) / step
+        counts = np.arange(np.ceil(ends[0]), np.floor(ends[1]) + 1)
+        return np.array([float(f"{count * step:.12g}") for count in counts])
+    return np.sort(values[np.argsort(abs(values - real))[:_VALUES_TRIED]])
 
 
 def _keeping_context(edits: list[Edits], values: Array, free: Sequence[int]) -> list[Edits]:

@@ -14,11 +14,12 @@ from butfor.core.arrays import Array
 from butfor.core.attribution import Counterfactual, Explainer, Result
 from butfor.core.attribution.explainer import FIRST_RESULT
 from butfor.core.attribution.policy import Pausable, Policy
+from butfor.core.environments.narration import narrator_for
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.errors import ButforError
 from butfor.core.explain.alike import alike_actions, merged
 from butfor.core.explain.background_noise import with_background_noise
-from butfor.core.explain.examples import Goal, find_examples
+from butfor.core.explain.examples import Goal, find_examples, find_reaches
 from butfor.core.explain.memory_cause import LISTED_MEMORIES, WithMemory
 from butfor.core.explain.one_part import narrowed, part_scores
 from butfor.core.explain.policy_cache import cached
@@ -30,6 +31,7 @@ from butfor.core.explain.questions import (
     Explanation,
     Point,
     Question,
+    Reach,
     background_for,
     margin_pair,
 )
@@ -61,6 +63,7 @@ class Inquiry:
         self._checker: Explainer | None = None
         self._history: tuple[Point, ...] = ()
         self._examples: tuple[Counterfactual, ...] | None = None
+        self._reaches: tuple[Reach, ...] = ()
         self._search: Pausable[None] | None = None
 
     def run(
@@ -168,13 +171,15 @@ class Inquiry:
         goal = Goal.of(setup.domain, result)
         visited = space.replacements(setup)
         scores = _scores(setup, self.step, space, self.question)
+        if self.question.causes == "state" and narrator_for(setup.domain, self.step).only_readings:
+            self._reaches = yield from find_reaches(scores, space, result, visited, goal)
         self._examples = yield from find_examples(scores, space, result, visited, goal)
 
     def _with_examples(self, explanation: Explanation) -> Explanation:
         result = explanation.result
         if self._examples and result.constant:  # no replacement changed the action, but an edit did
             result = replace(result, constant=False)
-        return replace(explanation, result=result, examples=self._examples)
+        return replace(explanation, result=result, examples=self._examples, reaches=self._reaches)
 
     def _note(self, result: Result) -> None:
         """Add a result to the history, and thin the history out when it is full."""

@@ -11,7 +11,7 @@ from butfor.core.attribution.budget import Budget as Budget
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.parsing import find_action, find_name
 from butfor.core.errors import ButforError
-from butfor.core.steps import Box, Step
+from butfor.core.steps import Action, Box, Step
 
 BACKGROUNDS = ("visited", "uniform", "baseline")
 CAUSES = ("state", "world")
@@ -64,6 +64,20 @@ class Point:
     stderr: Mapping[str, Array]
 
 
+@dataclass(frozen=True)
+class Reach:
+    """Where a feature's value lies in the agent's play, and how far it can go before it matters."""
+
+    feature: int
+    level: int | None
+    """-1 in the lowest third of the visited values, 1 in the highest, and 0 between.
+
+    None for a switch or a category.
+    """
+    switches: tuple[tuple[float, Action], ...]
+    """On either side, the nearest value that was seen to change the action, and that action."""
+
+
 @dataclass(frozen=True, eq=False)
 class Explanation:
     """A question, its result so far, and the estimates that led there."""
@@ -78,6 +92,8 @@ class Explanation:
     """The number of visited states, if not all had been collected yet. Otherwise 0."""
     examples: tuple[Counterfactual, ...] | None = None
     """The but-for examples that are worth quoting, or None if they were not looked for."""
+    reaches: tuple[Reach, ...] = ()
+    """Of the leading features, where their readings alone would mean little."""
 
 
 def background_for(domain: Domain, question: Question) -> str:

@@ -19,7 +19,7 @@ from butfor.core.environments.domain import Domain
 from butfor.core.environments.narration import narrator_for
 from butfor.core.explain.alike import standing_for
 from butfor.core.explain.one_part import narrowed
-from butfor.core.explain.questions import Explanation, margin_pair
+from butfor.core.explain.questions import Explanation, Reach, margin_pair
 from butfor.core.explain.world_causes import explained_space
 from butfor.core.present import masks, motors
 from butfor.core.present.examples import ButFor
@@ -27,10 +27,12 @@ from butfor.core.present.headlines import (
     MOST_SAID,
     RARELY,
     Reasons,
+    how_far,
     is_bare,
     is_firm,
     is_slight,
     reasons,
+    with_level,
 )
 from butfor.core.present.near_ties import near_tie
 from butfor.core.present.ranks import Standing
@@ -229,12 +231,25 @@ class Answer:
             clause, own = f"{'because' if front[1:] else said.opening} {words}", told.own(close)
         deed = self._deed if self._motor is None else motors.push(domain, step, self._motor)
         sentence = ", ".join(filter(None, (capital(deed), told.setting(own), f"{clause}.")))
-        alone = len(said.features) == len(own) == 1 and step.probabilities is None
-        nearest = (
-            self.quoted.nearest(said.features[0]) if alone and not self.space.is_picture else None
-        )
-        rule = "" if nearest is None else told.rule(told.own_state(nearest))
+        if self._motor is not None:
+            share = motors.share(step, self.result, said.players[0], self._motor)
+            return f"{sentence} {share}".rstrip()
+        if self._reach:
+            return f"{sentence} {how_far(domain, step, self.space, self._reach)}".rstrip()
+        of_state = not self.space.is_picture and self.explanation.question.causes == "state"
+        ruled = of_state and step.probabilities is None
+        rule = told.rule(own, self.quoted.nearest) if ruled else ""
         return f"{sentence} {rule}".rstrip()
+
+    @cached_property
+    def _reach(self) -> Reach | None:
+        """That of the first cause that can change the action by itself, if possible a said one."""
+        if not (self.leading and self.rival is None and self.explanation.reaches):
+            return None
+        given = self.domain, self.step, self.space
+        found = {one.feature: one for one in self.explanation.reaches if how_far(*given, one)}
+        leading = (one for cause in self.leading for one in self._telling(cause.player))
+        return next((found[f] for f in (*self._reasons.features, *leading) if f in found), None)
 
     @cached_property
     def _motor(self) -> int | None:
@@ -274,6 +289,9 @@ class Answer:
         return reasons(*given, usual=usual, most=most, meaning=meaning)
 
     def _meaning(self, said: tuple[int, ...]) -> str:
+        for reach in self.explanation.reaches if type(self._told.domain) is Domain else ():
+            if said == (reach.feature,):
+                return with_level(self.space, reach)
         return self._told.meaning(own) if len(own := self._told.own(said)) == len(said) else ""
 
     @property
@@ -295,7 +313,7 @@ class Answer:
         """The but-for example and its words."""
         leading = [cause.player for cause in self.leading]
         given = self.domain, self.step, self.space, self.explanation
-        return ButFor(*given, leading, self.rival, self._motor, bool(self.near_tie))
+        return ButFor(*given, leading, self.rival, self._motor, bool(self.near_tie), self._reach)
 
     @property
     def example(self) -> Counterfactual | None:

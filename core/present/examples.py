@@ -1,6 +1,5 @@
 """Chooses the but-for example to quote, and puts it in words."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,10 +10,10 @@ from butfor.core.attribution import Counterfactual
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.alternatives import Contrast
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.narration import narrator_for
+from butfor.core.environments.narration import Nearest, narrator_for
 from butfor.core.explain.causes import CauseSpace
 from butfor.core.explain.examples import MOST_CHANGES, NOTICEABLE
-from butfor.core.explain.questions import Explanation
+from butfor.core.explain.questions import Explanation, Reach
 from butfor.core.explain.things import GONE
 from butfor.core.present import motors
 from butfor.core.present.masks import is_held
@@ -36,8 +35,9 @@ class ButFor:
         rival: int | None,
         motor: int | None = None,
         near_tie: bool = False,
+        reach: Reach | None = None,
     ) -> None:
-        self._near_tie = near_tie
+        self._near_tie, self._reach = near_tie, reach
         self._motor, self._told = motor, narrator_for(domain, step)
         self._domain, self._step, self._space = domain, step, space
         self._explanation, self._leading, self._rival = explanation, leading, rival
@@ -47,11 +47,15 @@ class ButFor:
         wanted = [example for example in offered if rival is None or example.action == rival]
         self.example = min(filter(self._can_be_said, wanted), key=self._preference, default=None)
 
-    def nearest(self, feature: int) -> Array | None:
-        """The state with the least change to this feature alone that changes the action."""
-        found, real = self._explanation.examples or (), self._space.values[feature]
-        states = [example.state for example in found if example.changed == (feature,)]
-        return min(states, key=lambda state: abs(state[feature] - real), default=None)
+    @property
+    def nearest(self) -> Nearest:
+        real, found = self._space.values, self._explanation.examples or ()
+        return {
+            feature: (self._own_state(one), one.action)
+            for one in sorted(found, key=lambda one: -abs(one.state - real).max())
+            if len(changed := self._space.quantities(one.state)) == 1
+            for feature in self._told.own(changed[0])
+        }
 
     @property
     def sentence(self) -> str:
@@ -124,6 +128,7 @@ class ButFor:
         top, players = self._leading, (example.cause, *example.witnesses)
         rank = min(top.index(player) if player in top else len(top) for player in players)
         obvious = self._told.is_obvious(self._own_state(example), example.action)
+        obvious |= bool(self._reach and example.changed == (self._reach.feature,))  # said already
         return astray, len(self._space.quantities(example.state)), obvious, rank
 
     def _seen(self, example: Counterfactual) -> Array:
@@ -153,14 +158,8 @@ class ButFor:
     def _from_facts(self, features: tuple[int, ...], example: Counterfactual) -> Contrast:
         subject, then = self._space.fact(features[0], example.state)
         now = self._space.fact(features[0], self._space.values)[1]
-        if now == then:
-            return Contrast(subject, then, now)
-        if not self._space.features[features[0]].continuous:
-            return Contrast(subject, then)
-        # "Moving left at 2 m/s instead of 1 m/s" needs no second "moving left at".
-        opening = re.split(r"-?\d", then)[0]
-        same = opening == re.split(r"-?\d", now)[0]
-        return Contrast(subject, then, now.removeprefix(opening) if same else now)
+        measured = now == then or self._space.features[features[0]].continuous
+        return Contrast(subject, then, now * measured)
 
     def _outcome(self, example: Counterfactual) -> str:
         if self._motor is not None:

@@ -6,10 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from butfor.core.attribution import Result
+from butfor.core.environments.domain import Domain
 from butfor.core.explain.causes import CauseSpace
+from butfor.core.explain.questions import Reach
+from butfor.core.present.masks import is_held
 from butfor.core.present.ranks import Standing
 from butfor.core.present.scores import NEGLIGIBLE, SLIGHT
 from butfor.core.present.sentences import Meaning, facts, with_asides
+from butfor.core.steps import Step
 
 MOST_SAID = 3
 MAIN_SHARE = 0.2
@@ -73,6 +77,39 @@ def reasons(
     opening += " of" * is_bare(space, said(players)[0])
     features = tuple(said(players))
     return Reasons(players, features, opening, with_asides(space, features, meaning))
+
+
+def with_level(space: CauseSpace, reach: Reach) -> str:
+    """A reading set against the agent's play: "the level is high (0.42)"."""
+    subject, words = space.fact(reach.feature, space.values)
+    level = {-1: "low", 0: "middling", 1: "high", None: ""}[reach.level]
+    return level and f"{subject} is {level} ({words})"
+
+
+def how_far(domain: Domain, step: Step, space: CauseSpace, reach: Reach) -> str:
+    """A sentence on where the choice ends, on either side of a feature's value."""
+    feature, sides = reach.feature, dict[str, list[str]]()
+    subject, now = space.fact(feature, space.values)
+    for value, action in reach.switches:
+        state = np.where(np.arange(len(space.values)) == feature, value, space.values)
+        if (words := space.fact(feature, state)[1]) == now:
+            continue
+        way = "falls" if value < space.values[feature] else "rises"
+        if domain.action_range:
+            moves = np.subtract(action, step.scores) / np.ptp(domain.action_range, axis=0)
+            most = int(abs(moves).argmax())
+            name, new = domain.dimension_names("the action")[most], np.ravel(action)[most]
+            deed = f"{'raise' if moves[most] > 0 else 'lower'} {name} as"
+            change = f"{way} ({new:+.2f} at {words})"
+        else:
+            prefers = step.probabilities is not None
+            deed = f"prefer {domain.action_name(action)}" if prefers else domain.do(action)
+            is_number = reach.level is not None and subject == space.features[feature].name
+            deed, change = f"{deed} once", f"{way} to {words}" if is_number else f"is {words}"
+        sides.setdefault(deed, []).append(change)
+    parts = [f"{deed} {subject} {' or '.join(changes)}" for deed, changes in sides.items()]
+    held = "Under the same mask" if is_held(step) else "Other things equal"
+    return f"{held}, it would {', or '.join(parts)}." if parts else ""
 
 
 def is_bare(space: CauseSpace, feature: int) -> bool:

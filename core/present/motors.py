@@ -8,12 +8,13 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.attribution import Result
 from butfor.core.environments.domain import Domain
+from butfor.core.environments.narration import narrator_for
 from butfor.core.explain.examples import NOTICEABLE
 from butfor.core.steps import Action, Step
 
 CHOICE = "The headline names one motor: a working one that its causes move much."
-MOST_SAID = 2
-"""Facts about joints are hard to picture, so a headline gives fewer of them."""
+MOST_SAID = 1
+"""Facts about joints are hard to picture, so a headline gives only one."""
 _IDLE = 0.05
 
 
@@ -52,8 +53,20 @@ def changed(step: Step, action: Action | Array) -> Array:
 
 
 def push(domain: Domain, step: Step, motor: int) -> str:
-    """What one motor did: "pushed the knee back (48%)"."""
-    return domain.did(np.where(np.arange(len(domain.actions)) == motor, step.action, 0))
+    """What one motor did: "pushed the knee back (48%) against its swing"."""
+    alone = np.where(np.arange(len(domain.actions)) == motor, step.action, 0)
+    return f"{domain.did(alone)} {narrator_for(domain, step).drive(motor)}".strip()
+
+
+def share(step: Step, result: Result, player: int, motor: int) -> str:
+    """A sentence on what a cause does to that push, compared with its replacements."""
+    assert result.distribution is not None
+    power = np.ravel(step.action)[motor]
+    gain = result.distribution.mean[player][motor] * np.sign(power)
+    if min(abs(gain), abs(power)) < _IDLE:
+        return ""
+    way = "strengthens" if gain > 0 else "weakens"
+    return f"On average, that {way} the push by {abs(gain):.0%} of full power."
 
 
 def change(domain: Domain, step: Step, action: Array, motor: int) -> Change:

@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from butfor.core.agents import camera
 from butfor.core.agents.formats import FORMATS
 from butfor.core.agents.run_folder import agents_in
 from butfor.core.agents.spec import AgentSpec
@@ -22,6 +21,7 @@ from butfor.core.environments.wrapping import (
     normalizing,
 )
 from butfor.core.errors import ButforError, as_typed
+from butfor.core.families.highway import camera_view as camera
 from butfor.core.families.registry import ALIASES
 from butfor.core.rollout.request import Request
 

@@ -8,9 +8,9 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from butfor.core.agents import camera
 from butfor.core.arrays import Array
 from butfor.core.environments.spec import EnvSpec
+from butfor.core.families.highway import camera_view as camera
 from butfor.core.study.picture_subjects import PONG
 
 _SIDE, _SQUARE = 64, 5

@@ -11,9 +11,9 @@ from safetensors.numpy import load_file, save_file
 
 from butfor import ButforError, load_agent
 from butfor.commands import main
-from butfor.core.agents.camera import SHAPE, VIEW
 from butfor.core.environments.rendering import start_sdl
 from butfor.core.environments.spec import spec_for
+from butfor.core.families.highway.camera_view import SHAPE, VIEW
 from butfor.core.families.highway.training import imitation
 from butfor.core.families.highway.training.frames import frames
 from butfor.core.families.highway.training.pupil import Pupil

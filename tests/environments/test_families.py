@@ -70,6 +70,8 @@ def test_a_copy_of_taxi_in_another_package_gets_all_that_taxi_gets(tmp_path):
     assert not done.returncode, done.stderr
     (_, taxi), (home, cab) = (one.strip().split("\n", 1) for one in done.stdout.split("=====")[:2])
     assert home == "cabs.family.rules"
+    # The diagnosis looks further into a user's own environment, which the copy is.
+    cab, taxi = (re.sub(r"Not checked, .*", "", text) for text in (cab, taxi))
     assert re.sub(r"cabs:Cab-v0", "taxi", cab) == taxi
     for words in ("the passenger", "Ghost(", "a wall is in the way", "of the 12 trips"):
         assert words in cab

@@ -102,7 +102,7 @@ def test_version_3_has_relative_paths_and_no_secret():
 def test_version_1_still_quotes_the_engines_example():
     with opened(DATA / "version-1-release.butfor") as recording:
         answer = answer_at(recording, 1, View())
-    assert answer.but_for == "Had its sum been 16, it would have chosen to hit."
+    assert answer.but_for == "Had its hand been soft (a usable ace), it would have chosen to hit."
 
 
 def test_an_old_landers_legs_get_their_right_names(tmp_path):

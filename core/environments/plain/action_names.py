@@ -18,7 +18,8 @@ def action_names(steps: list[Step], space: Any) -> Names:
         ways = [agreed([_holders(step) for step in steps])]
     elif space.shape == ():
         values, met = range(int(space.start), int(space.start + space.n)), list(_meetings(steps))
-        ways = [_by_enum(met, steps, values), _by_constants(met, values), *_by_tables(met, values)]
+        ways = [_by_enum(met, steps, values), _by_run(met, steps[0].calls[-1].scope, values)]
+        ways += [_by_constants(met, values), *_by_tables(met, values)]
     else:
         return []
     for way in ways:
@@ -74,6 +75,8 @@ def _beside(call: Call, holders: list[str]) -> Iterator[tuple[ast.AST, ast.expr]
                 yield node, other
             case ast.Call(ast.Name() | ast.Attribute() as other, [action]) if is_action(action):
                 yield node, other
+            case ast.BinOp(left, ast.Sub(), other) if is_action(getattr(left, "right", left)):
+                yield node, other
             case ast.Subscript(other, action) if is_action(action):
                 yield node, other
             case ast.Match(action, cases) if is_action(action):
@@ -89,6 +92,16 @@ def _by_enum(met: list[tuple[ast.AST, str, Any]], steps: list[Step], values: ran
         enums = [kind for kind in some if isinstance(kind, type) and issubclass(kind, Enum)]
         if len(fitting := [one for one in enums if {m.value for m in one} == {*values}]) == 1:
             return [fitting[0](value).name for value in values]
+    return []
+
+
+def _by_run(met: list[tuple[ast.AST, str, Any]], scope: dict[str, Any], values: range) -> Names:
+    """From `SELL, HOLD, BUY = range(3)`, if the action meets any of them."""
+    constants = [(name, one) for name, one in scope.items() if name.isupper() and type(one) is int]
+    for first in range(len(constants)):
+        run = dict(constants[first : first + len(values)])
+        if [*run.values()] == [*values] and any(name in run for _, name, _ in met):
+            return list(run)
     return []
 
 

@@ -26,7 +26,7 @@ SAYS_NOTHING = re.compile(
     r"|result|out|vec(tor)?|arr(ay)?|values?|data|parts|a|act|actions?)"
 )
 _STEPS, _MOST_CALLS = 6, 60
-_SEED = 900_000  # far from those that people play
+SEED = 900_000  # far from those that people play
 
 
 @dataclass(eq=False)
@@ -103,16 +103,21 @@ class Step(NamedTuple):
     """In the order in which they returned, so `step` is the last."""
 
 
-def watched_steps(world: World) -> list[Step]:
-    """Each step is of a copy of its own, so that its variables can still be read afterwards."""
+def twin_of(world: World) -> World:
     from butfor.core.environments.making.old_api import modernised  # replay must not load Gymnasium
 
+    twin = World(modernised(copy_of(world.base)), world.reset_options or {})
+    twin.base.render_mode = None
+    return twin
+
+
+def watched_steps(world: World) -> list[Step]:
+    """Each step is of a copy of its own, so that its variables can still be read afterwards."""
     steps, space = [], copy.deepcopy(world.base.action_space)
     space.seed(0)
     for number in range(_STEPS):
-        twin = World(modernised(copy_of(world.base)), world.reset_options or {})
-        twin.base.render_mode = None
-        twin.reset(_SEED + number)
+        twin = twin_of(world)
+        twin.reset(SEED + number)
         action = int(space.start + number % space.n) if space.shape == () else space.sample()
         steps.append(_watched(twin, action))
     return steps

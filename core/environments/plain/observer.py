@@ -14,8 +14,9 @@ from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.environments.action_parts import combination_names, named_parts, part_sizes
 from butfor.core.environments.description import Description
-from butfor.core.environments.domain import ActionWords, Domain
+from butfor.core.environments.domain import ActionWords, Domain, Effect
 from butfor.core.environments.observer import Observer
+from butfor.core.environments.plain.action_effects import action_effects
 from butfor.core.environments.plain.source_names import named_by_source
 from butfor.core.environments.world import World
 from butfor.core.errors import ButforError, in_plain_words
@@ -135,7 +136,12 @@ class PlainObserver(Observer):
             never_met=self._never_met(),
             circles=self._circles(features, states),
             numbered=() if self._grid else tuple(column["name"] for column in columns),
+            effects=tuple(one for one in self._effects if features[one.feature].continuous),
         )
+
+    @cached_property
+    def _effects(self) -> tuple[Effect, ...]:
+        return () if self._grid else action_effects(self.world)
 
     def with_actions(self, features: tuple[Feature, ...], **fields: Any) -> Domain:
         """A domain of this class's `domain_type`, with its title and actions filled in."""

@@ -103,7 +103,7 @@ class _Reader:
                 return [name for part, own in pieces for name in self.names(part, call, own, depth)]
         elif _close(self._numbers(node, call), row):
             found = self._filled(node, call, row, depth) or self._changed(node, call, row, depth)
-            return found or _own_names(node, len(row))
+            return found or self._by_argument(node, call, row) or _own_names(node, len(row))
         return [""] * len(row)
 
     def _sources(self, node: ast.expr, call: Call, row: Array) -> Iterator[tuple[ast.expr, Call]]:
@@ -148,6 +148,17 @@ class _Reader:
             return []
         names = self.names(inner, call, before, depth)
         return [name and form.format(name) for name in names]
+
+    def _by_argument(self, node: ast.expr, call: Call, row: Array) -> Names:
+        """For `self.gaps(key, door)`, if that is `self.gaps(key)` and then `self.gaps(door)`."""
+        if not (isinstance(node, ast.Call) and node.args[1:] and not node.keywords):
+            return []
+        each = [self._numbers(ast.Call(node.func, [one], []), call) for one in node.args]
+        if not _close(np.concatenate(each), row):
+            return []
+        stems = [ast.Name(f"{_spoken(one)} {_spoken(node.func)}") for one in node.args]
+        pairs = zip(stems, each, strict=True)
+        return [name for stem, own in pairs for name in _own_names(stem, len(own))]
 
     def _numbers(self, node: ast.expr, call: Call) -> Array:
         """An expression's value as a row. It is empty if that cannot be had."""

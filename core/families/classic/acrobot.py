@@ -34,6 +34,7 @@ class AcrobotWorld(ControlWorld):
 
 class Acrobot(Game):
     environment, circles = "AcrobotEnv", ((0, 1), (2, 3))
+    swinging = 5
     role = "twists the joint between the two links, to swing the tip above the line"
     verbs: ClassVar = {
         "Torque -1": ("twist the elbow clockwise", "twisted the elbow clockwise"),

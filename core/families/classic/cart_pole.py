@@ -1,6 +1,7 @@
 """CartPole."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,11 +39,11 @@ class CartPoleWorld(ControlWorld):
 
 class CartPole(Game):
     environment, role = "CartPoleEnv", "pushes the cart, to keep the pole upright"
-    verbs, words_bounds = PUSHES, True
+    verbs, words_bounds, swinging = PUSHES, True, 3
     scales: ClassVar = {
         0: Scale("the cart", "", SIDES, "m", "at the centre", landmark="centre"),
         1: moving("the cart", slight=0.02),
-        2: leaning("the pole"),
+        2: replace(leaning("the pole"), slight=0.3),
         3: Motion("the pole", "swinging", SIDES, "°/s", "motionless", 0.5, DEGREES, slight=1),
     }
     actions = ("Push left", "Push right")

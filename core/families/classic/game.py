@@ -36,9 +36,13 @@ class Game(Description):
     role: ClassVar = ""
     verbs: ClassVar[Mapping[str, Verbs]] = {}
     motors: ClassVar[Mapping[str, tuple[str, str]]] = {}
+    joint_speeds: ClassVar[tuple[int, ...]] = ()
+    """The feature for each of the `motors`."""
     scales: ClassVar[Mapping[int, Scale]] = {}
     """By feature. `reading` says the others."""
     circles: ClassVar[tuple[tuple[int, int], ...]] = ()
+    swinging: ClassVar[int | None] = None
+    """The speed that decides whether an action builds up a swing or brakes it."""
     true_ranges: ClassVar = True
     """Whether the features' ranges really occur."""
     words_bounds: ClassVar = False

@@ -39,7 +39,7 @@ class ContinuousWorld(ControlWorld):
 
 class MountainCar(Game):
     environment, role, verbs = "MountainCarEnv", "drives the car, to reach the flag", PUSHES
-    goal = 0.5
+    goal, swinging = 0.5, 1
     scales: ClassVar = {
         0: Scale(
             "the car", "", SIDES, "m", _BOTTOM, origin=-math.pi / 6, landmark="the valley's bottom"

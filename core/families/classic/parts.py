@@ -8,7 +8,7 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.alternatives import Alternatives
 from butfor.core.environments.domain import Domain, Ghost
-from butfor.core.environments.facts import Contrast, Measure, clause
+from butfor.core.environments.facts import Contrast, Measure, Motion, clause
 from butfor.core.environments.narration import Narrator
 from butfor.core.environments.plain.observer import PlainObserver
 from butfor.core.environments.registry import part_for
@@ -16,6 +16,8 @@ from butfor.core.environments.world import World
 from butfor.core.families.classic.game import Game
 from butfor.core.families.outlines import motions, outlined
 from butfor.core.steps import Action, Scene, Step
+
+_STILL_JOINT = 20  # degrees a second
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,31 @@ class ClassicNarrator(Narrator):
         return self.domain.game.effect(state, action)
 
     def setting(self, said: tuple[int, ...]) -> str:
-        return super().setting(said) or self.domain.game.moment(self.step.state)
+        game, state = self.domain.game, self.step.state
+        effect = super().setting(said)
+        still = np.where(np.arange(len(state)) == game.swinging, 0, state)
+        if effect and game.swinging not in said and effect != self.effect(still, self.step.action):
+            assert game.swinging is not None  # the effect rests on a speed that is not yet said
+            return f"{effect} ({self.domain.fact(game.swinging, state, self.step.scene)[1]})"
+        return effect or game.moment(state)
+
+    @property
+    def only_readings(self) -> bool:
+        game = self.domain.game
+        return bool(game.scales and not (self.domain.action_range or super().setting(())))
+
+    def drive(self, motor: int) -> str:
+        game, power = self.domain.game, np.ravel(self.step.action)[motor]
+        feature = game.joint_speeds[motor]
+        speed = game.scales[feature](self.step.state[feature]).value
+        if abs(speed) < _STILL_JOINT or abs(power) < 0.05:
+            return ""
+        return "with its swing" if speed * power > 0 else "against its swing"
+
+    def is_obvious(self, state: Array, action: Action) -> bool:
+        """A mirror image: moving the other way, it would push the other way."""
+        scales, turned = self.domain.game.scales, state * self.step.state < 0
+        return any(turned[f] for f, scale in scales.items() if isinstance(scale, Motion))
 
     def meaning(self, said: tuple[int, ...]) -> str:
         """Such as "its leg is folding (the knee is turning back at 90°/s)"."""

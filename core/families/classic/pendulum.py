@@ -23,10 +23,12 @@ from butfor.core.families.classic.game import (
 from butfor.core.families.outlines import rod
 from butfor.core.steps import Action
 
+_SOON = 0.15  # seconds
+
 
 class Pendulum(Game):
     environment, role = "PendulumEnv", "turns the pendulum, to hold it upright"
-    circles = ((0, 1),)
+    circles, swinging = ((0, 1),), 2
     scales: ClassVar = {2: turning("the pendulum", "swinging")}
     actions = ("Torque",)
     features = described(
@@ -62,6 +64,9 @@ class Pendulum(Game):
         angle, torque = math.atan2(state[1], state[0]), force(action)
         if abs(angle) < math.pi / 4 and abs(state[2]) < 0.5:
             return "holding it up against gravity" if angle * torque < 0 else ""
+        soon = state[2] + _SOON * (15 * state[1] + 3 * torque)  # its speed, by Gymnasium's physics
+        if torque * state[2] < 0 and soon * state[2] < 0:
+            return "starting the swing back"
         return swing(torque * state[2] * (abs(state[2]) >= 0.01))
 
     def draw(self, state: Array, width: int, height: int) -> Drawing:

@@ -132,7 +132,8 @@ class RoadAlternatives(Alternatives):
         (new, old), gaps = on_road[:, car], on_road[:, car] - on_road[:, 0]
         if column == "y" and (row == 0 or not domain.lanes):
             then, now = (place_on_road(y, self._lanes) for y in (new, old))
-            return Contrast(subject, then, now if now == then else now.removeprefix("in "))
+            short = place_on_road(old, self._lanes, within="")
+            return Contrast(subject, then, now if now == then else short)
         if column == "vx" and row == 0:
             return Contrast(subject, f"driving at {measure(new, 'm/s')}", measure(old, "m/s"))
         if column == "vx":

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from butfor.core.agents import camera
 from butfor.core.arrays import Array
 from butfor.core.environments.description import Description
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.pictures.observer import PictureObserver
 from butfor.core.environments.pictures.picture import Found
 from butfor.core.environments.world import World
+from butfor.core.families.highway import camera_view as camera
 from butfor.core.families.highway import drivers
 from butfor.core.families.highway.actions import action_words
 from butfor.core.families.highway.camera import Camera

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from butfor.core.arrays import Array
 from butfor.core.attribution.wording import listed
-from butfor.core.environments.narration import Narrator
+from butfor.core.environments.narration import Narrator, Nearest
 from butfor.core.families.highway.domain import HighwayDomain
 from butfor.core.families.highway.words import (
     CAR_LENGTH,
@@ -17,11 +18,14 @@ from butfor.core.families.highway.words import (
     lane_of,
     lanes_apart,
     measure,
+    place_on_road,
 )
+from butfor.core.steps import Action
 
 _ROOM = 35.0
 """A car that is further ahead than this, in metres, leaves room."""
 _WELL_AHEAD = 3 * CAR_LENGTH
+_WAYS = {"Lane left": -1, "Lane right": 1}
 
 
 class Car(NamedTuple):
@@ -38,9 +42,18 @@ def in_front(cars: Sequence[Car], lane: int = 0) -> Car | None:
 
 
 def bearing_on(action: str, car: Car) -> str:
-    """What it means for an action that a car is in another lane. It may be empty."""
-    if abs(car.lane) > 1 or (action in ("Idle", "Faster") and car.ahead >= _WELL_AHEAD):
+    """What a car's place means for an action. It may be empty."""
+    way, onward = _WAYS.get(action), action in ("Idle", "Faster")
+    if not car.lane:
+        if onward:
+            return "still well ahead" * (car.ahead >= _ROOM)
+        return "in its way" * (0 < car.ahead < _ROOM)
+    if abs(car.lane) > 1 or (onward and car.ahead >= _WELL_AHEAD):
         return "not in its way"
+    if car.lane == way:
+        return "clear of the gap that it takes" * (abs(car.ahead) >= 1.5 * CAR_LENGTH)
+    if way:
+        return "close by on the other side" * (abs(car.ahead) < _WELL_AHEAD)
     return "blocking a lane change" if action == "Idle" and abs(car.ahead) < CAR_LENGTH else ""
 
 
@@ -54,7 +67,7 @@ def pace(action: str, speed: float, top: float) -> str:
 
 def setting(action: str, cars: Sequence[Car], named: Collection[int]) -> str:
     """Words to follow the deed. The cars in the rows `named` are located later in the sentence."""
-    front, way = in_front(cars), {"Lane left": -1, "Lane right": 1}.get(action)
+    front, way = in_front(cars), _WAYS.get(action)
     gap = f" ({measure(front.ahead, 'm')} ahead)" if front and front.row not in named else ""
     if way is None:
         if front is None:
@@ -84,7 +97,7 @@ class RoadNarrator(Narrator):
         lanes = np.round(y / LANE_WIDTH)
         rows = {domain.row(region): region.name for region in regions if region.features}
         return [
-            Car(row, name, x[row] - x[0], int(lanes[row] - lanes[0]))
+            Car(row, name, float(x[row] - x[0]), int(lanes[row] - lanes[0]))
             for row, name in rows.items()
             if row
         ]
@@ -123,21 +136,55 @@ class RoadNarrator(Narrator):
             if domain.feature(0, "vx") not in domain.clipped(state):
                 speed = float(np.hypot(self._own("vx"), self._own("vy")))
                 point = pace(self._action, speed, max(domain.speeds))
-        elif (lane := rest.pop("y", "")) and self._is_settled_beside(row):
+        elif row and not self.obstacle() and self._is_settled(row):
             cars = [car for car in self._cars if car.row == row]
-            if cars and (point := bearing_on(self._action, cars[0])):
-                point += f" ({', '.join(filter(None, (self.aside(said, said), lane)))})"
-        subject = domain.fact(said[0], state, self.step.scene)[0]
-        return point and f"{subject} is {listed([*rest.values(), point])}"
+            if not (point := bearing_on(self._action, cars[0]) if cars else ""):
+                return ""
+            where = self.aside(said, said)
+            if abs(cars[0].lane) > 1 and "y" not in rest:  # its lane is not why it matters
+                return f"{self._name(row)} is {listed(rest.values())} ({where}, so {point})"
+            # Outside the brackets, "slower" would read as a reason to drive on.
+            point, rest = f"{point} ({', '.join(filter(None, (where, *rest.values())))})", {}
+        return point and f"{self._name(row)} is {listed([*rest.values(), point])}"
 
-    def _is_settled_beside(self, row: int) -> bool:
-        """Whether a car is in another lane. That says little while either is changing lanes."""
+    def _name(self, row: int) -> str:
+        return self.domain.fact(self.domain.feature(row, "x"), self.step.state, self.step.scene)[0]
+
+    def rule(self, said: tuple[int, ...], nearest: Nearest) -> str:
+        if not (self.domain.lanes and self.domain.has_positions) or self.domain.action_range:
+            return ""
+        if (y := self.domain.feature(0, "y")) in said and y in nearest:
+            state, action = nearest[y]
+            way = _WAYS.get(self.domain.action_name(action), 0)
+            if self._action not in _WAYS and way * (self._own("y") - state[y]) > 0:
+                there = place_on_road(state[y], self.domain.lanes)
+                return f"Were it {there}, it would head back this way."
+        # A car in the next lane is taken to keep it out of that lane, so say if it does not.
+        for car in self._cars:
+            if (x := self.domain.feature(car.row, "x")) in said and x in nearest:
+                state, action = nearest[x]
+                towards = _WAYS.get(self.domain.action_name(action)) == car.lane
+                if towards and self.domain.is_relative(x) and abs(state[x]) < abs(car.ahead):
+                    return f"Yet with {car.name} nearer, it would have turned into that car's lane."
+        return ""
+
+    def is_obvious(self, state: Array, action: Action) -> bool:
+        """That it would not change lane from another lane, or would dodge a car on its bumper."""
+        if not (self.domain.lanes and self.domain.has_positions):
+            return False
+        x, y = self.domain.places(np.array([self.step.state, state]))
+        close = ((abs(y - y[:, :1]) < LANE_WIDTH / 2) & (abs(x - x[:, :1]) < 2 * CAR_LENGTH))[:, 1:]
+        moved = self._action in _WAYS and abs(y[1, 0] - y[0, 0]) > LANE_WIDTH / 2
+        return bool(moved or close[1].sum() > close[0].sum())
+
+    def _is_settled(self, row: int) -> bool:
+        """A car's lane says little while it or the agent is changing lanes."""
         domain, state, own = self.domain, self.step.state, self._own("y")
         if not domain.is_relative(y := domain.feature(row, "y")) or y in domain.clipped(state):
             return False
         gap = state[domain.feature(row, "vy")] if "vy" in domain.columns else 0
         settled = max(abs(self._own("vy")), abs(self._own("vy") + gap)) < SETTLING
-        return bool(settled and lanes_apart(own + state[y], own, domain.lanes))
+        return bool(settled and lanes_apart(own + state[y], own, domain.lanes) is not None)
 
     def setting(self, said: tuple[int, ...]) -> str:
         domain = self.domain
@@ -148,6 +195,12 @@ class RoadNarrator(Narrator):
             return ""  # The aside gives the car in front.
         if self._turns_back() or domain.action_range:
             return ""
+        clear = self._action in ("Idle", "Faster") and not in_front(self._cars)
+        for car in self._cars if clear and "vx" in domain.columns else ():
+            vx = domain.feature(car.row, "vx")
+            gaining = domain.is_relative(vx) and self.step.state[vx] < -1 and car.ahead > 0
+            if car.row in rows and gaining and self._is_settled(car.row):
+                return f"on course to pass {car.name} in a clear lane"
         return setting(self._action, self._cars, rows)
 
     def obstacle(self, past: bool = False) -> str:
@@ -162,7 +215,7 @@ class RoadNarrator(Narrator):
 
     def _turns_back(self) -> bool:
         """Whether the action is a lane change against one that is under way."""
-        way = {"Lane left": -1, "Lane right": 1}.get(self._action, 0)
+        way = _WAYS.get(self._action, 0)
         y, sideways = self._own("y"), self._own("vy")
         off_centre = y - round(y / LANE_WIDTH) * LANE_WIDTH
         # A car that is only settling into its lane moves slowly, and towards the centre.

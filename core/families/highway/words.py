@@ -39,7 +39,7 @@ def lane_of(y: float) -> int | None:
     return lane if abs(y - lane * LANE_WIDTH) <= (LANE_WIDTH - CAR_WIDTH) / 2 else None
 
 
-def place_on_road(y: float, lanes: int) -> str:
+def place_on_road(y: float, lanes: int, within: str = "in ") -> str:
     """Say where a car is across the road: "in the left lane"."""
 
     def name(lane: int) -> str:
@@ -49,7 +49,7 @@ def place_on_road(y: float, lanes: int) -> str:
 
     lane, left = lane_of(y), int(y // LANE_WIDTH)
     if lane is not None:
-        return f"in {name(lane)}" if 0 <= lane < lanes else "off the road"
+        return within + name(lane) if 0 <= lane < lanes else "off the road"
     if not 0 <= left < lanes - 1:
         return "partly off the road" if -1 <= left < lanes else "off the road"
     return f"on the line between {name(left).removesuffix(' lane')} and {name(left + 1)}"

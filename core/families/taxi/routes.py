@@ -64,6 +64,10 @@ class Trip:
     def across(self) -> int:
         return self.goal[1] - self.here[1]
 
+    @property
+    def length(self) -> int:
+        return _distances(self.goal)[self.here]
+
     def is_walled(self, row: int) -> bool:
         """Whether a wall in this row stands between the taxi's column and the goal's."""
         west, east = sorted((self.here[1], self.goal[1]))

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import permutations
 
+import numpy as np
+
 from butfor.core.arrays import Array
 from butfor.core.attribution.wording import listed
-from butfor.core.environments.narration import Narrator
+from butfor.core.environments.narration import Narrator, Nearest
 from butfor.core.environments.quantities import Quantities
 from butfor.core.families.taxi.routes import ABOARD, PADS, WAYS, Trip, offset
 from butfor.core.families.taxi.rules import (
@@ -71,6 +73,23 @@ class TaxiNarrator(Narrator):
             return f"on the way round a wall to {trip.name}"
         return "" if trip.name in self.in_short(said) else f"towards {trip.name}"
 
+    def rule(self, said: tuple[int, ...], nearest: Nearest) -> str:
+        """Whether it had a choice, which the frame does not show at a glance."""
+        trip, action = self.trip, self.step.action
+        if action not in trip.best_actions or self.domain.rainy or action == DROP_OFF:
+            return ""
+        if action == PICK_UP:
+            ride = Trip(trip.here, PADS[int(self.step.state[DESTINATION])], aboard=True)
+            detour = ride.length - abs(ride.down) - abs(ride.across)
+            walls = f", {detour} of them to get round walls" * bool(detour)
+            return f"The shortest ride from here is {ride.length} moves{walls}."
+        moves = f"{trip.length} move{'s' * (trip.length > 1)}"
+        if not (others := [way for way in trip.best_actions if way != action]):
+            return f"No other way is as short ({moves})."
+        tied = np.isclose(self.step.scores[others[0]], self.step.scores.max())
+        score = "the same, and takes the first" if tied else "lower"
+        return f"A first move {WAYS[others[0]]} is as good ({moves}): it scores that {score}."
+
     def is_obvious(self, state: Array, action: Action) -> bool:
         """Moving the taxi teaches something only if that changes how the walls bear on it."""
         now, then = self.trip, Trip.of(state)
@@ -84,7 +103,7 @@ class TaxiNarrator(Narrator):
         best = Trip.of(state).best_actions
         if self.step.action not in best:
             return ""
-        return "that way is no shorter" if action in best else "that is off the shortest way"
+        return "both ways are equally short" if action in best else "that is off the shortest way"
 
     def obstacle(self, past: bool = False) -> str:
         action, aboard = self.step.action, self.trip.aboard

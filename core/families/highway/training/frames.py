@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from butfor.core.agents.camera import CENTRE, HEIGHT, PIXELS_A_METRE, VIEW, WIDTH
 from butfor.core.arrays import Array
 from butfor.core.environments.rendering import start_sdl
+from butfor.core.families.highway.camera_view import CENTRE, HEIGHT, PIXELS_A_METRE, VIEW, WIDTH
 from butfor.core.families.highway.training.traffic import LANE_WIDTH, LANES, Traffic
 
 ROAD, PAINT = 99, 254

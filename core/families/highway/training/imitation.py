@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from butfor.core.agents.camera import SHAPE
 from butfor.core.agents.loading import load_agent
 from butfor.core.arrays import Array
+from butfor.core.families.highway.camera_view import SHAPE
 from butfor.core.families.highway.training.frames import frames
 from butfor.core.families.highway.training.pupil import ACTIONS, Pupil
 from butfor.core.families.highway.training.traffic import EPISODE_STEPS, Traffic

@@ -8,8 +8,8 @@ import torch
 from safetensors.numpy import load_file, save_file
 from torch import Tensor, nn
 
-from butfor.core.agents.camera import FRAMES, HEIGHT, SHAPE, WIDTH
 from butfor.core.arrays import Array
+from butfor.core.families.highway.camera_view import FRAMES, HEIGHT, SHAPE, WIDTH
 from butfor.core.families.highway.training.frames import ROAD
 
 ACTIONS = 5

@@ -1,0 +1,106 @@
+"""In an unknown environment, a headline gives measured meaning to its readings."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import spaces
+from toys import answer, shown, started
+
+from butfor.core.environments.domain import Effect
+from butfor.core.present.answers import Answer, View
+from butfor.core.recording import codec
+
+DRAIN, WAIT, FILL = range(3)
+
+
+class Cistern(gym.Env):
+    action_space, observation_space = spaces.Discrete(3), spaces.Box(-2, 2, (2,))
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.level, self.wind = self.np_random.uniform(-1, 1, 2)
+        return self.observe(), {}
+
+    def observe(self):
+        return np.array([self.level, self.wind], np.float32)
+
+    def flow(self, action):
+        return action - WAIT
+
+    def step(self, action):
+        self.level += 0.01 * self.flow(action)
+        self.wind = self.np_random.uniform(-1, 1)
+        return self.observe(), 0.0, False, bool(self.np_random.random() < 0.2), {}
+
+
+class Tap(Cistern):
+    action_space = spaces.Box(-1, 1, (1,))
+
+    def flow(self, action):
+        return float(action[0])
+
+
+class Unrepeatable(Cistern):
+    def flow(self, action):
+        return np.random.default_rng().normal()
+
+
+class Yard(Cistern):
+    observation_space = spaces.Box(-4, 4, (4,))
+
+    def gaps(self, *places):
+        return [place - side for place in places for side in (0.5, 1)]
+
+    def observe(self):
+        return np.array(self.gaps(self.level, self.wind), np.float32)
+
+
+def keeper(seen):
+    return DRAIN if seen[0] > 0.31 else FILL if seen[0] < -0.21 else WAIT
+
+
+def made(world, agent=keeper):
+    return started(f"{__name__}:{world.__name__}", agent, survey=300)
+
+
+def said_at(state, world=Cistern, agent=keeper):
+    setup, simulator = made(world, agent)
+    return answer(setup, shown(setup, simulator, state))
+
+
+def test_a_headline_gives_the_effect_the_level_and_the_threshold():
+    said = said_at([0.8, 0])
+    assert said.headline == (
+        "Chose Drain, which tends to lower level towards 0, mainly because level is high (0.8). "
+        "Other things equal, it would choose Wait once level falls to 0.3."
+    )
+    assert said.domain.effects == (Effect(DRAIN, 0, -1), Effect(WAIT, 0, 0), Effect(FILL, 0, 1))
+
+
+def test_a_choice_may_end_on_both_sides_and_replay_needs_no_agent():
+    said = said_at([0.05, 0])
+    assert "leave level as it is, mainly because level is middling (0.05)" in said.headline
+    assert said.headline.endswith("level falls to -0.25, or choose Drain once level rises to 0.35.")
+    saved = codec.unpack(codec.pack(codec.explanation_json(said.explanation)))
+    domain = codec._read_domain(codec.unpack(codec.pack(codec._domain_json(said.domain))))
+    again = codec.read_explanation(saved, domain, said.step)
+    assert Answer(domain, said.step, again, View()).headline == said.headline
+
+
+def test_a_continuous_action_is_given_with_its_slope():
+    said = said_at([-0.5, 0], Tap, lambda seen: -seen[:1] * 0.9)
+    assert "where more would tend to raise level, mainly because level is low" in said.headline
+    assert "raise the action as level falls (+0.8" in said.headline
+    (reach,) = (one for one in said.explanation.reaches if one.switches)
+    for value, action in reach.switches:
+        assert action == pytest.approx((-0.9 * value,))
+        assert 0.4 <= 0.9 * abs(value + 0.5) < 0.46  # a fifth of the range, and at most one step
+
+
+def test_luck_is_not_taken_for_an_effect():
+    assert not made(Unrepeatable)[0].domain.effects
+
+
+def test_a_helper_that_joins_its_arguments_is_named_after_each():
+    names = [feature.name for feature in made(Yard)[0].domain.features]
+    assert names == ["level gaps[0]", "level gaps[1]", "wind gaps[0]", "wind gaps[1]"]
