@@ -221,8 +221,8 @@ def numbers_in(info: Mapping[Any, Any]) -> dict[str, float]:
             found |= {f"{key}[{place}]": one for place, one in enumerate(entry if short else ())}
         else:
             found[str(key)] = entry
-    numbers = ((name, one) for name, one in found.items() if isinstance(one, Real | np.bool_))
-    fitting = ((name, float(one)) for name, one in numbers if -_LARGEST < one < _LARGEST)
+    numbers = (name for name, one in found.items() if isinstance(one, Real | np.bool_))
+    fitting = ((name, float(found[name])) for name in numbers if -_LARGEST < found[name] < _LARGEST)
     return dict(islice(fitting, MOST_INFO))
 
 

@@ -26,7 +26,9 @@ def take(user: User, name: str) -> None:
         user.answer()
     user.until(lambda: user.is_drawn() and not user.session.tracing.busy)
     path = ROOT / "docs" / "pictures" / f"{name}.png"
-    QApplication.processEvents()
+    user.window.space.waiting.hide()  # On a busy machine it says that steps are slow.
+    for _ in range(3):
+        QApplication.processEvents()
     user.window.grab().save(str(path))
     with Image.open(path) as picture:
         picture.convert("RGB").save(path, optimize=True)

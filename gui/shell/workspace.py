@@ -175,6 +175,7 @@ class Workspace(QWidget):
         main.setOrientation(DOWN if above else ACROSS)
         outer.setOrientation(ACROSS if above or not drawn else DOWN)
         shares = {"wide": 0.58 if bare else 0.36, "pair": 0.52, "square": 0.42, "path": 0.27}
+        shares["wide"] -= 0.05 * (panels == "tool")
         _share(main, 0.55 if whole and drawn else shares.get(frame, 0))
         _share(down, 0.31 if whole else {"tool": 0.62, "scores": 0.55}.get(panels, 0.5))
         _share(outer, 0.44)

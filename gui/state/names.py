@@ -15,12 +15,14 @@ class Names:
 
     def give(self, domain: Domain, kind: str, place: int, name: str) -> None:
         """`kind` is "feature" or "action"."""
-        named = domain.features if kind == "feature" else domain.actions
+        names = [one.name for one in domain.features]
+        if kind == "action":
+            names = [one.name for one in domain.actions]
         if kind == "action" and domain.parts:
             raise ButforError("These actions have several parts. Name those in a description.")
         if not 0 < len(name) <= LONGEST_NAME:
             raise ButforError(f"A name has 1 to {LONGEST_NAME} letters.")
-        if any(one.name == name for at, one in enumerate(named) if at != place):
+        if name in names[:place] + names[place + 1 :]:
             raise ButforError(f"Another {kind} is called {name}. Choose another name.")
         (self.features if kind == "feature" else self.actions)[place] = name
 
