@@ -80,7 +80,7 @@ def test_a_headline_gives_the_effect_the_level_and_the_threshold():
 def test_a_choice_may_end_on_both_sides_and_replay_needs_no_agent():
     said = said_at([0.05, 0])
     assert "leave level as it is, mainly because level is middling (0.05)" in said.headline
-    assert said.headline.endswith("level falls to -0.25, or choose Drain once level rises to 0.35.")
+    assert said.headline.endswith("level falls to -0.25, or choose Drain once that rises to 0.35.")
     saved = codec.unpack(codec.pack(codec.explanation_json(said.explanation)))
     domain = codec._read_domain(codec.unpack(codec.pack(codec._domain_json(said.domain))))
     again = codec.read_explanation(saved, domain, said.step)

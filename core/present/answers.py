@@ -283,6 +283,7 @@ class Answer:
     def _reasons(self) -> Reasons:
         usual = self.rival is None and self.result.output != "real"
         most = motors.MOST_SAID if motors.has_motors(self.domain, self.result) else MOST_SAID
+        most -= bool(usual and self.explanation.reaches)  # to leave room for how far they hold
         taken = not isinstance(self.step.action, int) or self.step.action == self.result.action
         meaning = self._meaning if usual and taken else None
         given = self.space, self.result, self.standing

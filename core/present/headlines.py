@@ -107,7 +107,8 @@ def how_far(domain: Domain, step: Step, space: CauseSpace, reach: Reach) -> str:
             is_number = reach.level is not None and subject == space.features[feature].name
             deed, change = f"{deed} once", f"{way} to {words}" if is_number else f"is {words}"
         sides.setdefault(deed, []).append(change)
-    parts = [f"{deed} {subject} {' or '.join(changes)}" for deed, changes in sides.items()]
+    named = zip(sides.items(), (subject, "that"), strict=False)
+    parts = [f"{deed} {name} {' or '.join(changes)}" for (deed, changes), name in named]
     held = "Under the same mask" if is_held(step) else "Other things equal"
     return f"{held}, it would {', or '.join(parts)}." if parts else ""
 
