@@ -3,8 +3,10 @@
 A copy of the environment takes every action from the same few starts, with the same luck.
 """
 
+import time
 import warnings
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,8 @@ from butfor.core.user_code.objects import is_users
 _STARTS, _FEWEST_SHOWN, _MOST_ACTIONS, _MOST_KEPT = 8, 3, 10, 6
 _REPEATS = 2
 """A push shows in a position only at the second step."""
+_PATIENCE = 1.5
+"""In seconds. A slow environment goes without, so that its first frame is not held up."""
 
 
 def action_effects(world: World) -> tuple[Effect, ...]:
@@ -36,9 +40,12 @@ def _measured(twin: World, space: Any) -> tuple[Effect, ...]:
         actions = [tuple(row) for row in middle.ravel() + np.r_[reach, -reach]]
     if not 1 < len(actions) <= _MOST_ACTIONS:
         return ()
-    changes = np.array(
-        [[_change(twin, n, one, actions) for one in actions] for n in range(_STARTS)]
-    )
+    deadline, rows = time.monotonic() + _PATIENCE, []
+    for start, action in product(range(_STARTS), actions):
+        rows.append(_change(twin, start, action, actions))
+        if time.monotonic() > deadline:
+            return ()
+    changes = np.reshape(rows, (_STARTS, len(actions), -1))
     if not np.array_equal(changes[0, 0], _change(twin, 0, actions[0], actions)):
         return ()  # Luck that does not repeat would pass for an effect.
     if continuous:
