@@ -54,7 +54,7 @@ def _measured(twin: World, space: Any) -> tuple[Effect, ...]:
         own = changes - np.median(changes, axis=1, keepdims=True)
     # It must both differ from the other actions that way, and really move the number that way.
     ways = np.sign(own.sum(axis=0))
-    sure = (own * ways >= 0).all(axis=0)
+    sure: Any = (own * ways >= 0).all(axis=0)
     shown = ((own * ways > 0) & (changes * ways > 0)).sum(axis=0)
     sure &= (shown >= _FEWEST_SHOWN) & (shown > 2 * (changes * ways < 0).sum(axis=0))
     sizes = abs(own).mean(axis=0) / (abs(changes).max(axis=(0, 1)) + 1e-12) * sure
