@@ -45,6 +45,7 @@ def check_header(header: Header) -> None:
         raise ValueError("its actions do not fit their parts")
     for end in domain.action_range or ():
         _numbers(end, len(domain.actions))
+    _indices((one.feature for one in domain.effects), len(domain.features))
     for members in domain.groups.values():
         _indices(members, len(domain.features))
 
@@ -143,11 +144,12 @@ def check_explanation(domain: Domain, step: Step, explanation: Explanation) -> N
         _numbers(example.state, len(space.features))
         for feature in np.flatnonzero(example.state != space.values):
             space.fact(int(feature), example.state)
-    for example in explanation.examples or ():
+    others = [action for reach in explanation.reaches for _, action in reach.switches]
+    for action in (*others, *(example.action for example in explanation.examples or ())):
         if domain.action_range:
-            _numbers(example.action, len(domain.actions))
+            _numbers(action, len(domain.actions))
         else:
-            _indices([operator.index(example.action)], len(domain.actions))
+            _indices([operator.index(action)], len(domain.actions))
     if answer.but_for and answer.example:
         _boxes(ghost.box for ghost in space.ghosts(answer.example.state))
 

@@ -257,7 +257,7 @@ class Strips:
             x, least = np.add.outer(x, [-self.pitch / 2, self.pitch / 2]).ravel(), least.repeat(2)
         if self.pitch < _WIDE_STEP:  # Qt draws thin lines many times faster.
             pen = QPen(pen.color(), 0, pen.style())
-        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, self.pitch >= 1)
+        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, self.pitch >= 2)
         self.painter.strokePath(_polyline(x, self._y(least)), pen)
 
     def _of_others(self, key: Key) -> list[tuple[Array, Array, Array]]:
@@ -414,7 +414,6 @@ def paint_path(
         painter.fillRect(QRectF(box.left(), y, box.width(), 1), tint(theme.line, 0.5))
         label = QRectF(box.left() - 104, y - line / 2, 100, line)
         _write(painter, label, f"{tick + 0:.6g}".replace("-", "−"), theme.faint, _RIGHT)
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     own, *others = (place(*journey) for journey in journeys)
     stop = traces.cursor - signals.first + 1
     so_far = place(*(signals.values(signal.key)[max(0, stop - _TRAIL) : stop] for signal in pair))
@@ -422,6 +421,7 @@ def paint_path(
     lines += [(own, QPen(tint(theme.accent, 0.35), 2)), (so_far, QPen(QColor(theme.accent), 2))]
     for points, pen in lines:
         thin = QPen(pen.color(), 0, pen.style())
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, len(points) < _MOST_ON_A_PATH / 4)
         painter.strokePath(_polyline(points.real, points.imag), thin if points[120:].size else pen)
     for at, points in enumerate(others):
         if len(points):

@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QSizePolicy, QSpinBox, QToolBar, QToolButton, QWidget
 
-from butfor.core.agents.camera import without_view
 from butfor.core.environments.spec import EnvSpec
+from butfor.core.families.highway.camera_view import without_view
 from butfor.core.families.registry import ALIASES
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.rollout import MAX_SEED

@@ -31,7 +31,9 @@ class Tour(QObject):
         session.playback.ran_out.connect(self._ran_out)
 
     def start(self, names: list[str]) -> None:
-        self._names = itertools.cycle([name for name in names if name != "audit"] or names)
+        self._names = itertools.cycle(
+            [name for name in names if name not in ("audit", "check")] or names
+        )
         self._next()
 
     def _next(self) -> None:
