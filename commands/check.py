@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
             for title in (one.title for one in found.findings if found.doing):
                 if title not in told:
                     told.add(title)
-                    print(f"butfor: waiting: Found so far: {title}", file=sys.stderr, flush=True)
+                    print(f"butfor: found so far: {title}", file=sys.stderr, flush=True)
     if arguments.json:
         say(json.dumps(public(found.to_dict(), request.spec)))
     else:

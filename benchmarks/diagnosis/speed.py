@@ -19,7 +19,7 @@ def timed(folder, *words):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, cwd=folder, **pipes) as process:
         for line in process.stdout:
-            if "Found so far" in line or line.startswith("Finding"):
+            if "found so far" in line or line.startswith("Finding"):
                 first = min(first, time.perf_counter() - began)
     return first, time.perf_counter() - began
 

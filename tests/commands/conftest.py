@@ -24,7 +24,7 @@ class Terminal:
         """The output and the errors. Warnings are set aside, and so are lines about waiting."""
         out, err = self.capfd.readouterr()
         self.warnings = re.findall(r"(?m)^butfor: warning: (.*)", err)
-        return out, re.sub(r"(?m)^butfor: (warning|waiting): .*\n", "", err)
+        return out, re.sub(r"(?m)^butfor: (warning|waiting|found so far): .*\n", "", err)
 
     def __call__(self, line):
         status = main(words(line))

@@ -16,10 +16,14 @@ _MOST_TERMS = 8
 
 
 def side_by_side(first: Link, second: Link) -> tuple[Link]:
-    other = second.label.removeprefix(f"Seed {first.seed}: ")
-    return (
-        replace(first, label=f"{first.label}, beside {other[0].lower()}{other[1:]}", beside=second),
-    )
+    """Their labels say what each shows, and the joint one adds the seeds."""
+    other = f"seed {second.seed}, " * (second.seed != first.seed) + second.label
+    label = f"Example: seed {first.seed}, {first.label}, beside {other}"
+    return (replace(first, label=label, beside=second),)
+
+
+def alone(link: Link) -> tuple[Link]:
+    return (replace(link, label=f"Example: seed {link.seed}, {link.label}"),)
 
 
 def earnings(runs: Mapping[str, Run]) -> Lines:

@@ -35,6 +35,7 @@ Policy = Callable[[Run], Action | None]
 """The next action of a run so far. None leaves it to the agent."""
 
 MOST_STEPS, _FEWEST_STEPS, _CHEAP_CALLS = 240_000, 2500, 100
+_SHORTEST_CAP = 10_000
 _WIDEST_ROW, _FEWEST_SEEDS, _MOST_SEEDS = 300, 5, 40
 Made = TypeVar("Made")
 
@@ -126,7 +127,7 @@ class Lab:
         steps = min(steps, 10_000) if self.world.byte_rows else steps
         budget = int(self.effort * max(_FEWEST_STEPS, steps))
         if not self.world.time_limit:
-            self.world.most_steps = min(self.world.most_steps, max(2000, budget // 8))
+            self.world.most_steps = min(self.world.most_steps, max(_SHORTEST_CAP, budget // 8))
         return budget
 
     @cached_property
@@ -275,7 +276,8 @@ class Lab:
     @cached_property
     def seeds(self) -> range:
         """Those on which policies are compared."""
-        count = int(np.clip(0.015 * self.budget / self.usual_steps, _FEWEST_SEEDS, _MOST_SEEDS))
+        episodes = self.budget / self.usual_steps
+        count = int(np.clip(0.015 * episodes, _FEWEST_SEEDS if episodes > 30 else 2, _MOST_SEEDS))
         return range(self.first_seed, self.first_seed + count)
 
     def require(self, episodes: int) -> None:
@@ -309,7 +311,7 @@ class Lab:
     @cached_property
     def constant_runs(self) -> list[list[Run]]:
         """For each of a few constant actions, its runs on the first seeds."""
-        count = max(2, len(self.seeds) // 4)
+        count = max(len(self.seeds) // 4, 1 + (self.budget > 100 * self.usual_steps))
         return [
             [self.play(seed, following([action])) for seed in self.seeds[:count]]
             for action in self.menu[:12]

@@ -60,7 +60,7 @@ class Run:
         return totals
 
     def link(self, what: str, step: int | None = None) -> Link:
-        return Link(f"Seed {self.seed}: {what}", self.seed, step, tuple(self.actions))
+        return Link(what, self.seed, step, tuple(self.actions))
 
 
 class Gain(NamedTuple):

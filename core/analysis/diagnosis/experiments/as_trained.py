@@ -126,7 +126,7 @@ def _finding(lab: Lab, cause: Cause, better: list[Run], worse: list[Run]) -> Fin
     links = bad.link("as it is played"), good.link("as it should be")
     chart = evidence.earnings({"as it is played": bad, "as it should be": good})
     seeds = tuple(lab.seeds)
-    shown = links[:1] if "wrapper" in cause.names else evidence.side_by_side(*links)
+    shown = evidence.alone(links[0]) if "wrapper" in cause.names else evidence.side_by_side(*links)
     return Finding(
         KIND, cause.title, proof, cause.remedy, cause.names, seeds, shown, (chart,), rank=cause.rank
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from butfor.core.analysis.diagnosis import evidence
 from butfor.core.analysis.diagnosis.findings import Finding, number_text
 from butfor.core.analysis.diagnosis.lab import Lab
 from butfor.core.analysis.diagnosis.learner import plays_well
@@ -68,7 +69,7 @@ def look(lab: Lab) -> Iterator[Finding]:
         + ". Or train behind VecNormalize. Then train again.",
         tuple(name for column in large[:4] for name in lab.feature(column)),
         tuple(lab.seeds),
-        (lab.agents_runs[0].link("the agent"),),
+        evidence.alone(lab.agents_runs[0].link("the agent")),
         rank=40,
     )
 

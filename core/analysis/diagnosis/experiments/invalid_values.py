@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from butfor.core.analysis.diagnosis import evidence
 from butfor.core.analysis.diagnosis.findings import Finding, number_text
 from butfor.core.analysis.diagnosis.lab import Lab
 from butfor.core.analysis.diagnosis.runs import Run
@@ -67,7 +68,7 @@ def _not_finite(lab: Lab, runs: list[Run]) -> Iterator[Finding]:
         "root of a value that can reach 0 or less.",
         (*names, *variables[:5]),
         tuple(dict.fromkeys(one.seed for one in faults))[:20],
-        (run.link("up to that step", max(0, step - 1)),),
+        evidence.alone(run.link("up to that step", max(0, step - 1))),
         rank=_NOT_FINITE,
     )
 
@@ -178,6 +179,6 @@ def _out_of_bounds(lab: Lab, runs: list[Run]) -> Iterator[Finding]:
         f"Scale it into those bounds, or widen `observation_space`{place_of(line)}.",
         (*(name for one in columns for name in lab.feature(one)), "observation_space"),
         tuple(dict.fromkeys(run.seed for run, _ in guilty)),
-        (run.link("the first step outside", int(flags[:, column].argmax())),),
+        evidence.alone(run.link("the first step outside", int(flags[:, column].argmax()))),
         rank=80,
     )

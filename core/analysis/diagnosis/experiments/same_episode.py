@@ -61,7 +61,7 @@ def _leftovers(lab: Lab) -> Iterator[Finding]:
         f"Set {what or 'all of its state'} anew in `reset`{place_of(line)}.",
         (*names, "reset"),
         tuple(run.seed for run, _ in changed),
-        (first.link("in a fresh copy"),),
+        evidence.alone(first.link("in a fresh copy")),
         (evidence.earnings({"a fresh copy": first, "after other episodes": second}),),
         rank=30,
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from butfor.core.analysis.diagnosis import evidence
 from butfor.core.analysis.diagnosis.findings import Finding
 from butfor.core.analysis.diagnosis.lab import Lab
 from butfor.core.analysis.diagnosis.runs import NotChecked, Run, mean_of
@@ -50,7 +51,7 @@ def look(lab: Lab) -> Iterator[Finding]:
         "ends then, add the time left to the observation.",
         (*counters, "terminated"),
         tuple(dict.fromkeys(run.seed for run in full)),
-        (full[0].link("the last step", steps - 1),),
+        evidence.alone(full[0].link("the last step", steps - 1)),
         rank=90,
     )
 
