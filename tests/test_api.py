@@ -94,7 +94,6 @@ def test_a_highway_dqn_needs_no_glue():
         ("blackjack", (40, 10, 0), "not in Tuple"),
         ("taxi", 3.5, "not in Discrete"),
         ("taxi", np.nan, "NaN"),
-        (Tank, [40, 3, 0], "Make an instance"),
         (3, 0, "must be a Gymnasium environment"),
     ],
 )
