@@ -90,7 +90,7 @@ class Signals:
         """The signals to list under the action and the reward, with those that matter first.
 
         A few features keep their own order. Many follow the `ranking` of their names, and the rest
-        of them come last.
+        of them come after the terms and the value.
         """
         features, terms = self.of_kind("feature"), self.of_kind("term")
         actions = self.of_kind("action")
@@ -99,8 +99,8 @@ class Signals:
             features.sort(key=lambda signal: ranks.get(signal.name, len(ranks)))
             few = min(few, _LEADING_FEATURES)
         parts = [signal for several in (terms, actions) if several[1:] for signal in several]
-        others = [*parts, *self.of_kind("value", "info")]
-        return [*features[:few], *others, *features[few:]]
+        others = [*parts, *self.of_kind("value")]
+        return [*features[:few], *others, *features[few:], *self.of_kind("info")]
 
     def guess_path(self, ranking: Sequence[str] = ()) -> tuple[Signal, Signal] | None:
         """The two features that are most like a position: across, and up.

@@ -305,7 +305,7 @@ class Strips:
         """A band of colours for the episode, and one under it for each other."""
         painter, domain, box = self.painter, self.traces.domain, self._box
         episodes = [self.traces.signals, *(other for _, other in self.traces.others)]
-        opacity = 0.33 if self.theme is DARK else 0.6
+        opacity = 0.42 if self.theme is DARK else 0.6
         colours = np.array([tint(colour, opacity).rgba() for colour in ACTION_COLOURS], np.uint32)
         height, self._range = box.height() / len(episodes), (0.0, 0.0)
         for place, signals in enumerate(episodes):
@@ -324,7 +324,9 @@ class Strips:
             for run in np.flatnonzero(widths > 0.8 * self.line).tolist():
                 action = int(values[starts[run]])
                 cell = QRectF(left + starts[run] * self.pitch, top, widths[run], height)
-                texts = domain.action_name(action), domain.symbol(action), ""
+                name, mark = domain.action_name(action), domain.symbol(action)
+                keyed = mark.isdigit() and mark not in name.split()  # A wide cell explains it.
+                texts = f"{mark}: {name}" if keyed else name, mark, ""
                 text = next(text for text in texts if fits(text) + 2 <= cell.width())
                 _write(painter, cell, text, self.theme.text, _ALIGN.AlignCenter)
             if place:
@@ -428,6 +430,9 @@ def paint_path(
             ink = other_pen(at, theme).color().name()
             mark(points[-1], ink, ink, 2.5)
     mark(own[0], theme.faint, theme.surface, 3.5, "start" * (signals.first == 0))
+    if traces.cursor < signals.steps[-1] and traces.last_chance is None:
+        last = place(*(signals.at(signal.key, signals.steps[-1]) for signal in pair))
+        mark(last, theme.faint, theme.faint, 2.5, f"step {signals.steps[-1]:,}")
     if (chance := traces.last_chance) is not None:
         at_chance = place(*(signals.at(signal.key, chance) for signal in pair))
         mark(at_chance, theme.danger, theme.surface, 7, "last chance")

@@ -1,6 +1,7 @@
 """The answer in sentences, with its warnings and the notes on this step."""
 
 import html
+import re
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QPalette
@@ -179,6 +180,7 @@ class AnswerPanel(Panel):
             at_step = f"Step {session.step.index:,}: {at_step}"
         self.but_for.say(f"That is {paid}." * bool(paid))
         self.basis.say(at_step)
+        self.warnings.say(without_flags(session.explaining.error))
         self.show_me.hide()
 
     def _offer(self) -> tuple[str, str]:
@@ -206,7 +208,7 @@ class AnswerPanel(Panel):
         about_it = session.view.rival is not None or blaming.choice is not None
         lead, rest = said(session.answer if about_it else None, told)
         self.headline.setText(without_flags(lead))
-        self.but_for.say(without_flags(rest))
+        self.but_for.say(re.sub("`([^`]*)`", r"“\1”", without_flags(rest)))
         if not about_it:
             self.warnings.say(session.explaining.error)
             self.basis.say(f"At this step: {session.answer.headline}" if session.answer else "")

@@ -148,8 +148,13 @@ class _Bars(QStyledItemDelegate):
         cell.adjust(5, 1, -5, -1)
         text, flags = index.data(), Qt.AlignmentFlag.AlignVCenter
         if index.column() == 0:
-            painter.fillRect(QRectF(cell.left(), cell.top() + 4, 5, cell.height() - 8), colour)
-            side = cell.height() - 2 if self.table.thumbnails else 5
+            rank, text = answer.ranks[cause.player], cause.name
+            badge = QRectF(cell.left(), cell.top() + 3, 1.3 * cell.height(), cell.height() - 6)
+            painter.fillRect(badge, theme.tint(colour, 1 if cause in answer.leading else 0.3))
+            painter.setPen(QColor("black" if cause in answer.leading else colours.faint))
+            painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, rank)
+            cell.adjust(badge.width() + 3, 0, 0, 0)
+            side = cell.height() - 2 if self.table.thumbnails else 0
             if thumbnail := self.table.thumbnails.get(cause.name):
                 painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
                 painter.drawImage(QRectF(cell.left(), cell.top() + 1, side, side), thumbnail)
@@ -230,8 +235,7 @@ class CausesPanel(Panel):
         doubt = "exact" if answer and answer.result.exact else "95% intervals"
         self.legend.setText("" if not answer else doubt if self.detailed else f"{method}, {doubt}")
         scale = scale_in_words(answer) if answer and shown else ""
-        self.scale.say(scale * self.detailed)
-        self.legend.setToolTip(tooltip(scale))
+        self.scale.say(scale)
         self.more.setChecked(self.detailed)
         self.grouped.setVisible(bool(domain and domain.groups))
         self.grouped.setText(f"By {domain.group_word}" if domain else "")

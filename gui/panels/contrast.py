@@ -27,7 +27,7 @@ from butfor.gui.widgets import (
 CENTRED = Qt.AlignmentFlag.AlignCenter
 _UNCLIPPED = CENTRED | Qt.TextFlag.TextDontClip
 TRIAL = "A trial asks the agent twice: cause kept, cause changed."
-_CLICK_HINT = "Click an action to ask."
+_CLICK_HINT = "Bars are its scores. Click one."
 _TRIAL_TIP = f"{TRIAL} Some of the other causes, picked at random, are changed in both."
 
 
@@ -182,6 +182,7 @@ class ContrastPanel(Panel):
         self.statements.setText(self._caption(answer, cause) if answer and cause else "")
         several = continuous and session.domain and len(session.domain.actions) > 1
         hint = "Click one to explain it alone." * bool(several) if continuous else _CLICK_HINT
+        hint += " Struck out: no use here." * bool(answer and answer.step.unavailable)
         self.key.setText((TRIAL if detailed else hint) if cause else "")
 
     def _caption(self, answer: Answer, cause: Cause) -> str:

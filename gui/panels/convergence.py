@@ -72,6 +72,7 @@ class ConvergencePanel(Panel):
         running = session.explaining.running and not session.playback.playing
         self.toggle.setText("Stop" if running else "Continue")
         self.toggle.setEnabled(running or session.explaining.can_continue)
+        self.toggle.setVisible(running or self.detailed or not (answer and answer.result.exact))
         self.what.setVisible(self.detailed or self.what.currentIndex() > 0)
         self.status.setText(
             _status(answer, running, self.what.currentIndex() > 0) if answer else ""

@@ -181,7 +181,7 @@ class PathView(QWidget):
                 QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
             )
             box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._upward, rightward = (Label(arrow, FAINT, wrap=False) for arrow in "↑→")
+        self._upward, rightward = (Label(arrow, FAINT, wrap=False) for arrow in ("up", "across"))
         head = row(self._upward, (self.up, 1), rightward, (self.across, 1))
         card(self).setLayout(column(head, None, margin=8))
         self.drawn = np.zeros(0), np.zeros(0)
@@ -211,7 +211,7 @@ class PathView(QWidget):
                 fill(box, [name for _, name in features])
                 box.setCurrentText(signal.name)
         if traces and self.pair:
-            self._upward.setText("↑" if grows_upward(traces.domain, self.pair[1]) else "↓")
+            self._upward.setText("up" if grows_upward(traces.domain, self.pair[1]) else "down")
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -14,7 +14,7 @@ from butfor.core.recording.recording import Recording
 from butfor.core.steps import FAILURES, KEY_MOMENTS, Moment
 from butfor.gui.drawing import theme
 from butfor.gui.drawing.signals import ACTION_STRIP, REWARD_STRIP, Traces, other_pen
-from butfor.gui.panels.columns import FEWEST_COLUMNS, Span
+from butfor.gui.panels.columns import Span
 from butfor.gui.panels.signals import PathView, SignalColumns, SignalList
 from butfor.gui.state.session import Session
 from butfor.gui.widgets import (
@@ -36,7 +36,7 @@ MARKS = {
     Moment.HIGH_STAKES: ("▲", "high stakes"),
     Moment.CLOSE_CALL: ("◆", "close call"),
 }
-_FIRST_COLUMNS = 20
+_FIRST_COLUMNS, _FEWEST_STEPS = 20, 6
 _BY_THE_AXIS = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
@@ -304,7 +304,7 @@ class Timeline(Panel):
         for _, other in traces.others if traces else ():
             reach = other.steps.stop - self.strip.index_of(episode.start)
             count = max(count, min(reach, 2 * len(episode) + 100))
-        return range(episode.start, episode.start + max(count, FEWEST_COLUMNS))
+        return range(episode.start, episode.start + max(count, _FEWEST_STEPS))
 
     def _span_changed(self) -> None:
         self.unzoom.setVisible(self.span.numbers != self.span.whole)
