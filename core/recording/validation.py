@@ -144,7 +144,7 @@ def check_explanation(domain: Domain, step: Step, explanation: Explanation) -> N
         _numbers(example.state, len(space.features))
         for feature in np.flatnonzero(example.state != space.values):
             space.fact(int(feature), example.state)
-    others = [action for reach in explanation.reaches for _, action in reach.switches]
+    others: list[Any] = [action for reach in explanation.reaches for _, action in reach.switches]
     for action in (*others, *(example.action for example in explanation.examples or ())):
         if domain.action_range:
             _numbers(action, len(domain.actions))
