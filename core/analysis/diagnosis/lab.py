@@ -19,7 +19,6 @@ from butfor.core.analysis.diagnosis.runs import (
 )
 from butfor.core.analysis.diagnosis.source import (
     attributes_of,
-    calls_made,
     noting_locals,
     users_layers,
 )
@@ -30,6 +29,7 @@ from butfor.core.rewards.terms import Term
 from butfor.core.rollout.rollout import Rollout
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action
+from butfor.core.user_code.cost import calls_made
 
 Policy = Callable[[Run], Action | None]
 """The next action of a run so far. None leaves it to the agent."""

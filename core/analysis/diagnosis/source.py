@@ -4,7 +4,7 @@ import inspect
 import re
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import Enum
@@ -72,23 +72,6 @@ def noting_locals() -> Iterator[dict[str, Any]]:
         yield found
     finally:
         sys.setprofile(usual)
-
-
-def calls_made(work: Callable[[], object]) -> int:
-    """A measure of cost that, unlike the clock, is the same each time."""
-    count = 0
-
-    def note(_: FrameType, event: str, __: Any) -> None:
-        nonlocal count
-        count += event in ("call", "c_call")
-
-    usual = sys.getprofile()
-    sys.setprofile(note)
-    try:
-        work()
-    finally:
-        sys.setprofile(usual)
-    return count
 
 
 def numbers_in(value: Any) -> list[float] | None:

@@ -5,7 +5,9 @@ A copy of the environment takes every action from the same few starts, with the 
 
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -15,13 +17,16 @@ from butfor.core.arrays import Array
 from butfor.core.environments.domain import Effect
 from butfor.core.environments.plain.calls import SEED, twin_of
 from butfor.core.environments.world import World
+from butfor.core.user_code.cost import calls_made
 from butfor.core.user_code.objects import is_users
 
 _STARTS, _FEWEST_SHOWN, _MOST_ACTIONS, _MOST_KEPT = 8, 3, 10, 6
 _REPEATS = 2
 """A push shows in a position only at the second step."""
-_PATIENCE = 1.5
-"""In seconds. A slow environment goes without, so that its first frame is not held up."""
+_MOST_CALLS = 60_000
+"""For each start. A costly environment goes without, so that its first frame is not held up."""
+_WAITING = 0.1
+"""In seconds. No count of calls shows that an environment waits, as for another program."""
 
 
 def action_effects(world: World) -> tuple[Effect, ...]:
@@ -40,13 +45,13 @@ def _measured(twin: World, space: Any) -> tuple[Effect, ...]:
         actions = [tuple(row) for row in middle.ravel() + np.r_[reach, -reach]]
     if not 1 < len(actions) <= _MOST_ACTIONS:
         return ()
-    deadline, rows = time.monotonic() + _PATIENCE, []
-    for start, action in product(range(_STARTS), actions):
-        rows.append(_change(twin, start, action, actions))
-        if time.monotonic() > deadline:
-            return ()
+    trial = partial(_change, twin, 0, actions[0], actions)
+    # The first trial also sets things up, which must not be counted.
+    if (_waits(trial) and _waits(trial)) or calls_made(trial) * len(actions) > _MOST_CALLS:
+        return ()
+    rows = [_change(twin, start, one, actions) for start, one in product(range(_STARTS), actions)]
     changes = np.reshape(rows, (_STARTS, len(actions), -1))
-    if not np.array_equal(changes[0, 0], _change(twin, 0, actions[0], actions)):
+    if not np.array_equal(changes[0, 0], trial()):
         return ()  # Luck that does not repeat would pass for an effect.
     if continuous:
         own = changes = np.subtract(*np.split(changes, 2, axis=1))
@@ -59,13 +64,19 @@ def _measured(twin: World, space: Any) -> tuple[Effect, ...]:
     sure &= (shown >= _FEWEST_SHOWN) & (shown > 2 * (changes * ways < 0).sum(axis=0))
     sizes = abs(own).mean(axis=0) / (abs(changes).max(axis=(0, 1)) + 1e-12) * sure
     moved = sure.any(axis=0)
-    kept = moved & ~changes[..., moved].any(axis=(0, 2))[:, None] & (not continuous)
+    kept = moved & ~np.c_[changes[..., moved].any(axis=(0, 2))] & (not continuous)
     return tuple(
         Effect(action, int(feature), int(ways[action, feature] * sure[action, feature]))
         for action, row in enumerate(sizes)
         for feature in np.lexsort((~kept[action], -row))[:_MOST_KEPT]
         if sure[action, feature] or kept[action, feature]
     )
+
+
+def _waits(trial: Callable[[], object]) -> bool:
+    began = time.monotonic()
+    trial()
+    return time.monotonic() - began > _WAITING
 
 
 def _change(twin: World, start: int, action: Any, actions: list[Any]) -> Array:
