@@ -401,6 +401,8 @@ class World:
         """How the episode ended, in a word or two."""
         if self.cut_short:
             return f"Cut short by butfor after {self.most_steps:,} steps"
+        if self._has_success and not (_UNSUCCESSFUL(self) or self.failure()):
+            return "Succeeded"
         if self.timed_out:
             return "Time is up"
         return failure.text if (failure := self.failure()) else "Episode over"

@@ -11,7 +11,7 @@ import pytest
 
 from butfor import ButforError, audit, blame
 from butfor.core.environments import world as worlds
-from butfor.core.environments.spec import spec_for
+from butfor.core.environments.spec import EnvSpec, spec_for
 
 STEER = "--agent as_written:steer"
 OLD = """
@@ -187,6 +187,17 @@ def test_a_key_that_never_appears_is_refused_with_those_that_do(butfor, rule):
 def test_a_missing_is_success_is_no_success_and_the_endings_are_told_apart():
     failures = {blame(as_written.steer, as_written.Docking(), seed).failure for seed in range(9)}
     assert failures == {"", "Ran out of time without success", "Ended without success (aground)"}
+
+
+def test_a_success_is_called_one():
+    world = EnvSpec("as_written:Docking").start().world
+    outcomes = set()
+    for seed in range(9):
+        world.reset(seed)
+        while not world.ended:
+            world.step(int(as_written.steer(world.observation)))
+        outcomes.add(world.outcome())
+    assert outcomes == {"Succeeded", "Time is up", "Ended without success (aground)"}
 
 
 def test_a_long_episode_is_played_whole_and_a_cap_is_named_as_ours(butfor, monkeypatch):
