@@ -335,6 +335,8 @@ class _Painting(Lettering):
                 box.moveCenter(rect.center())
         else:
             box = Placer(self.frame, self.taken + others, None).place(box.size(), rect)
+            if not box.intersects(_grown(rect, 1.5 * self.line)):
+                return  # No line joins a tag to its thing, so it would seem to name another.
         self._fill(box, colour, 4)
         self._text(box, tag, QColor("black"), font)
         self.taken.append(box)

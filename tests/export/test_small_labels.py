@@ -5,11 +5,12 @@ from itertools import combinations, pairwise
 import pytest
 from PySide6.QtCore import QRectF
 from recording.samples import opened
+from toys import built_in, shown
 
 from butfor.core.present.answers import View
 from butfor.core.present.ranking import chart_bars
 from butfor.core.recording.pacing import answer_at, shown_at
-from butfor.gui.drawing.painter import Shot, paint_shot
+from butfor.gui.drawing.painter import Shot, _Painting, paint_shot
 from butfor.gui.drawing.theme import LIGHT
 from butfor.gui.export.canvas import Drawing, font
 from butfor.gui.export.frames import nearer
@@ -52,3 +53,13 @@ def test_scores_that_are_ranked_apart_read_apart_and_margins_are_not_inflated(de
                 if "±" in bar.figure:
                     reach = (answer.standing.high - answer.strengths)[cause.player]
                     assert reach <= float(bar.figure.split("±")[1]) <= 2 * reach
+
+
+@pytest.mark.parametrize(("size", "drawn"), [((410, 200), False), ((800, 700), True)])
+def test_a_tag_is_beside_its_thing_or_left_out(size, drawn, monkeypatch):
+    texts = []
+    monkeypatch.setattr(_Painting, "_text", lambda _, box, text, *rest: texts.append(text))
+    setup, simulator = built_in("taxi")
+    step = shown(setup, simulator, [2, 2, 4, 2])
+    labels(Shot(setup.domain, step, step.scene), size)
+    assert ("destination Y" in texts) == drawn
