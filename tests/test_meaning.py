@@ -59,6 +59,32 @@ def test_a_swing_is_built_up_only_by_a_push_along_it(name, actions, idle, speed)
     assert {"building up the swing", "braking the swing"} <= said
 
 
+@pytest.mark.parametrize(
+    ("name", "state", "action"),
+    [("MountainCar", [0.4, 0.023], 2), ("Pendulum", [0.91, -0.41, 1.1], (0.8,))],
+)
+def test_no_swing_is_built_up_on_the_last_climb(name, state, action):
+    assert part_for(Game, name)().effect(np.array(state), action) == ""
+
+
+@pytest.mark.parametrize(("fall", "words"), [(-0.2, "at only 1.5 m/s"), (-0.4, "at 3 m/s")])
+def test_a_speed_is_only_so_much_if_more_would_undo_the_choice(fall, words):
+    setup, simulator = started("LunarLander-v3", lambda seen: 2 if seen[3] < -0.3 else 1)
+    said = answer(setup, shown(setup, simulator, [0, 1, 0, fall, 0, 0, 0, 0]))
+    assert f"because the lander is falling {words}" in said.headline
+
+
+@pytest.mark.parametrize(("offset", "weak"), [(0.2, True), (-0.9, False)])
+def test_a_cause_that_works_against_a_push_explains_only_its_weakness(offset, weak):
+    def walker(seen):
+        return np.array([offset + 0.7 * (seen[2] > 0.01), 0, 0, 0])
+
+    setup, simulator = started("BipedalWalker-v3", walker, survey=3)
+    step = shown(setup, simulator, np.zeros(24))
+    said = answer(setup, step, samples=60, background="uniform").headline
+    assert ("but no harder" in said, "weakens" in said) == (weak, weak)
+
+
 def test_a_side_engine_counters_what_it_is_said_to():
     env, said = gym.make("LunarLander-v3"), set()
     for seed, action in np.ndindex(12, 4):

@@ -7,6 +7,7 @@ from gymnasium import spaces
 from toys import answer, shown, started
 
 from butfor.core.environments.domain import Effect
+from butfor.core.environments.plain import action_effects
 from butfor.core.present.answers import Answer, View
 from butfor.core.recording import codec
 
@@ -55,6 +56,11 @@ class Yard(Cistern):
         return np.array(self.gaps(self.level, self.wind), np.float32)
 
 
+class Costly(Cistern):
+    def flow(self, action):
+        return sum(abs(0) for _ in range(6000)) + action - WAIT
+
+
 def keeper(seen):
     return DRAIN if seen[0] > 0.31 else FILL if seen[0] < -0.21 else WAIT
 
@@ -71,7 +77,8 @@ def said_at(state, world=Cistern, agent=keeper):
 def test_a_headline_gives_the_effect_the_level_and_the_threshold():
     said = said_at([0.8, 0])
     assert said.headline == (
-        "Chose Drain, which tends to lower level towards 0, mainly because level is high (0.8). "
+        "Chose Drain, which tends to lower level towards 0, "
+        "mainly because level is higher than usual (0.8). "
         "Other things equal, it would choose Wait once level falls to 0.3."
     )
     assert said.domain.effects == (Effect(DRAIN, 0, -1), Effect(WAIT, 0, 0), Effect(FILL, 0, 1))
@@ -89,7 +96,7 @@ def test_a_choice_may_end_on_both_sides_and_replay_needs_no_agent():
 
 def test_a_continuous_action_is_given_with_its_slope():
     said = said_at([-0.5, 0], Tap, lambda seen: -seen[:1] * 0.9)
-    assert "where more would tend to raise level, mainly because level is low" in said.headline
+    assert "where more would tend to raise level, mainly because level is lower" in said.headline
     assert "raise the action as level falls (+0.8" in said.headline
     (reach,) = (one for one in said.explanation.reaches if one.switches)
     for value, action in reach.switches:
@@ -99,6 +106,18 @@ def test_a_continuous_action_is_given_with_its_slope():
 
 def test_luck_is_not_taken_for_an_effect():
     assert not made(Unrepeatable)[0].domain.effects
+
+
+def test_a_costly_environment_is_not_measured_however_fast_the_clock_says_it_is(monkeypatch):
+    monkeypatch.setattr(action_effects, "_WAITING", np.inf)
+    assert not started(f"{__name__}:Costly", keeper, survey=3)[0].domain.effects
+
+
+def test_an_example_names_an_effect_only_if_it_is_the_only_one():
+    assert "which tends to" in said_at([0.8, 0]).but_for
+    said = said_at([0.8, 0.3, 0, -0.5], Yard, lambda seen: DRAIN if seen[0] > 0 else FILL)
+    assert "which tends to lower level gaps[0]" in said.headline
+    assert said.but_for.endswith("it would have chosen Fill.")
 
 
 def test_a_helper_that_joins_its_arguments_is_named_after_each():

@@ -45,7 +45,9 @@ class Narrator(ForDomain):
 
     def effect(self, state: Array, action: Action) -> str:
         """What an action does to the world in any state: "braking its fall"."""
-        return "" if self.domain.action_range else self._measured(action, ())
+        # Of several measured effects, nothing tells which is the point in another state.
+        several = sum(one.action == action and one.way != 0 for one in self.domain.effects) > 1
+        return "" if self.domain.action_range or several else self._measured(action, ())
 
     def _measured(self, action: Action, said: tuple[int, ...]) -> str:
         """The action's largest measured effect, on one of the features `said` if there is any."""

@@ -33,6 +33,7 @@ from butfor.core.present.headlines import (
     is_slight,
     reasons,
     with_level,
+    with_only,
 )
 from butfor.core.present.near_ties import near_tie
 from butfor.core.present.ranks import Standing
@@ -229,11 +230,20 @@ class Answer:
         close = tuple(feature for player in front for feature in self._telling(player))
         if len(told.own(close)) == len(close) and (words := told.in_short(told.own(close))):
             clause, own = f"{'because' if front[1:] else said.opening} {words}", told.own(close)
-        deed = self._deed if self._motor is None else motors.push(domain, step, self._motor)
-        sentence = ", ".join(filter(None, (capital(deed), told.setting(own), f"{clause}.")))
-        if self._motor is not None:
-            share = motors.share(step, self.result, said.players[0], self._motor)
-            return f"{sentence} {share}".rstrip()
+        deed, motor, gain, example = self._deed, self._motor, 0.0, self.example
+        undone = isinstance(step.action, int)
+        if motor is not None:
+            deed = motors.push(domain, step, motor)
+            gain = motors.gain(step, self.result, said.players[0], motor)
+            power, other = (np.ravel(one.action)[motor] for one in (step, example or step))
+            undone = (other * power > power**2) == (gain < 0)
+        if undone and example and len(example.changed) == 1 and example.changed[0] in said.features:
+            clause = with_only(self.space, clause, example.changed[0], example.state)
+        # A cause that works against a push explains only why it is weak.
+        parts = capital(deed), told.setting(own), "but no harder" * (gain < 0), f"{clause}."
+        sentence = ", ".join(filter(None, parts))
+        if motor is not None:
+            return f"{sentence} {motors.share(gain)}".rstrip()
         if self._reach:
             return f"{sentence} {how_far(domain, step, self.space, self._reach)}".rstrip()
         of_state = not self.space.is_picture and self.explanation.question.causes == "state"

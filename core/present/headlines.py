@@ -1,10 +1,12 @@
 """The sentence that says why, with no more confidence than the scores allow."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from butfor.core.arrays import Array
 from butfor.core.attribution import Result
 from butfor.core.environments.domain import Domain
 from butfor.core.explain.causes import CauseSpace
@@ -19,6 +21,7 @@ MOST_SAID = 3
 MAIN_SHARE = 0.2
 """A leader with less than this share of all the scores is only the first of many."""
 RARELY = 0.02
+_SPEED = re.compile(r"([\d.]+)(?= m/s|°/s)")
 _NEARLY = 0.8
 """An unsaid cause with this share of a said one's score makes the list only a part."""
 
@@ -80,10 +83,19 @@ def reasons(
 
 
 def with_level(space: CauseSpace, reach: Reach) -> str:
-    """A reading set against the agent's play: "the level is high (0.42)"."""
+    """A reading set against the agent's play: "the level is higher than usual (0.42)"."""
     subject, words = space.fact(reach.feature, space.values)
-    level = {-1: "low", 0: "middling", 1: "high", None: ""}[reach.level]
+    level = {-1: "lower than usual", 0: "middling", 1: "higher than usual", None: ""}[reach.level]
     return level and f"{subject} is {level} ({words})"
+
+
+def with_only(space: CauseSpace, clause: str, feature: int, undoing: Array) -> str:
+    """Say "falling at only 1.6 m/s" if it falls faster in `undoing`, where it would not so act."""
+    words, other = (space.fact(feature, state)[1] for state in (space.values, undoing))
+    now, then = _SPEED.split(words), _SPEED.split(other)
+    more = len(now) == 3 and now[::2] == then[::2] and float(then[1]) > float(now[1])
+    only = more and clause.count(words) == 1
+    return clause.replace(words, _SPEED.sub(r"only \1", words)) if only else clause
 
 
 def how_far(domain: Domain, step: Step, space: CauseSpace, reach: Reach) -> str:

@@ -58,15 +58,17 @@ def push(domain: Domain, step: Step, motor: int) -> str:
     return f"{domain.did(alone)} {narrator_for(domain, step).drive(motor)}".strip()
 
 
-def share(step: Step, result: Result, player: int, motor: int) -> str:
-    """A sentence on what a cause does to that push, compared with its replacements."""
+def gain(step: Step, result: Result, player: int, motor: int) -> float:
+    """What a cause adds to that push, compared with its replacements. It is 0 if slight."""
     assert result.distribution is not None
     power = np.ravel(step.action)[motor]
-    gain = result.distribution.mean[player][motor] * np.sign(power)
-    if min(abs(gain), abs(power)) < _IDLE:
-        return ""
+    added = float(result.distribution.mean[player][motor] * np.sign(power))
+    return added if min(abs(added), abs(power)) >= _IDLE else 0
+
+
+def share(gain: float) -> str:
     way = "strengthens" if gain > 0 else "weakens"
-    return f"On average, that {way} the push by {abs(gain):.0%} of full power."
+    return f"On average, that {way} the push by {abs(gain):.0%} of full power." * bool(gain)
 
 
 def change(domain: Domain, step: Step, action: Array, motor: int) -> Change:

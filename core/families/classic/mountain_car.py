@@ -68,6 +68,8 @@ class MountainCar(Game):
         return f"pushed {way} at {share:.0%} of full power" if share >= 0.005 else "coasted"
 
     def effect(self, state: Array, action: Action) -> str:
+        if state[0] > -math.pi / 6 and state[1] > 0 and force(action) > 0:
+            return ""  # This may be the last climb.
         return swing(force(action) * state[1] * (abs(state[1]) >= 0.00005))
 
     def going(self, states: Array, real: Array) -> Array:

@@ -67,6 +67,8 @@ class Pendulum(Game):
         soon = state[2] + _SOON * (15 * state[1] + 3 * torque)  # its speed, by Gymnasium's physics
         if torque * state[2] < 0 and soon * state[2] < 0:
             return "starting the swing back"
+        if state[0] > 0 and torque * state[2] > 0:
+            return ""  # This high, it may be easing it to the top.
         return swing(torque * state[2] * (abs(state[2]) >= 0.01))
 
     def draw(self, state: Array, width: int, height: int) -> Drawing:
