@@ -231,7 +231,7 @@ def test_the_user_says_what_failing_is(keywords, failure):
 def test_if_nobody_says_it_goes_by_the_return():
     found = butfor.blame(lambda seen: int(seen[0] > 0.5), Ledge((1, 0)), 0)
     assert (found.failed, found.verdict, found.worst.step) == (False, "no failure", 0)
-    assert "Nothing counts as a failure" in str(found)
+    assert "No failure is defined" in str(found)
 
 
 @pytest.mark.parametrize("rule", ["crash", "return<many", "info:"])

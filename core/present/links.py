@@ -1,6 +1,6 @@
 """How a report, or a point of one of its charts, names an episode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from butfor.core.steps import Action
 
@@ -20,3 +20,13 @@ class Link:
     """A second episode, to be shown side by side with it."""
     pictured: bool = False
     """Whether pictures of the episode should go with it, where they can be made."""
+
+    @property
+    def sides(self) -> "tuple[Link, ...]":
+        """The episodes of "Example: A, beside B", each with its own part of that as its label."""
+        episodes = tuple(filter(None, (self, self.beside)))
+        if not self.label.startswith("Example: "):
+            return episodes
+        labels = self.label.removeprefix("Example: ").split(", beside ", 1)
+        pairs = zip(episodes, labels, strict=False)
+        return tuple(replace(one, label=label[:1].upper() + label[1:]) for one, label in pairs)

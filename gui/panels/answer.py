@@ -81,6 +81,8 @@ class AnswerPanel(Panel):
             lambda: session.set_show_example(not session.show_example),
         )
         self.show_me.setCheckable(True)
+        self.more = button("More", "The rest of what blame found", self.refresh)
+        self.more.setCheckable(True)
         self.reset = button("Reset", "Back to what really was (Esc)", session.hypothetical.reset)
         self.forward = button("Play forward", "See what would follow", self.branch_wanted.emit)
         self.load_agent = button("Load the agent…", "To explain more", self.agent_wanted.emit)
@@ -94,8 +96,8 @@ class AnswerPanel(Panel):
         words.setLayout(
             column(self.notes, self.headline, self.but_for, self.warnings, self.basis, None)
         )
-        buttons = column(self.why, self.over_time, self.show_me, self.forward, self.reset)
-        buttons = column(buttons, self.load_agent, None)
+        buttons = column(self.why, self.more, self.over_time, self.show_me, self.forward)
+        buttons = column(buttons, self.reset, self.load_agent, None)
         card(self).setLayout(row((scrolling(words), 1), buttons, margin=8))
         session.annotated.connect(self.refresh_if_shown)
         session.blaming.changed.connect(self.refresh_if_shown)
@@ -151,6 +153,7 @@ class AnswerPanel(Panel):
         self.why.setText(offer)
         self.why.setToolTip(f"{tip} (Y)")
         self.why.setVisible(bool(offer))
+        self.more.setVisible(bool(session.told and session.told.found.sentences[2:]))
         if told := session.told:
             self._lead_with(told)
         elif self.of_episode and not (imagined or session.playback.rushing):
@@ -206,9 +209,10 @@ class AnswerPanel(Panel):
         """The step's own sentences follow only if they are about the change that blame quotes."""
         session, blaming = self.session, self.session.blaming
         about_it = session.view.rival is not None or blaming.choice is not None
-        lead, rest = said(session.answer if about_it else None, told)
-        self.headline.setText(without_flags(lead))
-        self.but_for.say(re.sub("`([^`]*)`", r"“\1”", without_flags(rest)))
+        texts = said(session.answer if about_it else None, told)
+        lead, rest = (re.sub("`([^`]*)`", r"“\1”", without_flags(text)) for text in texts)
+        self.headline.setText(lead)
+        self.but_for.say(rest * (self.more.isChecked() or self.more.isHidden()))
         if not about_it:
             self.warnings.say(session.explaining.error)
             self.basis.say(f"At this step: {session.answer.headline}" if session.answer else "")

@@ -15,7 +15,7 @@ _LEGEND = f"{TAKEN} what it did   {RESCUES} avoids the failure   {FAILS} still f
 
 
 class BlamePanel(Panel):
-    agent_wanted = Signal()
+    agent_wanted, set_up_wanted = Signal(), Signal()
 
     def __init__(self, session: Session, timeline: Timeline) -> None:
         super().__init__(session, "Blame")
@@ -28,9 +28,10 @@ class BlamePanel(Panel):
         self.caption.setMinimumWidth(1)
         self.steer = button("Cancel", "", self._steer)
         self.dismiss = button("Close", "Put the blame away (Esc)", blaming.close)
+        self.define = button("Define failure…", "Fill in “Fails when”", self.set_up_wanted.emit)
         self.area = scrolling(self.grid)
-        foot = row((self.caption, 1), self.steer, self.dismiss)
-        self.setLayout(column(self.area, self.success, self.plot, foot, gap=2))
+        foot = row((self.caption, 1), self.define, self.steer, self.dismiss)
+        self.setLayout(column(self.success, self.plot, self.area, foot, gap=2))
         self._followed: object = None
         blaming.changed.connect(self._show_or_hide)
         self.hide()
@@ -51,7 +52,9 @@ class BlamePanel(Panel):
         self.timeline.pin(self._view(episode), episode.start + final_step(found) if found else None)
         has_grid = bool(found and found.failed and blaming.here)
         self.area.setVisible(has_grid)
-        self.plot.setVisible(bool(found and blaming.here))
+        says_more = any(one and one.value for lane in self.plot.lanes.values() for one in lane)
+        self.plot.setVisible(bool(found and blaming.here) and (says_more or not has_grid))
+        self.define.setVisible(bool(found and self.session.setup and not found.knows_failure))
         if found:
             rows, height = len(found.alternatives), self.grid.row_height
             self.grid.setMinimumHeight(height * rows)

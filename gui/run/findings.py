@@ -7,6 +7,7 @@ from functools import cache
 from PySide6.QtCore import Signal
 
 from butfor.core.analysis.audit import charts
+from butfor.core.analysis.blame.words import HOW_TO_DEFINE
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.errors import ButforError
 from butfor.core.present.reports import Button, Link, Part, Report, Section, Text
@@ -17,6 +18,7 @@ from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 
 QUESTION, LIST, FIX = "What is wrong with this agent?", "List them", "Try a fix"
+DEFINE = "Define failure…"
 _INVITATION = (
     "butfor runs experiments on the agent and its environment, to find a mistake in the reward, "
     "the observation, the endings or the set-up, and says how to mend it.",
@@ -28,6 +30,7 @@ _INVITATION = (
 class Findings(ReportView):
     listed = Signal(str)
     """The title of a kind of failure."""
+    set_up_wanted = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -69,6 +72,10 @@ class Findings(ReportView):
         found = self.session.auditing.found
         if isinstance(part, Text) and part.role == "caution":
             return [part] * (not part.words.endswith(self.session.warnings))
+        if part == Text(HOW_TO_DEFINE) and found:
+            lowest = [Link(f"Lowest return: seed {seed}", seed) for seed in found.worth_opening]
+            define = Button(DEFINE, "", "Fill in “Fails when”", can_fix)
+            return [define, *(() if found.groups else lowest)]
         if isinstance(part, Link) and part.pictured:
             self._lacking += [part] * (part not in self._pictures)
             return [part, *self._pictures.get(part, ())]
@@ -117,6 +124,8 @@ class Findings(ReportView):
     def _press(self, pressed: Button) -> None:
         if pressed.label == LIST:
             self.listed.emit(pressed.subject)
+        elif pressed.label == DEFINE:
+            self.set_up_wanted.emit()
         elif found := self.session.auditing.found:
             self.session.auditing.try_fix(
                 next(g for g in found.groups if g.title == pressed.subject)

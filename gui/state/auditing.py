@@ -10,9 +10,8 @@ from PySide6.QtCore import QObject, Signal
 from butfor.core.analysis.audit.charts import audit_report
 from butfor.core.analysis.audit.findings import Audit, Group
 from butfor.core.environments.domain import Domain
-from butfor.core.present.privacy import base_name, public
-from butfor.core.present.report_data import as_data
-from butfor.core.present.reports import Report, Section, Table
+from butfor.core.present.privacy import base_name
+from butfor.core.present.reports import Report
 from butfor.core.recording import codec
 from butfor.core.recording.header import AUDIT
 from butfor.core.recording.recorded_audit import stored_audit
@@ -200,18 +199,11 @@ def _with_diagnosis(audit: Audit, source: Audit) -> Audit:
 
 
 def _diagnosed(audit: Audit, setup: Setup) -> Iterator[Audit | None]:
-    """The whole report is kept. Its tables are folded, as the audit that follows has its own."""
     from butfor.core.analysis.audit.quick_diagnosis import diagnosis_fields
     from butfor.core.analysis.diagnosis.diagnosing import diagnose
 
-    def folded(section: Section) -> Section:
-        is_table = any(isinstance(part, Table) for part in section.parts[:1])
-        return replace(section, folded=section.folded or is_table)
-
     def holding(found: "Diagnosis") -> Audit:
-        report = public(found.report(), spec := setup.request.spec)
-        report = replace(report, sections=tuple(map(folded, report.sections)))
-        fields = diagnosis_fields(found, spec, quick=False) | {"diagnosis": as_data(report)}
+        fields = diagnosis_fields(found, setup.request.spec, quick=False)
         return replace(audit, **fields, doing=found.doing or _PLAYING)
 
     return (holding(found) if found else None for found in diagnose(setup.request))

@@ -301,7 +301,7 @@ class Session(QObject):
         are to be seen side by side, are laid over it.
         """
         own = Link("The agent's own play", link.seed)
-        pair = (link, link.beside) if link.beside else (own, link) if link.actions else ()
+        pair = link.sides if link.beside else (own, *link.sides) if link.actions else ()
 
         def show(episode: range) -> None:
             self.blaming.close()

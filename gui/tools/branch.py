@@ -242,7 +242,10 @@ class BranchTool(Tool):
                 continue
             title, future = fork.sides[side]
             self.titles[side].setText(title)
-            self.verdicts[side].setText(future.summary())
+            said = future.summary()  # A link's episode is counted from its start.
+            self.verdicts[side].setText(
+                said.replace(" from here", "") if self.session.links else said
+            )
             since = self._stops[self.slider.value()]
             self.when.setText(capital(moment_words(fork.step, since)))
             view.show_shot(Shot(domain, step, future.scene_at(since), heading=""))

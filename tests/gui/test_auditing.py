@@ -11,11 +11,12 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QComboBox, QFrame, QLabel, QPushButton
 
 from butfor.core.agents.built_in import built_in_agents
-from butfor.core.analysis.audit import charts
+from butfor.core.analysis.audit import auditor, charts
 from butfor.core.analysis.diagnosis import diagnosing
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.present.reports import Link
 from butfor.gui.panels.report_view import Figure
+from butfor.gui.shell.open_dialog import AgentDialog
 
 PICK_UP, NORTH = 4, 1
 NAME = "a & b $x^$"
@@ -179,7 +180,7 @@ def jumper(observation):
 def test_the_question_starts_with_a_diagnosis_that_is_kept_and_leads_the_page(
     launch, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(diagnosing, "diagnose", partial(diagnosing.diagnose, effort=0.1))
+    monkeypatch.setattr(diagnosing, "diagnose", partial(auditor.diagnose, effort=0.1))
     user = launch(f"{__name__}:Pit", f"{__name__}:jumper")
     run, auditing = user.window.run, user.session.auditing
     user.press("U")
@@ -195,6 +196,8 @@ def test_the_question_starts_with_a_diagnosis_that_is_kept_and_leads_the_page(
     finding = auditing.report.sections[0]
     assert "Finding" in finding.title
     assert words(user).index(finding.title) < words(user).index("It failed in 8 of 8")
+    assert auditing.report.sections[-1].folded
+    assert "What butfor understood" not in words(user)
     assert "with seed" in next(
         iter(pictures(user, charts.FAILURES))
     )  # signals, as it draws nothing
@@ -202,6 +205,9 @@ def test_the_question_starts_with_a_diagnosis_that_is_kept_and_leads_the_page(
     link = next(part for part in finding.parts if isinstance(part, Link))
     user.click(buttons(user, link.label)[0])
     user.until(lambda: not run.isVisible() and user.playback.step.seed == link.seed)
+    headings = [one.label for one in user.session.links]
+    assert f"example: {', beside '.join(headings)}".lower() == link.label.lower()
+    assert len(headings) == 2
     user.until(lambda: user.session.document.unsaved)
     user.press("U")
     user.click(run.save)
@@ -217,6 +223,18 @@ def test_the_question_starts_with_a_diagnosis_that_is_kept_and_leads_the_page(
     user.until(lambda: page.exists() or user.error)
     text = html.unescape(page.read_text("utf-8"))
     assert text.index(finding.title) < text.index("It failed in 8 of 8")
+
+
+def test_where_no_failure_is_defined_the_control_is_offered(launch):
+    user = launch("toys:Tank-v0", "toys:fill_below_half")
+    audit(user, 4)
+    assert "No failure is defined.\n" in words(user)
+    assert "return<N" not in words(user)
+    user.click(buttons(user, "Define failure")[0])
+    user.until(lambda: user.window.findChild(AgentDialog))
+    dialog = user.window.findChild(AgentDialog)
+    assert dialog.fails_when.isVisible()
+    dialog.reject()
 
 
 def test_it_stops_goes_on_and_sorts(launch):

@@ -21,6 +21,7 @@ EFFORT = 0.1
 MOST_OVERRIDDEN = 0.05
 """The share of decisions that a fix should override at most."""
 KINDS, TERMS = "Kinds of failure", "What it is paid for"
+BOUND = "That rules out a failure rate above"
 
 
 @dataclass(frozen=True)
@@ -377,15 +378,21 @@ class Audit:
     def report(self) -> Report:
         """It has no charts, as those need the domain: see `charts.audit_report`."""
         first = from_data(self.diagnosis) if self.diagnosis else Report("", "", ())
-        sections = list(first.sections)
+        sections = [one for one in first.sections if one.title.startswith("Finding")]
+        rest = [one for one in first.sections if one.title and one not in sections]
+        after_lead = len(sections) + 1
+        verdict = [part for one in first.sections if not one.title for part in one.parts]
         if first.doing and first.doing != self.doing:
-            stopped = Text("The diagnosis was stopped before its end.", "caution")
-            sections.append(Section("", (stopped,)))
+            verdict.append(Text("The diagnosis was stopped before its end.", "caution"))
+        if verdict and not self.sections:
+            sections.append(Section("", tuple(verdict)))
         for place, passage in enumerate(self.sections):
             parts: list[Part] = [
-                Text(text, "plain" if place or later else "lead")
-                for later, text in enumerate(passage.sentences)
+                Text(text, "faint" if text.startswith(BOUND) else "plain")
+                for text in passage.sentences
             ]
+            if not place:
+                parts = [Text(passage.sentences[0], "lead"), *parts[1:], *verdict]
             if passage.title == KINDS:
                 parts = list(map(self._kind, self.groups))
             if passage.title == TERMS:
@@ -393,6 +400,8 @@ class Audit:
             sections.append(Section(passage.title, tuple(parts)))
         if self.warnings:
             sections.append(warnings_section(self.warnings))
+        sections[after_lead:after_lead] = [one for one in rest if not one.folded]
+        sections += [one for one in rest if one.folded]
         last = self.rows[-1].seed if self.rows else self.seeds[-1]
         title = f"Audit of {self.agent} in {self.environment}"
         return Report(title, f"Seeds {self.first_seed:,} to {last:,}", tuple(sections), self.doing)

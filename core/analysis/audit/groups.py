@@ -10,6 +10,7 @@ from butfor.core.analysis.audit.conditions import Evidence
 from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.findings import MOST_GROUPS, Condition, Group, Row
 from butfor.core.analysis.audit.quantities import Quantities
+from butfor.core.analysis.audit.words import how_often
 from butfor.core.attribution.wording import listed
 from butfor.core.present.scores import percent
 from butfor.core.present.sentences import lowered
@@ -129,7 +130,7 @@ def _deeds(did: Counter[int], quantities: Quantities) -> str:
     names = [(quantities.domain.action_name(action), count) for action, count in did.most_common()]
     if len(names) <= 1:
         return f"chose {names[0][0]}, and " if names else ""
-    shown = [f"{name} ({count})" for name, count in names[:3]]
+    shown = [f"{name} {how_often(count)}" for name, count in names[:3]]
     shown += ["something else"] * (len(names) > 3)
     return f"chose {', '.join(shown[:-1])} or {shown[-1]}, and "
 
@@ -144,8 +145,9 @@ def _with_condition(group: Group, condition: Condition | None) -> Group:
         said = f"At the start of {count}, {condition.words}."
         said += f" That holds for {share} of the {safe_total:,} episodes that did not fail."
     else:
-        said = f"In {count}, {condition.words}. That holds at {share} of {safe_total:,} safe steps"
-        said += " with such a choice." if condition.same_action else "."
+        steps = "times that it chose the same" if condition.same_action else "steps"
+        said = f"In {count}, {condition.words}. In episodes that did not fail, that was so "
+        said += f"for {share} of the {safe_total:,} {steps}."
     if condition.changed:
         (avoided, tried), part = (
             condition.changed,

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from butfor.core.analysis.audit.findings import (
+    BOUND,
     KINDS,
     MOST_OVERRIDDEN,
     TERMS,
@@ -23,11 +24,10 @@ from butfor.core.analysis.audit.findings import (
     Row,
 )
 from butfor.core.analysis.blame.findings import Onset
-from butfor.core.analysis.blame.words import onset_words
+from butfor.core.analysis.blame.words import HOW_TO_DEFINE, onset_words
 from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.failures import RULES
 from butfor.core.present.scores import SLIGHT, amount, percent
 from butfor.core.present.sentences import MOST_LISTED, capital, counted, lowered, numbered, some_of
 
@@ -58,6 +58,10 @@ def with_onset(group: Group, onset: Onset | None) -> Group:
         return group
     said = f"With seed {group.typical}, {lowered(onset_words(onset))}"
     return replace(group, description=f"{group.description} {said}", onset=onset)
+
+
+def how_often(times: int) -> str:
+    return {1: "once", 2: "twice"}.get(times, f"{times:,} times")
 
 
 def _exactly(exact: ExactFailures) -> str:
@@ -97,15 +101,15 @@ def _how_it_does(found: Audit) -> Iterator[str]:
     elif found.knows_failure and (found.lost or cut):
         yield f"It never failed in the {count} that could be played."
     elif found.knows_failure:
-        yield f"It never failed in {count}, so it fails in under {percent(high)} of them (95%)."
+        yield f"None of {count} failed." if rows[1:] else "Its one episode did not fail."
+        yield f"{BOUND} {percent(high)}, with 95% confidence."
     else:
-        yield (
-            "Nothing counts as a failure in this environment, so the audit goes by the return"
-            f"{_lowest(rows)}. To say what does, use --fails-when with {RULES}."
-        )
+        yield "No failure is defined."
+        yield f"So the audit goes by the return{_lowest(rows)}."
+        yield HOW_TO_DEFINE
     ways = Counter(lowered(row.failure) for row in failed).most_common()
     if 1 < len(ways) < len(found.groups):  # Some way of failing is split over several kinds.
-        yield f"Its failures: {some_of([f'{way} ({times:,})' for way, times in ways])}."
+        yield f"Its failures: {some_of([f'{way} {how_often(times)}' for way, times in ways])}."
     yield from _errors(found)
     if cut:
         rest = ", and played no later seed" * (
@@ -130,15 +134,13 @@ def _how_it_does(found: Audit) -> Iterator[str]:
         yield f"It ran out of time in {len(late):,}{looping}."
     if unfinished:
         more = f"{unfinished[0].outcome} in {len(unfinished):,} more. " * bool(failed)
-        yield (
-            f"{more}Running out of time does not count as a failure here. "
-            f"To say what does, use --fails-when with {RULES}."
-        )
+        yield f"{more}Running out of time does not count as a failure here."
+        yield from [HOW_TO_DEFINE] * found.knows_failure
     if never := [name for name, times in found.action_counts.items() if not times]:
         yield f"It never chose {some_of(never, 'or')}."
     decisions, idle = sum(found.action_counts.values()), found.idle_counts
     if idle and (share_idle := sum(idle.values()) / decisions) >= _NOTABLE_IDLE_SHARE:
-        which = [f"{name} ({times:,})" for name, times in idle.items()]
+        which = [f"{name} {how_often(times)}" for name, times in idle.items()]
         yield f"{percent(share_idle)} of its actions had no effect: {some_of(which)}."
 
 

@@ -21,6 +21,7 @@ from butfor.core.rewards.terms import UNSPLIT
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Scene, Step
 
+HOW_TO_DEFINE = f"To say what counts as a failure, use --fails-when with {RULES}."
 _MOST_NAMED = 4
 _LOW = 0.35
 
@@ -38,6 +39,7 @@ def reason(setup: Setup, episode: Episode, chance: LastChance) -> Generator[None
 def sentences(found: Blame, domain: Domain, episode: Episode) -> tuple[str, ...]:
     if not found.failed:
         said = [_no_failure(found, episode), *_greatest_loss(found, domain, episode)]
+        said += [HOW_TO_DEFINE] * (len(said) > 1 and not found.knows_failure)
     elif found.verdict == "luck":
         said = [_failure(found), _bad_luck(found), _trouble(found, domain, episode)]
     elif found.last_chance:
@@ -248,10 +250,7 @@ def _no_failure(found: Blame, episode: Episode) -> str:
         return f"It had not failed when butfor cut it short, after {found.steps:,} steps."
     if found.knows_failure:
         return f"It did not fail ({went})."
-    return (
-        f"Nothing counts as a failure in this environment, so blame goes by the return ({went}). "
-        f"To say what does, use --fails-when with {RULES}."
-    )
+    return f"No failure is defined, so blame goes by the return ({went})."
 
 
 def _greatest_loss(found: Blame, domain: Domain, episode: Episode) -> list[str]:
