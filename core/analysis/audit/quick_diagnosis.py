@@ -21,7 +21,7 @@ def diagnosis_fields(found: Diagnosis, spec: EnvSpec, quick: bool = True) -> dic
         left = len(found.not_checked)
         said = [f"{counted(left, 'other experiment')} could not be run."] * bool(left)
     said += ["That was a quick diagnosis. `butfor check` makes a fuller one."] * quick
-    details = (
+    details: tuple[Text | Section, ...] = (
         *(Text(f"Not checked, {one.kind}: {one.reason}") for one in found.not_checked),
         *(replace(one, folded=False) for one in report.sections if one.folded),
     )
