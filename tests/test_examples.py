@@ -41,7 +41,7 @@ def test_examples_use_the_public_interface_alone(path):
     nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
     modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
     modules += [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
-    assert [module for module in modules if module.startswith("butfor")] == ["butfor"]
+    assert [module for module in modules if module.startswith("butfor.")] == []
     attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
     used = {node.attr for node in attributes if ast.unparse(node.value) == "butfor"}
     assert used <= set(butfor.__all__)

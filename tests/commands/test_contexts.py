@@ -62,8 +62,8 @@ def last(items):
 
 def test_check_suggests_the_mask_and_with_it_taxi_plays_as_in_gymnasium(butfor, taxi):
     table, _, name = taxi
-    assert "add --mask" in butfor("check taxi --agent q.npy --episodes 3")
-    assert "mask." not in butfor("check taxi --agent q.npy --mask --episodes 3")
+    assert "add --mask" in butfor("check taxi --agent q.npy --effort 0.02")
+    assert "mask." not in butfor("check taxi --agent q.npy --mask --effort 0.02")
     env, returns = gymnasium.make(name), []
     for seed in range(50):
         (seen, info), total, ended = env.reset(seed=seed), 0, False

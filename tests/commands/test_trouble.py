@@ -135,7 +135,9 @@ def test_rescaling_is_asked_about_and_is_kept_by_a_recording(butfor, mine):
 
 
 def test_the_environments_own_warnings_join_the_list(butfor, mine):
-    (warning,) = butfor.json("evaluate mine:Drifting-v0 --agent toys:always_0")["warnings"]
+    line = "evaluate mine:Drifting-v0 --agent toys:always_0"
+    assert "--normalize none" in butfor.refusal(line)
+    (warning,) = butfor.json(f"{line} --normalize none")["warnings"]
     assert "statistics" in warning
 
 

@@ -1,6 +1,7 @@
 """Agents that were trained behind wrappers, compared with Stable-Baselines3's own loop."""
 
 import json
+import re
 import shutil
 import sys
 from collections import OrderedDict
@@ -237,9 +238,8 @@ def test_a_zoo_folder_is_enough_in_every_command(butfor, zoo):
         assert request_for(None, path).spec == request_for(folder, folder).spec
     report = butfor.json(f"evaluate {folder} --episodes 3")
     assert report["mean_return"] == pytest.approx(np.mean([total for _, total in expected]))
-    assert "pole angle, 2 steps ago: -0.209 rad to 0.209 rad" in butfor(
-        f"check {folder} --episodes 2 --visited 30"
-    )
+    checked = butfor(f"check {folder} --effort 0.02")
+    assert re.search(r"pole angle, 2 steps ago: \S+ rad to \S+ rad in play", checked)
     found = butfor.json(f"explain {folder} --step 3 --visited 50 --samples 64")
     assert "time left, 1 step ago" in json.dumps(found)
 

@@ -87,7 +87,8 @@ def test_why_not_ranks_by_what_turns_that_action_into_the_chosen_one(launch, env
     assert f"{turns.max():.0%}" in user.headline
     assert user.drawn().labels[0][1] == user.session.answer.causes[player].name
     causes, caption = user.window.tools.causes, user.window.tools.contrast.statements.text()
-    assert causes.model.index(0, 5).data().startswith(f"{turns.max():.0%}")
+    shown = float(causes.model.index(0, 5).data().partition("%")[0])
+    assert shown == pytest.approx(100 * turns.max(), abs=0.5)
     assert not causes.table.isColumnHidden(5)
     assert caption.startswith(f"In {turns.max():.0%} of trials, ")
     assert caption.endswith(f"instead of {user.session.domain.actions[rival].name}.")

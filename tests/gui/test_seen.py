@@ -227,6 +227,7 @@ def test_a_replay_and_its_exports_show_the_picture_with_no_agent(user, launch, t
 def test_the_open_dialog_offers_the_atari_preprocessing(user):
     user.press("Ctrl+Shift+O")
     dialog = user.dialog(AgentDialog)
+    user.click(dialog.more, QPoint(8, dialog.more.height() // 2))
     user.click(dialog.atari, QPoint(8, dialog.atari.height() // 2))
     spec = dialog.entries.request(EnvSpec("taxi")).spec
     assert spec.wrappers == (WrapperSpec(ATARI),)

@@ -94,7 +94,7 @@ def test_a_recording_is_made_read_and_exported(qapp, tmp_path, monkeypatch):
         assert main(["export", "run.butfor", "-o", name]) == 0
         assert (tmp_path / name).stat().st_size > 200
     assert main(["explain", "blackjack", "--state", "16,10,0", "--png", "hand.png"]) == 0
-    assert main(["check", "taxi", "--episodes", "2"]) == 0
+    assert main(["check", "taxi", "--effort", "0.02"]) == 0
 
 
 @pytest.mark.parametrize(("algorithm", "name"), [("DQN", "CartPole-v1"), ("SAC", "Pendulum-v1")])

@@ -1,6 +1,7 @@
 """Runs the experiments in turn, and puts what they find in order."""
 
 import ctypes
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -135,16 +136,23 @@ def _guarded(lab: Lab, work: Callable[[], object]) -> Generator[None, None, Base
 
     thread = threading.Thread(target=run, name="diagnosis", daemon=True)
     thread.start()
-    watch = Watch(thread)
+    watch, said = Watch(thread), ""
     try:
         while thread.is_alive():
             thread.join(LOOK_SECONDS)
             stall = watch.look()
-            if stall and stall.hung and time.monotonic() - watch.since > HANG_SECONDS:
-                _leave(thread)
-                lab.simulator = lab.setup.request.spec.start()
-                vars(lab).pop("budget", None)
-                return TimeoutError(stall.text)
+            if stall and stall.hung:
+                seed = lab.seed_in_play
+                hangs = f"It hangs with seed {seed}." * (seed is not None)
+                if hangs and hangs != said:
+                    print(f"butfor: waiting: {(said := hangs)}", file=sys.stderr, flush=True)
+                # A first call may only be slow. Once one has hung, the next gets less patience.
+                if lab.hanging or time.monotonic() - watch.since > HANG_SECONDS:
+                    _leave(thread)
+                    lab.hanging.add(seed)
+                    lab.simulator = lab.setup.request.spec.start()
+                    vars(lab).pop("budget", None)
+                    return TimeoutError(f"{stall.text} {hangs}".strip())
             yield None
     except BaseException:  # Stop, or Ctrl+C
         lab.stopped = True

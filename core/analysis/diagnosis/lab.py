@@ -87,6 +87,9 @@ class Lab:
         self.made: dict[object, Any] = {}
         self._spare_seeds = itertools.count(seed + 1_000_000)
         self.broken: list[Run] = []
+        self.seed_in_play: int | None = None
+        self.hanging: set[int | None] = set()
+        """The seeds on which a call has hung. They are not played again."""
         self.ended_at = Counter[tuple[int, bool]]()
         """By an episode's length, and whether it terminated."""
         self.longest_run = 0
@@ -167,7 +170,11 @@ class Lab:
     ) -> Run:
         """One episode, or its first `steps`. An error in the user's code ends only this run."""
         rollout, world, run, action = rollout or self.rollout(), self.world, Run(seed), None
+        if seed in self.hanging:
+            self.steps += 1
+            return Run(seed, ending="broken", error=NotChecked(f"It hangs with seed {seed}."))
         try:
+            self.seed_in_play = seed
             rollout.start(seed)
             masked = isinstance(self.menu[0], int) and has_mask(world)
             self._observe(run)
@@ -188,7 +195,7 @@ class Lab:
             if len(self.broken) < 100 and rollout.agent is self.setup.agent:
                 run.actions += [action] if run.rows and action is not None else []
                 self.broken.append(run)
-        self.steps += len(run) + 1
+        self.steps, self.seed_in_play = self.steps + len(run) + 1, None
         if world.ended and not run.error:
             self._judge(run)
         return run

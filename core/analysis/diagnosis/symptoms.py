@@ -117,7 +117,8 @@ def _played(lab: Lab, episodes: int | None, jobs: int | None) -> list[Episode]:
     affordable = int(0.3 * lab.budget / lab.usual_steps)
     wanted = max(int(0.01 * lab.budget / lab.usual_steps), min(_FEWEST_EPISODES, affordable))
     wanted = max(wanted, len(lab.seeds))
-    seeds = range(lab.first_seed, lab.first_seed + (episodes or min(wanted, _MOST_EPISODES)))
+    asked = range(lab.first_seed, lab.first_seed + (episodes or min(wanted, _MOST_EPISODES)))
+    seeds = [seed for seed in asked if seed not in lab.hanging]
     jobs = jobs if lab.world.time_limit else 1  # another process would not cut an endless episode
     playing = each_episode_soonest(measured, lab.setup, lab.simulator, seeds, jobs, lambda _: None)
     with closing(playing):
