@@ -134,11 +134,10 @@ def test_rescaling_is_asked_about_and_is_kept_by_a_recording(butfor, mine):
     assert agent.act([[0.6, 0.8, 1]])[0] == pytest.approx(report["taken"])
 
 
-def test_the_environments_own_warnings_join_the_list(butfor, mine):
+def test_an_empty_normaliser_is_asked_about(butfor, mine):
     line = "evaluate mine:Drifting-v0 --agent toys:always_0"
     assert "--normalize none" in butfor.refusal(line)
-    (warning,) = butfor.json(f"{line} --normalize none")["warnings"]
-    assert "statistics" in warning
+    assert butfor.json(f"{line} --normalize none")["warnings"] == []
 
 
 @pytest.mark.parametrize("command", ["check", "audit"])
