@@ -94,8 +94,14 @@ def what_is_wrong(user: User) -> None:
     take(user, "audit")
 
 
+def a_finding(user: User) -> None:
+    user.window.tour.start(["check"])
+    user.until(user.window.run.isVisible)
+    take(user, "check")
+
+
 if __name__ == "__main__":
-    stories = why_this_action, why_this_failure, what_is_wrong, no_picture, pixels
+    stories = why_this_action, why_this_failure, what_is_wrong, a_finding, no_picture, pixels
     for story in (one for one in stories if one.__name__ in sys.argv or not sys.argv[1:]):
         with scripted() as user:
             user.window.offers.hide()
