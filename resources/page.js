@@ -327,6 +327,7 @@ class Player {
     const { run, step: { blame } } = this;
     const texts = {
       remarks: [blame?.warnings, reading?.remarks].filter(Boolean).join(" "),
+      later: reading && blame?.later,
       basis: reading?.basis ?? (blame ? "" : "This step was not explained."),
       method: reading?.title,
       meaning: reading?.meaning,

@@ -139,7 +139,8 @@ def _fill(
         yield None
     step["ghostSeconds"] = sum(cue.seconds for cue in timed if cue.shot.show_example)
     for key, one in answers.items():
-        sentences = said(one, told)
+        lead, more = said(one, told)
+        sentences = lead, more.removesuffix(_later(told)).strip()
         if told and one.rival != (
             answer and answer.rival
         ):  # Blame's reason is of another question.
@@ -192,10 +193,19 @@ def _blame(recording: Recording, number: int, told: Told) -> dict[str, Any]:
     return {
         "sentences": [[(without_advice(words), "")] for words in said(None, told)],
         "warnings": " ".join(told.found.warnings),
+        "later": without_advice(_later(told)),
         "chance": onset and base64.b64encode(chart_svg(onset.chart())).decode(),
         "futures": _futures(recording, number, told),
         "grid": _grid(recording, recording.episode(number), told.found),
     }
+
+
+def _later(told: Told | None) -> str:
+    """What blame says after its reason. It goes further down, so that a phone shows the example."""
+    sentences = told.found.sentences[2:] if told else ()
+    if told and told.found.reason in sentences:
+        return " ".join(sentences[sentences.index(told.found.reason) + 1 :])
+    return ""
 
 
 def _futures(recording: Recording, number: int, told: Told) -> dict[str, Any] | None:

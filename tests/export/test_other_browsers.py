@@ -37,8 +37,10 @@ def test_the_page_and_the_report_work(start, tmp_path, crash_page, audit_report)
         browser.open(audit_report)
         assert browser.value("[...document.images].every((image) => image.naturalWidth)")
         assert browser.of("#cut", "offsetHeight") == 0
-        browser.click("th:nth-child(2) button")
-        cells = "[...document.querySelectorAll('td:nth-child(2)')].map((cell) => +cell.textContent)"
+        browser.value("[...document.querySelectorAll('table')].at(-1).id = 'episodes'")
+        browser.click("#episodes th:nth-child(2) button")
+        cells = "[...document.querySelectorAll('#episodes td:nth-child(2)')]"
+        cells += ".map((cell) => +cell.textContent)"
         eventually(lambda: (steps := browser.value(cells)) == sorted(steps), "sorted by steps")
 
 

@@ -48,6 +48,7 @@ def test_settings_are_remembered_and_the_hint_is_shown_once(launch):
 def test_presentation_mode_shows_all_the_words_and_leaves_the_table_as_it_was(launch):
     user = launch("blackjack")
     user.pause()
+    user.answer()
     table, words = user.window.tools.causes.table, user.window.answer.findChild(QScrollArea)
     width = table.columnWidth(1)
     user.press("P")
@@ -55,7 +56,7 @@ def test_presentation_mode_shows_all_the_words_and_leaves_the_table_as_it_was(la
     assert words.verticalScrollBar().maximum() == 0
     user.press("P")
     user.until(lambda: table.font() == QApplication.font())
-    assert table.columnWidth(1) == width
+    user.until(lambda: table.columnWidth(1) == width)
 
 
 def test_every_control_has_an_accessible_name(launch):

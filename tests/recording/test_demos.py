@@ -40,11 +40,6 @@ def car(recording, number):
     )
 
 
-def share(recording, number):
-    scores = recording.explanation(number).result.scores["resp-oc"]
-    return 100 * scores[car(recording, number)].sum() / scores.sum()
-
-
 def test_they_are_all_there_and_they_are_small():
     assert list(demos()) == [*NAMES, "audit", "check"]
     assert sum(path.stat().st_size for path in demos().values()) < 5_000_000
@@ -108,12 +103,11 @@ def test_the_overtaken_car_starts_ahead_and_ends_behind():
         turn, past = sorted(recording.explained)
         ahead, aside, pace, _ = recording.step(turn).state[car(recording, turn)]
         assert abs(aside) < 1
-        assert figures(recording, turn) == pytest.approx(
-            [ahead, -pace, share(recording, turn)], abs=0.5
-        )
-        assert figures(recording, past) == pytest.approx(
-            [past - turn, share(recording, past)], abs=0.5
-        )
+        *facts, score = figures(recording, turn)
+        assert facts == pytest.approx([ahead, -pace], abs=0.5)
+        scores = recording.explanation(turn).result.scores["resp-oc"]
+        assert score == pytest.approx(scores[car(recording, turn)].max(), abs=0.005)
+        assert figures(recording, past) == [past - turn]
         assert ahead > 0 > recording.step(past).state[car(recording, past)][0]
 
 
