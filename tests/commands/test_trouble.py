@@ -149,3 +149,9 @@ def test_a_lander_that_never_lands_is_not_called_sound(butfor, command):
     assert "ime ran out before it came to rest" in said
     assert "3 of 3 episodes" in said
     assert "No trouble" not in said
+
+
+def test_training_keeps_visited_states_that_are_there(butfor):
+    (visited := Path("highway-careful-visited.safetensors")).write_text("mine")
+    assert "--force" in butfor.refusal("train highway --agent careful")
+    assert visited.read_text() == "mine"
