@@ -42,6 +42,12 @@ class Costly(Ferry):
     wage, pace, fare, fine = 1.0, 0.0, 0.5, 0.5
 
 
+class Sparse(Ferry):
+    """Sound, but only the pier pays."""
+
+    pace = 0.0
+
+
 class Ratchet(Ferry):
     fare = 0.3
 

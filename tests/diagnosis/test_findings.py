@@ -159,6 +159,14 @@ def test_missing_statistics_are_proved_by_guessing_them(tmp_path):
     assert (finding.kind, finding.names[0]) == ("as-trained", "VecNormalize")
 
 
+@pytest.mark.parametrize(("gamma", "kinds"), [(0.0, ["short-discount"]), (0.99, [])])
+def test_a_discount_that_cannot_see_the_prize_is_named(tmp_path, gamma, kinds):
+    model = wired(ferries.Sparse, tmp_path, gain=-8.0, earned=-3)
+    model.gamma = gamma
+    model.save(tmp_path / "final.zip")
+    assert [one.kind for one in check("Sparse", tmp_path / "final.zip").findings] == kinds
+
+
 def test_weights_of_nan_are_a_finding_and_the_world_is_still_checked(tmp_path):
     wired(ferries.Costly, tmp_path, gain=np.nan)
     found = check("Costly", tmp_path / "final.zip")
