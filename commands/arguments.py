@@ -16,10 +16,7 @@ from butfor.core.environments.options import parse_options
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.environments.wrapping import MOST_FRAMES, typed_wrappers
-from butfor.core.errors import ButforError
 from butfor.core.families.registry import ALIASES, DEFAULT
-from butfor.core.recording.recorded_agent import attach, what_would_run
-from butfor.core.recording.recording import Recording
 from butfor.core.rollout.background import completed
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import resolved
@@ -164,18 +161,6 @@ def agent_from(arguments: argparse.Namespace) -> AgentSpec:
 def normalize_from(arguments: argparse.Namespace) -> str | bool | None:
     typed: str | None = arguments.normalize
     return False if (typed or "").lower() in ("none", "off") else typed
-
-
-def recorded_agent(
-    recording: Recording, arguments: argparse.Namespace, fails_when: str = ""
-) -> Setup:
-    """Load a recording's agent, by `--agent`, `--normalize` and `--trust`."""
-    if (named := what_would_run(recording.header)) and not arguments.trust:
-        raise ButforError(
-            f"To play it again, {recording.path} would use {named}. If you trust the file, add "
-            "--trust."
-        )
-    return attach(recording.header, arguments.agent, normalize_from(arguments), fails_when)
 
 
 def with_background(setup: Setup, simulator: Simulator) -> Setup:

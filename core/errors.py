@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from numbers import Integral
 
 
 class ButforError(ValueError):
@@ -20,6 +21,12 @@ def in_plain_words(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def check_whole(name: str, value: object, least: int, most: int) -> None:
+    """For the arguments of the Python functions. A command checks its flags itself."""
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise ButforError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
 def as_typed(*words: str) -> str:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from butfor.core.agents.spec import AgentSpec
 from butfor.core.arrays import Array
 from butfor.core.attribution.wording import METHOD_NAMES, listed
+from butfor.core.errors import ButforError
 from butfor.core.explain.given_context import context_for
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.one_part import narrowed
@@ -15,7 +17,8 @@ from butfor.core.present.headlines import MOST_SAID
 from butfor.core.present.ranks import Standing
 from butfor.core.present.reports import Report, Section, Text
 from butfor.core.rollout.choice import choose
-from butfor.core.rollout.request import Request, load_for
+from butfor.core.rollout.request import load_for
+from butfor.core.rollout.resolving import resolved, with_other_agent
 from butfor.core.rollout.rollout import Rollout
 from butfor.core.rollout.setup import Setup
 from butfor.core.rollout.survey import survey
@@ -24,12 +27,17 @@ from butfor.core.steps import NO_CONTEXT, Context, Step
 
 def second_agent(setup: Setup, source: str | Path) -> Setup:
     """Load another agent. It keeps the first one's background, so both get the same question."""
-    spec, states = setup.request.spec, len(setup.visited)
-    simulator = spec.start()
-    agent, contexts = (
-        load_for(simulator, Request.of(spec, source, mask=setup.request.agent.mask)),
-        NO_CONTEXT,
-    )
+    first, states, contexts = setup.request, len(setup.visited), NO_CONTEXT
+    request = resolved(with_other_agent(first, AgentSpec(source, mask=first.agent.mask)))
+    if any(one.agents_own for one in (*first.spec.wrappers, *request.spec.wrappers)) and (
+        request.spec.wrappers != first.spec.wrappers
+    ):
+        raise ButforError(
+            f"{Path(source).name} normalises its stacked frames with other statistics, so it "
+            "cannot be shown this step. Compare the two in a sweep or an audit."
+        )
+    simulator = first.spec.start()
+    agent = load_for(simulator, replace(request, spec=first.spec))
     if agent.memory is not None:  # only its own memories can stand in for its memory
         contexts = Context(agent.unpack(survey(Rollout(simulator, agent), states))[1].memory)
     return replace(setup, agent=agent, temperature=0.0, contexts=contexts)

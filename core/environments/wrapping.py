@@ -41,6 +41,8 @@ class WrapperSpec:
     path: str
     """The wrapper's class, as "module:Class"."""
     options: Mapping[str, Any] = field(default_factory=dict)
+    agents_own: bool = field(default=False, compare=False)
+    """Whether it holds the agent's statistics, which no other agent may be given."""
 
     @property
     def known(self) -> bool:

@@ -107,7 +107,10 @@ class Header:
             environment=path(self.environment),
             options=kept(self.options),
             reset_options=kept(self.reset_options),
-            wrappers=tuple(WrapperSpec(path(one.path), kept(one.options)) for one in self.wrappers),
+            wrappers=tuple(
+                replace(one, path=path(one.path), options=kept(one.options))
+                for one in self.wrappers
+            ),
             description=path(self.description),
         )
 

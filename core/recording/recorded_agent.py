@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from butfor.core.environments.spec import EnvSpec
-from butfor.core.environments.wrapping import WrapperSpec
 from butfor.core.errors import ButforError
 from butfor.core.families.registry import ALIASES
 from butfor.core.present.privacy import HIDDEN, hidden, leaves
@@ -56,7 +55,9 @@ def _with_secrets(spec: EnvSpec, secrets: Mapping[Option, Any]) -> EnvSpec:
         return {name: filled(flag, f"{key}.{name}", part) for name, part in value.items()}
 
     options, reset, *rest = (filled(flag, "", table) for flag, table in _tables(spec))
-    wrappers = tuple(map(WrapperSpec, (wrapper.path for wrapper in spec.wrappers), rest))
+    wrappers = tuple(
+        replace(one, options=own) for one, own in zip(spec.wrappers, rest, strict=True)
+    )
     return replace(spec, options=options, reset_options=reset, wrappers=wrappers)
 
 

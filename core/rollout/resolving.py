@@ -12,7 +12,9 @@ from butfor.core.agents.run_folder import agents_in
 from butfor.core.agents.spec import AgentSpec
 from butfor.core.agents.zoo import SavedRun, read_run
 from butfor.core.environments import ids
+from butfor.core.environments.making.maker import AgentView
 from butfor.core.environments.options import merged, typed_value
+from butfor.core.environments.registry import part_for
 from butfor.core.environments.spec import EnvSpec, spec_for
 from butfor.core.environments.wrapping import (
     FRAME_STACK,
@@ -21,7 +23,6 @@ from butfor.core.environments.wrapping import (
     normalizing,
 )
 from butfor.core.errors import ButforError, as_typed
-from butfor.core.families.highway import camera_view as camera
 from butfor.core.families.registry import ALIASES
 from butfor.core.rollout.request import Request
 
@@ -36,7 +37,15 @@ def request_for(agent: Any, env: Any, visited: int | None = None) -> Request:
 
 def resolved(request: Request) -> Request:
     """With a saved run's folder or file as its environment replaced by what that run used."""
-    return _normalising_each_frame(_with_camera_view(with_run_found(request)))
+    return _normalising_each_frame(_with_agents_view(with_run_found(request)))
+
+
+def with_other_agent(request: Request, agent: AgentSpec) -> Request:
+    """Without what `resolved` added to the environment for the old agent. Resolve it again."""
+    spec = request.spec
+    options = part_for(AgentView, spec.name)().removed(spec.options)
+    wrappers = tuple(one for one in spec.wrappers if not one.agents_own)
+    return replace(request, spec=replace(spec, options=options, wrappers=wrappers), agent=agent)
 
 
 def with_run_found(request: Request) -> Request:
@@ -57,11 +66,10 @@ def _with_agent_at(path: Path, request: Request) -> Request:
     return request.with_agent(source=files[0], picked_from=tuple(file.name for file in files))
 
 
-def _with_camera_view(request: Request) -> Request:
-    spec = request.spec
-    if spec.live or not re.fullmatch(r"highway(-fast)?(-v0)?", spec.name, re.IGNORECASE):
+def _with_agents_view(request: Request) -> Request:
+    if (spec := request.spec).live:
         return request
-    options = camera.options_for(request.agent.source, spec.options)
+    options = part_for(AgentView, spec.name)().added(request.agent.source, spec.options)
     return replace(request, spec=replace(spec, options=options))
 
 
@@ -169,5 +177,6 @@ def _normalising_each_frame(request: Request) -> Request:
     if not sizes or any(key not in parts or width(parts[key]) != n for key, n in sizes.items()):
         return request
     each = normalizing(statistics.moments, statistics.clip, statistics.epsilon)
-    request = replace(request, spec=replace(spec, wrappers=(*inner, each, stack)))
+    wrappers = *inner, replace(each, agents_own=True), stack
+    request = replace(request, spec=replace(spec, wrappers=wrappers))
     return request.with_agent(normalize=None)

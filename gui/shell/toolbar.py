@@ -8,7 +8,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QSizePolicy, QSpinBox, QToolBar, QToolButton, QWidget
 
 from butfor.core.environments.spec import EnvSpec
-from butfor.core.families.highway.camera_view import without_view
+from butfor.core.families.highway.camera_view import CameraView
 from butfor.core.families.registry import ALIASES
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.rollout import MAX_SEED
@@ -28,7 +28,7 @@ OTHER = "Your own…"
 def _built_in(setup: Setup) -> tuple[str, ...]:
     """The agents on offer. Highway's drivers all are, because choosing one also sets its view."""
     spec = setup.request.spec
-    chosen_view = any("observation" in key for key in without_view(spec.options))
+    chosen_view = any("observation" in key for key in CameraView().removed(spec.options))
     usual = spec.name == "highway" and not (chosen_view or spec.wrappers or spec.description)
     return (*DRIVERS, CAMERA) if usual and setup.built_in_agents else setup.built_in_agents
 
@@ -157,7 +157,11 @@ class Toolbar(QToolBar):
             self._files.choose_agent()
         elif setup and name in _built_in(setup) and name != setup.agent.name:
             spec = setup.request.spec
-            spec = spec if name == CAMERA else replace(spec, options=without_view(spec.options))
+            spec = (
+                spec
+                if name == CAMERA
+                else replace(spec, options=CameraView().removed(spec.options))
+            )
             self.session.start(Request.of(spec, name), self.seed.value())
 
     def _seed_typed(self) -> None:

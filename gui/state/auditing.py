@@ -17,7 +17,7 @@ from butfor.core.recording.header import AUDIT
 from butfor.core.recording.recorded_audit import stored_audit
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.processes import kill_workers
-from butfor.core.rollout.resolving import resolved
+from butfor.core.rollout.resolving import resolved, with_other_agent
 from butfor.core.rollout.setup import Setup
 from butfor.gui.state.document import Document
 from butfor.gui.state.workers import Channel, Worker
@@ -109,7 +109,7 @@ class Auditing(QObject):
             from butfor.core.analysis.audit.api import auditor_for
 
             request = auditor.setup.request
-            theirs = replace(request, agent=request.agent.played_alike(other))
+            theirs = with_other_agent(request, request.agent.played_alike(other))
             auditor.rival = auditor_for(resolved(theirs), seeds, None)
             auditor.found = replace(auditor.found, against=None)
             yield from auditor.run()

@@ -29,6 +29,10 @@ from stable_baselines3.common.vec_env import (
 from toys import episode, last
 
 from butfor import ButforError, explain_agent
+from butfor.core.agents.spec import AgentSpec
+from butfor.core.analysis.audit.api import auditor_for
+from butfor.core.analysis.comparison import second_agent
+from butfor.core.analysis.sweep.sweeping import sweep
 from butfor.core.environments import ids
 from butfor.core.environments.spaces import flatten
 from butfor.core.environments.spec import EnvSpec, spec_for
@@ -36,6 +40,8 @@ from butfor.core.environments.wrappers import FrameStack
 from butfor.core.environments.wrapping import WrapperSpec, frame_stack, parse_wrapper
 from butfor.core.explain.causes import cause_space
 from butfor.core.present.sentences import facts
+from butfor.core.recording import codec
+from butfor.core.recording.header import Header
 from butfor.core.recording.recorded_agent import attach
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.resolving import request_for
@@ -170,6 +176,32 @@ def test_a_vectorised_environment_plays_as_in_its_own_loop(order, tmp_path):
     assert len(set(expected)) == 2
     for request in requests:
         assert np.array_equal(played(request, 3), expected)
+
+
+def test_each_stacked_agent_keeps_its_own_statistics_beside_another(tmp_path):
+    returns, files = [], [tmp_path / name / "model.zip" for name in ("first", "second")]
+    for file, shift in zip(files, (0, 0.3), strict=True):
+        inner = normalized(make_vec_env("CartPole-v1"))
+        inner.obs_rms.mean += shift
+        model = model_for(venv := VecFrameStack(inner, 4))
+        model.save(file)
+        inner.save(file.with_name("vecnormalize.pkl"))
+        returns.append([own_loop(model, venv, seed)[1] for seed in range(4)])
+    assert returns[0] != returns[1]
+
+    request = request_for(files[0], spec_for("CartPole-v1", frames=4))
+    setup = prepare(request, survey_steps=1)
+    recorded = codec.read_header(
+        codec.unpack(codec.pack_header(Header.of(setup), tmp_path)), tmp_path
+    )
+    for loaded in request, attach(recorded, str(files[0])).request:
+        *_, found = filter(None, sweep(loaded, {"agent": files}, range(4), 1))
+        assert [one.returns.tolist() for one in found.outcomes] == returns
+    rival = auditor_for(request, range(4), 1, AgentSpec(files[1])).rival.answer()
+    assert [row.total for row in rival.rows] == returns[1]
+    with pytest.raises(ButforError, match="with other statistics"):
+        second_agent(setup, files[1])
+    assert second_agent(setup, files[0]).agent.fingerprint == setup.agent.fingerprint
 
 
 class Unsorted(Samples):

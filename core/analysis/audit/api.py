@@ -1,8 +1,6 @@
 """`butfor.audit`"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 from butfor.core.agents.spec import AgentSpec
@@ -11,9 +9,9 @@ from butfor.core.analysis.audit.auditor import Auditor
 from butfor.core.analysis.audit.findings import MAX_EPISODES, Audit
 from butfor.core.analysis.diagnosis.api import checked_effort
 from butfor.core.environments.spec import spec_for
-from butfor.core.errors import ButforError
+from butfor.core.errors import check_whole
 from butfor.core.rollout.request import Request
-from butfor.core.rollout.resolving import request_for, resolved
+from butfor.core.rollout.resolving import request_for, resolved, with_other_agent
 from butfor.core.rollout.rollout import MAX_SEED
 from butfor.core.rollout.setup import prepare
 from butfor.core.user_code.luck import borrowing_generators
@@ -45,12 +43,9 @@ def audit(
     environment or its id. The environment is copied, never stepped. `effort` is that of the
     diagnosis which comes first, and 0 leaves it out.
     """
-    limits = {"episodes": (episodes, 1, MAX_EPISODES), "seed": (seed, 0, MAX_SEED)}
-    for name, (value, least, most) in (limits | {"jobs": (jobs or 1, 1, 10_000)}).items():
-        if not (isinstance(value, Integral) and least <= int(value) <= most):
-            raise ButforError(
-                f"{name} must be a whole number from {least} to {most:,}, not {value!r}."
-            )
+    check_whole("episodes", episodes, 1, MAX_EPISODES)
+    check_whole("seed", seed, 0, MAX_SEED)
+    check_whole("jobs", 1 if jobs is None else jobs, 1, 10_000)
     spec = spec_for(env, env_options, description, fails_when, wrappers, frame_stack, reset_options)
     request = request_for(AgentSpec(agent, temperature=temperature, mask=mask), spec)
     rival = None if against is None else request.agent.played_alike(against)
@@ -67,7 +62,9 @@ def auditor_for(
 ) -> Auditor:
     """An `effort` of None stands for the usual one."""
     effort = findings.EFFORT if effort is None else effort and checked_effort(effort)
-    rival = auditor_for(resolved(replace(request, agent=against)), seeds, jobs) if against else None
+    rival = (
+        auditor_for(resolved(with_other_agent(request, against)), seeds, jobs) if against else None
+    )
     simulator = request.spec.start()
     setup = prepare(request, simulator, survey_steps=1)
     return Auditor(setup, simulator, seeds, jobs, rival, fix, effort)

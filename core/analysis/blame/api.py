@@ -1,14 +1,13 @@
 """`butfor.blame`"""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 from butfor.core.agents.spec import AgentSpec
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.environments.spec import spec_for
-from butfor.core.errors import ButforError
+from butfor.core.errors import check_whole
 from butfor.core.rollout.background import completed
 from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.rollout import MAX_SEED
@@ -37,8 +36,7 @@ def blame(
     `agent` is a built-in name or anything that `load_agent` takes, and `env` an environment or its
     id. The environment is copied, never stepped.
     """
-    if not (isinstance(seed, Integral) and 0 <= seed <= MAX_SEED):
-        raise ButforError(f"seed must be a whole number from 0 to {MAX_SEED:,}, not {seed!r}.")
+    check_whole("seed", seed, 0, MAX_SEED)
     spec = spec_for(env, env_options, description, fails_when, wrappers, frame_stack, reset_options)
     request = request_for(AgentSpec(agent, temperature=temperature, mask=mask), spec)
     simulator = request.spec.start()

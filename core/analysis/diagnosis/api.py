@@ -2,14 +2,14 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from butfor.core.agents.spec import AgentSpec
 from butfor.core.analysis.diagnosis.diagnosing import diagnose
 from butfor.core.analysis.diagnosis.findings import Diagnosis
 from butfor.core.environments.spec import spec_for
-from butfor.core.errors import ButforError
+from butfor.core.errors import ButforError, check_whole
 from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.rollout import MAX_SEED
 from butfor.core.user_code.luck import borrowing_generators
@@ -38,8 +38,7 @@ def check(
     `agent` is anything that `load_agent` takes, or None to check the environment alone. `env` is an
     environment, its id, or a function that makes it. It is copied, never stepped.
     """
-    if not (isinstance(seed, Integral) and 0 <= seed <= MAX_SEED):
-        raise ButforError(f"seed must be a whole number from 0 to {MAX_SEED:,}, not {seed!r}.")
+    check_whole("seed", seed, 0, MAX_SEED)
     spec = spec_for(env, env_options, description, fails_when, wrappers, frame_stack, reset_options)
     request = request_for(AgentSpec(agent, temperature=temperature, mask=mask), spec)
     return deque(filter(None, diagnose(request, checked_effort(effort), seed)), 1)[0]

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 from butfor.core.agents.spec import AgentSpec
@@ -11,7 +10,7 @@ from butfor.core.analysis.sweep.results import Sweep
 from butfor.core.analysis.sweep.sweeping import sweep
 from butfor.core.analysis.sweep.variants import Vary
 from butfor.core.environments.spec import spec_for
-from butfor.core.errors import ButforError
+from butfor.core.errors import check_whole
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import resolved
 from butfor.core.rollout.rollout import MAX_SEED
@@ -44,14 +43,9 @@ def evaluate(
     `vary` is as after `--vary`, or a dict such as `{"attribute.length": [0.5, 1, 2]}`. If it varies
     the agent, `agent` may be None. The environment is copied, never stepped.
     """
-    limits = {"episodes": (episodes, 1, MAX_EPISODES), "seed": (seed, 0, MAX_SEED)}
-    for name, (value, least, most) in (
-        limits | {"jobs": (1 if jobs is None else jobs, 1, 10_000)}
-    ).items():
-        if not (isinstance(value, Integral) and least <= int(value) <= most):
-            raise ButforError(
-                f"{name} must be a whole number from {least} to {most:,}, not {value!r}."
-            )
+    check_whole("episodes", episodes, 1, MAX_EPISODES)
+    check_whole("seed", seed, 0, MAX_SEED)
+    check_whole("jobs", 1 if jobs is None else jobs, 1, 10_000)
     spec = spec_for(env, env_options, description, fails_when, wrappers, frame_stack, reset_options)
     request = Request(spec, AgentSpec(agent, temperature=temperature, mask=mask))
     seeds = range(seed, seed + episodes)

@@ -30,6 +30,7 @@ from butfor.core.errors import ButforError
 from butfor.core.present.privacy import base_name, hidden
 from butfor.core.present.sentences import some_of
 from butfor.core.rollout.request import Request
+from butfor.core.rollout.resolving import with_other_agent
 
 KINDS = "agent", "option.NAME", "attribute.NAME", "hide", "noise", "delay"
 MOST_VARIANTS, MOST_DELAY = 1000, 10_000
@@ -295,7 +296,8 @@ def _changed(variant: Variant, factor: Factor, value: Any) -> Variant:
     request, spec = variant.request, variant.request.spec
     match factor.kind:
         case "agent":
-            return replace(variant, request=request.with_agent(source=value, picked_from=()))
+            agent = replace(request.agent, source=value, picked_from=())
+            return replace(variant, request=with_other_agent(request, agent))
         case "option":
             spec = replace(spec, options=merged(dict(spec.options), nested({factor.name: value})))
         case "attribute":

@@ -38,3 +38,19 @@ class Maker:
     def copied(self, base: Any, copies: dict[int, Any]) -> Any:
         """A deep copy of the unwrapped environment. `copies` is `deepcopy`'s memo."""
         return copy.deepcopy(base, copies)
+
+
+class AgentView:
+    """Options that one of a family's agents needs, in order to see what it was trained on."""
+
+    @classmethod
+    def handles(cls, name: str) -> bool:
+        """Whether it knows the environment with this name."""
+        return True
+
+    def added(self, agent: Any, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        return options
+
+    def removed(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The options that `added` began with."""
+        return options

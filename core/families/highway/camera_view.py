@@ -1,5 +1,6 @@
 """What the bundled `camera` driver sees: the last two frames of a small grey view of the road."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
@@ -8,6 +9,7 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
+from butfor.core.environments.making.maker import AgentView
 from butfor.resources import CAMERA
 
 SHAPE = FRAMES, WIDTH, HEIGHT = 2, 192, 44
@@ -32,16 +34,19 @@ def is_view(observation: Mapping[str, Any]) -> bool:
     return {**observation, "observation_shape": shape, "centering_position": centre} == VIEW
 
 
-def options_for(agent: Any, options: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A road's options, with the camera's view if the agent needs it and none was chosen."""
-    keys = [*options, *(options.get("config") or ())]
-    chosen = any(key.removeprefix("config.").startswith("observation") for key in keys)
-    return options if chosen or not _is_camera(agent) else {**options, "observation": VIEW}
+class CameraView(AgentView):
+    @classmethod
+    def handles(cls, name: str) -> bool:
+        return bool(re.fullmatch(r"highway(-fast)?(-v0)?", name, re.IGNORECASE))
 
+    def added(self, agent: Any, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A view that the user has chosen stays."""
+        keys = [*options, *(options.get("config") or ())]
+        chosen = any(key.removeprefix("config.").startswith("observation") for key in keys)
+        return options if chosen or not _is_camera(agent) else {**options, "observation": VIEW}
 
-def without_view(options: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The options that `options_for` began with."""
-    return {k: v for k, v in options.items() if not (k == "observation" and is_view(v))}
+    def removed(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {k: v for k, v in options.items() if not (k == "observation" and is_view(v))}
 
 
 def _is_camera(agent: Any) -> bool:

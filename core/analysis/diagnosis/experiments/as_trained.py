@@ -9,7 +9,7 @@ from functools import partial
 from os import PathLike
 from os.path import relpath
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Wrapper
@@ -31,7 +31,8 @@ from butfor.core.analysis.diagnosis.runs import Gain, NotChecked, Run, gain, mea
 from butfor.core.arrays import Array
 from butfor.core.environments.wrapping import WrapperSpec, every_layer
 from butfor.core.errors import ButforError
-from butfor.core.rollout.request import load_for
+from butfor.core.rollout.request import Request, load_for
+from butfor.core.rollout.resolving import resolved, with_other_agent
 
 KIND, QUESTION = "as-trained", "whether the agent is played otherwise than it was trained"
 _MOST_FILES, _MAY_BE_UNDERTRAINED = 8, 22
@@ -138,12 +139,22 @@ def _file(lab: Lab) -> Path | None:
     return path.resolve() if path and path.is_file() else None
 
 
-def _playing(lab: Lab, **changes: object) -> Callable[[], list[Run]]:
-    def play() -> list[Run]:
-        agent = load_for(lab.simulator, lab.setup.request.with_agent(picked_from=(), **changes))
-        return lab.play_all(the_agent, lab.rollout(agent))
+def _playing(lab: Lab, **changes: Any) -> Callable[[], list[Run]]:
+    first = lab.setup.request
+    agent = replace(first.agent, picked_from=(), **changes)
+    return lambda: _played_as(lab, resolved(with_other_agent(first, agent)))
 
-    return play
+
+def _played_as(lab: Lab, request: Request) -> list[Run]:
+    if request.spec.wrappers == lab.setup.request.spec.wrappers:
+        return lab.play_all(the_agent, lab.rollout(load_for(lab.simulator, request)))
+    simulator = request.spec.start()
+    setup = replace(lab.setup, request=request, agent=load_for(simulator, request))
+    simulator.world.most_steps = lab.world.most_steps
+    other = Lab(setup, simulator, True, lab.effort, lab.first_seed)
+    runs = [other.play(seed) for seed in lab.seeds]
+    lab.steps += other.steps
+    return runs
 
 
 def _statistics(name: str, play: Callable[[], list[Run]]) -> Cause:
@@ -275,16 +286,9 @@ def _normalised(mean: Array, scale: Array, rows: Array) -> Array:
 
 
 def _behind(lab: Lab, wrapper: WrapperSpec) -> list[Run]:
-    request = lab.setup.request
-    request = replace(
-        request, spec=replace(request.spec, wrappers=(*request.spec.wrappers, wrapper))
-    )
-    simulator = request.spec.start()
-    setup = replace(lab.setup, request=request, agent=load_for(simulator, request))
-    simulator.world.most_steps = lab.world.most_steps
-    other = Lab(setup, simulator, True, lab.effort, lab.first_seed)
-    runs = [other.play(seed) for seed in lab.seeds]
-    lab.steps += other.steps
+    spec = lab.setup.request.spec
+    spec = replace(spec, wrappers=(*spec.wrappers, wrapper))
+    runs = _played_as(lab, replace(lab.setup.request, spec=spec))
     if [run.actions for run in runs] == [run.actions for run in lab.agents_runs]:
         raise NotChecked("It changes only the reward.")
     return runs
