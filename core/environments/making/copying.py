@@ -9,6 +9,7 @@ from butfor.core.environments.making.maker import Maker
 from butfor.core.environments.registry import part_for
 from butfor.core.environments.wrapping import is_stock, layers
 from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.user_code.objects import is_users
 
 # These write to the user's files or screen, and change nothing that happens within an episode.
 _ONLOOKERS = ("Monitor", "RecordVideo", "HumanRendering", "RenderCollection", "Autoreset")
@@ -28,7 +29,15 @@ def settled(env: Any, said: list[str]) -> Any:
     base = env.unwrapped
     can_render = "rgb_array" in base.metadata.get("render_modes", ())
     base.render_mode = "rgb_array" if can_render else None
+    if not is_users(type(base)):
+        _check_actions_quickly(base.action_space)
     return _as_team(part_for(Maker, type(base))().settled(env), said)
+
+
+def _check_actions_quickly(space: Any) -> None:
+    """Gymnasium's small environments spend half of each step in `Discrete.contains`."""
+    if is_stock(space, "Discrete"):
+        space.contains = range(space.start, space.start + space.n).__contains__
 
 
 def _as_team(env: Any, said: list[str]) -> Any:
