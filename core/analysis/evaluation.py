@@ -7,9 +7,9 @@ from functools import cache
 
 import numpy as np
 
+from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.analysis.loops import Loop, find_loop
 from butfor.core.arrays import Array
-from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.masks import forbids, has_mask
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.world import World

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.arrays import Array
-from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.domain import Domain, MapAxes
 from butfor.core.environments.masks import mask_method
 from butfor.core.environments.pictures.domain import PictureDomain

@@ -3,20 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from butfor.core.arrays import Array
 
 Z95 = 1.96
 CLOSE_SHARE = 0.05  # a gap known to within this share of the top score counts as settled
 CLOSE_AT_ZERO = 0.002
-
-
-def mean_and_margin(values: ArrayLike, errors: float = Z95) -> tuple[float, float]:
-    """The mean, and its interval's half-width: `errors` standard errors, or 0 for one value."""
-    values = np.asarray(values, float)
-    spread = float(values.std(ddof=1)) if len(values) > 1 else 0.0
-    return float(values.mean()), errors * spread / len(values) ** 0.5
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ def _environment(run: SavedRun) -> str:
     agent, name = as_typed(str(run.agent)), run.environment
     if name is None:
         raise ButforError(
-            f"{run.agent} does not name its environment. Use: butfor ENV --agent {agent}"
+            f"{run.agent} does not name its environment. Name it yourself, with --agent {agent}"
         )
     if ":" not in name:
         try:
@@ -133,8 +133,8 @@ def _environment(run: SavedRun) -> str:
     flags += [f"--wrapper={one.typed}" for one in run.wrappers]
     flags += [f"--frame-stack={run.frames}"] * (run.frames != 1)
     raise ButforError(
-        f"{run.agent} was trained in an environment of its own. {_UNTRUSTED} use: butfor "
-        f"{as_typed(name, '--agent', str(run.agent), *flags)}"
+        f"{run.agent} was trained in an environment of its own. {_UNTRUSTED} name the environment "
+        f"{as_typed(name)} yourself, with {as_typed('--agent', str(run.agent), *flags)}"
     )
 
 

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.arrays import Array
-from butfor.core.attribution.statistics import mean_and_margin
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def number(value: float) -> str:
 
 def mean(values: ArrayLike) -> Estimate:
     """The mean, with Student's interval."""
-    centre, reach = mean_and_margin(values, float(stats.t.ppf(0.975, np.size(values) - 1)))
+    centre, reach = mean_and_margin(values)
     return Estimate(centre, centre - reach, centre + reach)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from scipy import stats
 from toys import fill_below_half
 
 ZOO = Path(__file__).resolve().parents[3] / "shared" / "agents"
@@ -32,7 +33,7 @@ def test_episode_i_has_seed_s_plus_i(butfor):
         tank_returns(range(9, 13)),
     )
     assert report["mean_return"] == pytest.approx(np.mean(totals))
-    assert report["margin"] == pytest.approx(1.96 * np.std(totals, ddof=1) / 2)
+    assert report["margin"] == pytest.approx(stats.t.ppf(0.975, 3) * stats.sem(totals))
     assert sum(report["actions"].values()) == 80
     assert "crashes" not in report
 

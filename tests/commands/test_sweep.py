@@ -17,8 +17,8 @@ from scipy import stats
 from sweep_toys import BAD, FAIR, GOOD, Drift, linear, plain_returns, save_linear, save_run, steer
 
 from butfor.commands import main
+from butfor.core.analysis.intervals import paired_difference
 from butfor.core.analysis.sweep.api import evaluate
-from butfor.core.analysis.sweep.differences import paired_difference
 from butfor.core.analysis.sweep.settings import attributes_of, options_of
 from butfor.core.environments.spec import spec_for
 

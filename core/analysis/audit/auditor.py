@@ -35,8 +35,8 @@ from butfor.core.analysis.blame.findings import Estimate, Onset
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.analysis.blame.regret import ExactValues
 from butfor.core.analysis.diagnosis.diagnosing import diagnose
+from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.analysis.what_if import LONG_EPISODE
-from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
 from butfor.core.present.privacy import base_name, public

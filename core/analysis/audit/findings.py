@@ -6,8 +6,9 @@ from operator import add, eq, gt, lt
 from typing import Any
 
 from butfor.core.analysis.blame.findings import Estimate, Loss, Onset, warnings_section, with_lists
+from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.arrays import Array
-from butfor.core.attribution.statistics import mean_and_margin, wilson
+from butfor.core.attribution.statistics import wilson
 from butfor.core.present.report_data import from_data
 from butfor.core.present.report_html import as_html
 from butfor.core.present.report_text import as_text

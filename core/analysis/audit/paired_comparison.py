@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from butfor.core.analysis.audit.findings import Paired, Parting, Row
-from butfor.core.attribution.statistics import mean_and_margin
+from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.steps import Action
 
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not

@@ -20,9 +20,9 @@ from butfor.core.analysis.blame.regret import (
     returns_after,
 )
 from butfor.core.analysis.blame.rescues import Rescues, best_of
+from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.analysis.loops import find_loop
 from butfor.core.analysis.what_if import LONG_EPISODE
-from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.simulator import Simulator
 from butfor.core.environments.spaces import row_bounds
 from butfor.core.errors import ButforError

@@ -22,8 +22,8 @@ import numpy as np
 from butfor.core.agents.value_iteration import action_values
 from butfor.core.analysis.blame.episode import Alternative, Episode
 from butfor.core.analysis.blame.findings import Estimate
+from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.arrays import Array
-from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.table import Table
 from butfor.core.rollout.choice import action_chances
 from butfor.core.rollout.rollout import Rollout

@@ -53,7 +53,7 @@ def differences(runs: Sequence[Run], others: Sequence[Run]) -> dict[str, float]:
 
 def blamed(lab: Lab, *terms: str) -> tuple[str, ...]:
     """The terms, and the settings in their code."""
-    return tuple(dict.fromkeys(n for term in terms for n in (term, *lab.term(term).settings)))
+    return tuple(dict.fromkeys(n for term in terms for n in (term, *lab.world.term(term).settings)))
 
 
 def typical_lead(wins: Sequence[tuple[Run, Run]]) -> str:

@@ -24,8 +24,8 @@ from butfor.core.analysis.diagnosis.source import (
 )
 from butfor.core.environments.masks import forbids, has_mask
 from butfor.core.environments.simulator import Simulator
+from butfor.core.environments.world import World
 from butfor.core.errors import ButforError
-from butfor.core.rewards.terms import Term
 from butfor.core.rollout.rollout import Rollout
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action
@@ -104,7 +104,7 @@ class Lab:
         self._endings = defaultdict[frozenset[str], list[tuple[Ending, str]]](list)
 
     @property
-    def world(self) -> Any:
+    def world(self) -> World:
         return self.simulator.world
 
     @property
@@ -340,10 +340,6 @@ class Lab:
         floor, mean = mean_return(self.naive_runs), mean_return(runs)
         top = max(mean, mean_return(self.best_known), mean_return(self.agents_runs))
         return (mean - floor) / (top - floor) if top > floor else 0.0
-
-    def term(self, name: str) -> Term:
-        term: Term = self.world.term(name)
-        return term
 
     def feature(self, column: int) -> tuple[str, ...]:
         """A column's name, and then its place if that is not its name."""

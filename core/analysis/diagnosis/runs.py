@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from butfor.core.analysis.diagnosis.findings import margin_text, number_text
+from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.arrays import Array
-from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.errors import ButforError
 from butfor.core.present.reports import Link
 from butfor.core.rewards.terms import Amounts, add_to
@@ -82,7 +81,7 @@ class Gain(NamedTuple):
 def mean_of(values: Sequence[float]) -> Gain:
     if len(values) < 2:
         return Gain(float(sum(values)), np.inf)
-    return Gain(*mean_and_margin(values, float(stdtrit(len(values) - 1, 0.975))))
+    return Gain(*mean_and_margin(values))
 
 
 def gain(

@@ -79,7 +79,7 @@ def described(lab: Lab, found: Diagnosis, episodes: int | None, jobs: int | None
         found,
         scores=tuple(score for score in scores if score.episodes),
         reward_terms=terms,
-        term_places={name: lab.term(name).place for name in terms},
+        term_places={name: lab.world.term(name).place for name in terms},
         understood=(*found.understood, *_understood(lab)),
     )
 

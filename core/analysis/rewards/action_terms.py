@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.analysis.what_if import best_alternative
 from butfor.core.arrays import Array
-from butfor.core.attribution.statistics import mean_and_margin
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
@@ -63,12 +63,11 @@ class ActionTerms:
 
     def difference(self, places: Sequence[int]) -> Difference:
         """In these terms together."""
-        from scipy.special import stdtrit  # slow to import
 
         sums = self.sums[:, :, list(places)]
         gaps = (sums[:, 0] - sums[:, 1]).sum(axis=1)
         gaps[abs(gaps) <= 1e-9 * abs(sums).sum(axis=(1, 2))] = 0  # rounding
-        return Difference(*mean_and_margin(gaps, float(stdtrit(max(1, len(gaps) - 1), 0.975))))
+        return Difference(*mean_and_margin(gaps))
 
     @cached_property
     def total(self) -> Difference:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from butfor.core.analysis.sweep.differences import Difference, paired_difference
+from butfor.core.analysis.intervals import Difference, paired_difference
 from butfor.core.analysis.sweep.variants import Factor, Variant
 from butfor.core.arrays import Array
 from butfor.core.present.reports import Link

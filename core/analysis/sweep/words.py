@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from butfor.core.analysis.sweep.differences import Difference, paired_difference
+from butfor.core.analysis.intervals import Difference, paired_difference
 from butfor.core.analysis.sweep.outcomes import LARGE, Findings, Outcome, find_collapse, share_lost
 from butfor.core.analysis.sweep.variants import Factor, Level, label
 from butfor.core.present.sentences import capital, counted, lowered, some_of

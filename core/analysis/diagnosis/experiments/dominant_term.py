@@ -92,7 +92,7 @@ def _finding(lab: Lab, term: str, runs: list[Run], free: list[Run], how: str = "
     return Finding(
         KIND,
         f"One term, `{term}`, makes giving up pay better than doing the task.",
-        f"A quick learner was taught the reward without {lab.term(term)}{how}."
+        f"A quick learner was taught the reward without {lab.world.term(term)}{how}."
         f"{succeeds * lab.has_aim} On the same seeds it gained {gained} over {who} on the other "
         f"terms, but lost {lost} on that one.",
         f"Make `{term}` smaller: at {number_text(gained.mean / lost.mean)} times its weight, the "

@@ -42,7 +42,7 @@ def look(lab: Lab) -> Iterator[Finding]:
     paid = np.mean([run.terms.get(cost, 0.0) for run in others])
     proof = (
         f"On {len(wins)} of {len(pairs)} seeds, the best early failure earned more than the best "
-        f"{noun}, {evidence.typical_lead(wins)}. {lab.term(cost)} "
+        f"{noun}, {evidence.typical_lead(wins)}. {lab.world.term(cost)} "
         + (f"costs {number_text(-paid)} on the way to the {noun}" if paid < 0 else "pays for it")
         + f", and failing {'saves' if paid < 0 else 'gains'} {number_text(gaps[cost])}"
         + " of that." * bool(paid < 0)

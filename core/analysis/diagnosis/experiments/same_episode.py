@@ -4,6 +4,7 @@ import copy
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -128,7 +129,7 @@ def _repeats(lab: Lab) -> Iterator[Finding]:
 def _unseeded(lab: Lab, plan: list[Action]) -> bytes:
     """The start of an episode that begins as those of training do."""
     world = lab.world
-    with world.luck:
+    with world.luck or nullcontext():
         first, _ = world.env.reset(
             **{"options": world.reset_options} if world.reset_options else {}
         )

@@ -31,7 +31,7 @@ def look(lab: Lab) -> Iterator[Finding]:
     stall, success = evidence.typical(stalls, successes)
     proof = (
         f"On {len(wins)} of {len(pairs)} seeds, an episode that never finished earned more than "
-        f"the promptest success, {evidence.typical_lead(wins)}. {lab.term(pay)} can be "
+        f"the promptest success, {evidence.typical_lead(wins)}. {lab.world.term(pay)} can be "
         f"collected again and again: {_lap(stall, pay)}."
     )
     runs = lab.agents_runs

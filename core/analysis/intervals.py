@@ -1,11 +1,27 @@
-"""The difference between two variants that played the same seeds, and its interval."""
+"""95% intervals for a mean over episodes, and for a difference on the same seeds."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from butfor.core.arrays import Array
+
+
+def mean_and_margin(values: ArrayLike) -> tuple[float, float]:
+    """The mean, and half the width of Student's interval. That is 0 for a single value."""
+    values = np.asarray(values, float)
+    if (count := len(values)) < 2 or not (spread := float(values.std(ddof=1))):
+        return float(values.mean()), 0.0
+    return float(values.mean()), _student(count) * spread / count**0.5
+
+
+def _student(count: int, comparisons: int = 1) -> float:
+    """How many standard errors an interval reaches."""
+    from scipy.special import stdtrit  # slow to import
+
+    return float(stdtrit(count - 1, 1 - 0.025 / max(1, comparisons)))
 
 
 class Difference(NamedTuple):
@@ -25,15 +41,13 @@ def paired_difference(ours: Array, theirs: Array, comparisons: int = 1) -> Diffe
     It is Student's interval, made longer on the side of any skew by Johnson's correction. A few
     failures among many successes are the usual case here, and Student's alone is too short for it.
     """
-    from scipy.special import stdtrit  # slow to import
-
     gaps = np.asarray(ours, float) - theirs
     count, mean = len(gaps), float(gaps.mean())
     if count < 2:
         return Difference(mean, -math.inf, math.inf)
     if not (spread := float(gaps.std(ddof=1))):
         return Difference(mean, mean, mean)
-    usual, reach = (float(stdtrit(count - 1, 1 - 0.025 / n)) for n in (1, max(1, comparisons)))
+    usual, reach = _student(count), _student(count, comparisons)
     skew = float((((gaps - mean) / spread) ** 3).mean())
     lean, error = skew * (2 * usual**2 + 1) / (6 * count**0.5), spread / count**0.5
     return Difference(
