@@ -4,12 +4,10 @@ import argparse
 import math
 import re
 import sys
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from tqdm import tqdm
-
+from butfor.commands.output import progress
 from butfor.core.agents.spec import AgentSpec
 from butfor.core.environments.failures import RULES
 from butfor.core.environments.options import parse_options
@@ -24,8 +22,6 @@ from butfor.core.rollout.rollout import MAX_SEED
 from butfor.core.rollout.setup import Setup
 from butfor.core.rollout.survey import MOST_STATES
 from butfor.gui.export.figure import NARROWEST, USUAL_WIDTH, WIDEST
-
-_QUIET_SECONDS, SECONDS_BETWEEN_LINES = 0.9, 30
 
 
 def whole(least: int, most: int = 10**9) -> Callable[[str], int]:
@@ -164,20 +160,10 @@ def normalize_from(arguments: argparse.Namespace) -> str | bool | None:
 
 
 def with_background(setup: Setup, simulator: Simulator) -> Setup:
-    """Complete a thin set-up. If that takes a while, show a bar, or in a log a line at times."""
-    total, due = setup.full_size, time.monotonic() + _QUIET_SECONDS
-    bar = tqdm(None, "Visiting states", total, False, unit="state", delay=0.5, disable=None)
-
-    def progress(count: int) -> None:
-        nonlocal due
-        bar.update(max(0, count - bar.n))
-        if bar.disable and time.monotonic() > due:
-            due = time.monotonic() + SECONDS_BETWEEN_LINES
-            line = f"the agent has visited {count:,} of {total:,} states for its background."
-            print(f"butfor: waiting: {line}", file=sys.stderr, flush=True)
-
-    with bar:
-        return completed(setup, simulator, progress)
+    """Complete a thin set-up, and show how far that is."""
+    total, doing = setup.full_size, "The agent has visited {:,} of {:,} states for its background"
+    with progress(quiet_seconds=0.9) as show:
+        return completed(setup, simulator, lambda n: show(doing.format(n, total), n, total))
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -4,7 +4,6 @@ import argparse
 import json
 import math
 import sys
-import time
 from collections import deque
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -12,11 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tqdm import tqdm
-
 from butfor.commands import arguments as shared
 from butfor.commands import recorded
-from butfor.commands.output import say, say_report
+from butfor.commands.output import progress, say, say_report
 from butfor.core.analysis.audit.api import auditor_for
 from butfor.core.analysis.audit.auditor import Auditor, OutOfDate, Progress
 from butfor.core.analysis.audit.findings import EFFORT, MAX_EPISODES, Audit
@@ -34,7 +31,6 @@ _OUTPUTS = (SUFFIX, ".json", ".html")
 _EPISODES = 100
 _AGAINST_OPTIONS = "normalize", "kind", "activation", "rescale", "trust"
 _STOPPED = 130
-_QUIET_SECONDS = 15
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -139,21 +135,12 @@ def _against_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _show(auditor: Auditor, work: Progress) -> None:
-    layout = "{desc}: {n:,} of {total:,} episodes{postfix} [{elapsed}]"
-    bar = tqdm(total=len(auditor.seeds), bar_format=layout, leave=False, disable=None, miniters=0)
-    due = time.monotonic() + _QUIET_SECONDS
-    with closing(work), bar:
+    total, failed = len(auditor.seeds), 0
+    with closing(work), progress() as show:
         for found in work:
-            if found and found.doing:
-                bar.set_description_str(found.doing, refresh=False)
-                bar.set_postfix_str(f"{len(found.failed):,} failed", refresh=False)
-            bar.update(len(auditor.summaries) - bar.n)
-            if bar.disable and time.monotonic() > due:  # Where it is piped, there is no bar.
-                due, now = time.monotonic() + _QUIET_SECONDS, auditor.found
-                played = f"{len(auditor.summaries):,} of {len(auditor.seeds):,} episodes played"
-                failed = sum(bool(one.row.failure) for one in auditor.summaries.values())
-                doing = now.doing or "Finishing"
-                print(f"butfor: {doing}: {played}, {failed:,} failed.", file=sys.stderr, flush=True)
+            done, failed = len(auditor.summaries), len(found.failed) if found else failed
+            played = f"{done:,} of {total:,} episodes played, {failed:,} failed"
+            show(f"{auditor.found.doing or 'Finishing'}: {played}", done, total)
 
 
 def _reopened(path: Path, arguments: argparse.Namespace) -> Audit:

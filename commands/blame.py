@@ -6,11 +6,9 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from tqdm import tqdm
-
 from butfor.commands import arguments as shared
 from butfor.commands import recorded
-from butfor.commands.output import say, say_report
+from butfor.commands.output import progress, say, say_report
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.errors import ButforError
@@ -85,8 +83,8 @@ def _of_recording(arguments: argparse.Namespace) -> Blame:
 
 
 def _with_progress(investigation: Investigation, thorough: bool) -> Blame:
-    with tqdm(desc="Trying alternatives", unit=" steps", leave=False, disable=None, delay=1) as bar:
+    with progress() as show:
         for _ in investigation.run(thorough):
-            bar.update(investigation.episode.work - bar.n)
+            show(f"Trying alternatives: {investigation.episode.work:,} steps played", 0, 0)
     assert investigation.found is not None
     return investigation.found

@@ -3,14 +3,11 @@
 import argparse
 import json
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 
-from tqdm import tqdm
-
 from butfor.commands import arguments as shared
-from butfor.commands.output import say, say_report
+from butfor.commands.output import progress, say, say_report
 from butfor.core.analysis.sweep.api import MAX_EPISODES
 from butfor.core.analysis.sweep.plain import Evaluation, play_all
 from butfor.core.analysis.sweep.results import FORMATS, Sweep, check_output
@@ -68,22 +65,22 @@ def _played(arguments: argparse.Namespace, seeds: range) -> Evaluation:
     simulator = request.spec.start()
     setup = prepare(request, simulator, survey_steps=1)  # no ranges are needed
     shared.warn(setup.warnings)
-    with tqdm(total=len(seeds), unit="episode", leave=False, disable=None) as bar:
-        played = play_all(setup, simulator, seeds, arguments.jobs, bar.update)
+    with progress() as show:
+        played = play_all(
+            *(setup, simulator, seeds, arguments.jobs),
+            lambda n: show(f"{n:,} of {len(seeds):,} episodes played", n, len(seeds)),
+        )
     return Evaluation.of(setup, simulator, played)
 
 
 def _swept(arguments: argparse.Namespace, seeds: range) -> Sweep:
     work = sweep(shared.typed_request(arguments), arguments.vary, seeds, arguments.jobs)
-    found, due = None, time.monotonic() + shared.SECONDS_BETWEEN_LINES
+    found = None
     try:
-        with closing(work), tqdm(unit="variant", leave=False, disable=None) as bar:
+        with closing(work), progress() as show:
             for found in filter(None, work):
-                bar.total = len(found.variants)
-                bar.update(len(found.outcomes) + len(found.skipped) - bar.n)
-                if bar.disable and found.doing and time.monotonic() > due:
-                    due = time.monotonic() + shared.SECONDS_BETWEEN_LINES
-                    print(f"butfor: waiting: {found.doing}.", file=sys.stderr, flush=True)
+                done = len(found.outcomes) + len(found.skipped)
+                show(found.doing or "Finishing", done, len(found.variants))
     except KeyboardInterrupt:
         if not (found and found.outcomes):
             raise

@@ -6,11 +6,9 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from tqdm import tqdm
-
 from butfor.commands import recorded
 from butfor.commands.arguments import add_width, warn, whole
-from butfor.commands.output import say
+from butfor.commands.output import progress, say
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.errors import ButforError
 from butfor.core.present.answers import View
@@ -24,7 +22,6 @@ from butfor.gui.export.figure import FIGURE_FORMATS, USUAL_WIDTH
 from butfor.gui.export.wanted import KINDS, MAPS, OF_A_STEP, OF_AN_AUDIT, OWN_CHOICE, Wanted
 from butfor.resources import demos
 
-_BAR = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 _FIGURE_FLAGS = {
     **dict.fromkeys(["figure", "plot", "width"], KINDS),
     "only": (*MAPS, *OF_AN_AUDIT),
@@ -104,9 +101,9 @@ def run(arguments: argparse.Namespace) -> None:
         )
         holds = arguments.hold or "explained"
         work = export(recording, output, numbers, view, force, holds=holds, figure=figure)
-        with closing(work), tqdm(total=1, leave=False, disable=None, bar_format=_BAR) as bar:
-            for progress in work:
-                bar.update(progress - bar.n)
+        with closing(work), progress() as show:
+            for share in work:
+                show(f"{share:.0%} is written", share, 1)
     say(f"Wrote {output}.")
 
 

@@ -4,9 +4,12 @@ import codecs
 import io
 import os
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import TextIO
+
+from tqdm import tqdm
 
 from butfor.core.present.report_text import as_text, terminal_width
 from butfor.core.present.reports import Report
@@ -19,6 +22,7 @@ _PLAIN = {
 
 
 _results: list[TextIO] = []
+_SECONDS_BETWEEN_LINES = 15
 
 
 def say(*lines: str) -> None:
@@ -32,6 +36,29 @@ def say_report(report: Report) -> None:
     with suppress(OSError):  # not a file
         width = terminal_width((_results[-1] if _results else sys.stdout).fileno())
     say(as_text(report, width))
+
+
+@contextmanager
+def progress(quiet_seconds: float | None = None) -> Iterator[Callable[[str, float, float], None]]:
+    """Gives a function to call with what is being done, how much of it is done, and the total.
+
+    A terminal shows a bar. A pipe gets a line now and then, the first after `quiet_seconds`.
+    """
+    due = time.monotonic() + (quiet_seconds or _SECONDS_BETWEEN_LINES)
+    layout = "{desc} |{bar}| {elapsed}"
+    bar = tqdm(bar_format=layout, leave=False, disable=None, delay=0.5, miniters=0)
+
+    def show(doing: str, done: float, total: float) -> None:
+        nonlocal due
+        if not bar.disable:
+            bar.desc, bar.total = doing, total
+            bar.update(done - bar.n)
+        elif time.monotonic() > due:
+            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+            print(f"butfor: waiting: {doing}.", file=sys.stderr, flush=True)
+
+    with bar:
+        yield show
 
 
 @contextmanager

@@ -183,7 +183,7 @@ def test_the_diagnosis_leads_the_text_the_json_and_the_recording(tmp_path, capsy
 
 
 def test_a_piped_audit_says_how_far_it_is(capsys, monkeypatch):
-    monkeypatch.setattr("butfor.commands.audit._QUIET_SECONDS", 0)
+    monkeypatch.setattr("butfor.commands.output._SECONDS_BETWEEN_LINES", 0)
     assert main(["audit", "blackjack", "--episodes=3", "--json"]) == 0
     said = capsys.readouterr()
     assert "Playing episodes: 2 of 3 episodes played" in said.err

@@ -37,13 +37,13 @@ def play_all(
     simulator: Simulator,
     seeds: Sequence[int],
     jobs: int | None,
-    progress: Callable[[], object] = lambda: None,
+    progress: Callable[[int], object] = lambda count: None,
 ) -> list[Episode]:
     played = []
     with closing(each_episode_soonest(measured, setup, simulator, seeds, jobs)) as playing:
         for episode in playing:
             played.append(episode)
-            progress()
+            progress(len(played))
             if episode.cut_short and not episode.failure:
                 break  # it may never end, and each further one would take as long
     simulator.world.check_failure_key({key for episode in played for key in episode.info_keys})
