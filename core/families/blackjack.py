@@ -13,7 +13,7 @@ from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
 from butfor.core.environments.domain import ActionWords, Domain, Ghost, MapAxes
 from butfor.core.environments.failures import Failure
-from butfor.core.environments.narration import Narrator, Nearest
+from butfor.core.environments.narration import Narrator
 from butfor.core.environments.observer import Observer
 from butfor.core.environments.table import Model, Table, action_values
 from butfor.core.environments.world import World
@@ -133,26 +133,11 @@ class BlackjackNarrator(Narrator):
             f"{'though' if self.step.action == HIT else 'where'} {risk:.0%} of cards would bust it"
         )
 
-    def rule(self, said: tuple[int, ...], nearest: Nearest) -> str:
-        """Every sum that is nearer than the nearest with another action has this one."""
-        if SUM not in nearest:
+    def in_short(self, said: tuple[int, ...]) -> str:
+        if SUM not in said or len(said) == 1:
             return ""
-        (total, _, ace), other = map(int, self.step.state), int(nearest[SUM][0][SUM])
-        reach, upward = abs(other - total) - 1, other > total
-        edge = total + reach if upward else total - reach
-        card, hand = (
-            self.domain.fact(DEALER, self.step.state, self.step.scene)[1],
-            "soft" if ace else "hard",
-        )
-        rule = f"{self.domain.do(self.step.action)}s on {hand} {edge}"
-        # The sums on the far side are known only as far as `reach`.
-        if total - reach <= (12 if ace else 4) if upward else total + reach >= 21:
-            return f"Against {card} it {rule} or {'less' if upward else 'more'}."
-        return f"Against {card} it {'still ' * bool(reach)}{rule}, but not on {other}."
-
-    def is_obvious(self, state: Array, action: Action) -> bool:
-        """The headline's rule says as much about another sum."""
-        return bool(state[SUM] != self.step.state[SUM])
+        state, card = self.step.state, self.domain.fact(DEALER, self.step.state, self.step.scene)[1]
+        return f"it holds {'soft' if state[ACE] else 'hard'} {state[SUM]:g} against {card}"
 
     def drawback(self, state: Array, action: Action) -> str:
         values = optimal_values()[tuple(state.astype(int))]

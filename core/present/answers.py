@@ -19,21 +19,22 @@ from butfor.core.environments.domain import Domain
 from butfor.core.environments.narration import narrator_for
 from butfor.core.explain.alike import standing_for
 from butfor.core.explain.one_part import narrowed
-from butfor.core.explain.questions import Explanation, Reach, margin_pair
+from butfor.core.explain.questions import Explanation, margin_pair
 from butfor.core.explain.world_causes import explained_space
 from butfor.core.present import masks, motors
-from butfor.core.present.examples import ButFor
+from butfor.core.present.examples import MOST_ACTIONS_SAID, ButFor, most_moved
 from butfor.core.present.headlines import (
     MOST_SAID,
     RARELY,
     Reasons,
-    how_far,
+    against_tip,
+    at_tip,
     is_bare,
     is_firm,
+    is_reading,
     is_slight,
     reasons,
     with_level,
-    with_only,
 )
 from butfor.core.present.near_ties import near_tie
 from butfor.core.present.ranks import Standing
@@ -46,6 +47,7 @@ from butfor.core.present.sentences import (
     facts,
     turning,
 )
+from butfor.core.present.tipping import Tip, find_tip
 from butfor.core.steps import Region, Step
 
 CONSTANT = "Nothing in the state changes this agent's action."
@@ -133,9 +135,8 @@ class Answer:
 
     @cached_property
     def ranks(self) -> dict[int, str]:
-        """Each player's place: "1", or "2=" for those that cannot be told apart."""
-        tied = self.standing.tied
-        return {p: f"{place}{'=' * (p in tied)}" for p, place in self.standing.places.items()}
+        """Each player's place. Those that cannot be told apart share one."""
+        return {player: str(place) for player, place in self.standing.places.items()}
 
     @cached_property
     def leading(self) -> list[Cause]:
@@ -221,57 +222,64 @@ class Answer:
         return near_tie(self.domain, self.step, examples or (), self.space.is_picture)
 
     def _with_reasons(self, opening: str) -> str:
-        """A plain action is given its point, in the environment's own terms."""
-        domain, step, said = self.domain, self.step, self._reasons
-        if opening != f"{capital(self._deed)}," or self.result.options.get("dimension") is not None:
-            return f"{opening} {said.clause}."
-        told, clause, front = self._told, said.clause, self.standing.front
-        own = told.own(said.features)
-        close = tuple(feature for player in front for feature in self._telling(player))
-        if len(told.own(close)) == len(close) and (words := told.in_short(told.own(close))):
-            clause, own = f"{'because' if front[1:] else said.opening} {words}", told.own(close)
-        deed, motor, gain, example = self._deed, self._motor, 0.0, self.example
-        undone = isinstance(step.action, int)
-        if motor is not None:
-            deed = motors.push(domain, step, motor)
-            gain = motors.gain(step, self.result, said.players[0], motor)
-            power, other = (np.ravel(one.action)[motor] for one in (step, example or step))
-            undone = (other * power > power**2) == (gain < 0)
-        if undone and example and len(example.changed) == 1 and example.changed[0] in said.features:
-            clause = with_only(self.space, clause, example.changed[0], example.state)
-        # A cause that works against a push explains only why it is weak.
-        parts = capital(deed), told.setting(own), "but no harder" * (gain < 0), f"{clause}."
-        sentence = ", ".join(filter(None, parts))
-        if motor is not None:
-            return f"{sentence} {motors.share(gain)}".rstrip()
-        if self._reach:
-            return f"{sentence} {how_far(domain, step, self.space, self._reach)}".rstrip()
-        of_state = not self.space.is_picture and self.explanation.question.causes == "state"
-        ruled = of_state and step.probabilities is None
-        rule = told.rule(own, self.quoted.nearest) if ruled else ""
-        return f"{sentence} {rule}".rstrip()
+        """The action, its point, its main cause and where the choice would tip, in one sentence."""
+        said, told, tip = self._reasons, self._told, self._tip
+        clause, own = said.clause, told.own(said.features)
+        if opening == f"{capital(self._deed)}," and self.result.options.get("dimension") is None:
+            front = self.standing.front
+            close = tuple(feature for player in front for feature in self._telling(player))
+            if len(told.own(close)) == len(close) and (words := told.in_short(told.own(close))):
+                clause, own = f"{'because' if front[1:] else said.opening} {words}", told.own(close)
+            opening += f" {setting}," if (setting := told.setting(own)) else ""
+        if tip and self._names_rivals:
+            rivals = dict.fromkeys(self.domain.action_name(action) for _, action in tip.switches)
+            opening = opening if own and told.setting(own) else opening.removesuffix(",")
+            return f"{opening} rather than {listed(rivals, 'or')}, {clause}."
+        ending = self._rule
+        if tip:
+            outcome = self.quoted.outcome(*tip.switches[0], briefly=True)
+            ending = f"{at_tip(self.space, tip)}, it would have {outcome}"
+        return f"{opening} {clause}{ending and '; '}{ending}."
 
     @cached_property
-    def _reach(self) -> Reach | None:
-        """That of the first cause that can change the action by itself, if possible a said one."""
-        if not (self.leading and self.rival is None and self.explanation.reaches):
+    def _rule(self) -> str:
+        """A family's own words on how far the choice holds."""
+        of_state = not self.space.is_picture and self.explanation.question.causes == "state"
+        if not (of_state and self.step.probabilities is None):
+            return ""
+        return self._told.rule((), {})
+
+    @cached_property
+    def _tip(self) -> Tip | None:
+        about_action = self.rival is None and self.result.output != "real"
+        if not (about_action and self.leading) or self.near_tie or self._rule:
             return None
-        given = self.domain, self.step, self.space
-        found = {one.feature: one for one in self.explanation.reaches if how_far(*given, one)}
-        leading = (one for cause in self.leading for one in self._telling(cause.player))
-        return next((found[f] for f in (*self._reasons.features, *leading) if f in found), None)
+        return find_tip(self.space, self.explanation, self.standing, self._told)
+
+    @property
+    def _names_rivals(self) -> bool:
+        """Whether the headline can read "Chose A rather than B", as actions have only names."""
+        domain, step = self.domain, self.step
+        own_verbs = domain.action_range or domain.verbs or any(a.verbs for a in domain.actions)
+        certain = step.probabilities is None and not masks.is_held(step)
+        return certain and not (own_verbs or self._told.obstacle())
 
     @cached_property
     def _motor(self) -> int | None:
         if not (self.leading and motors.has_motors(self.domain, self.result)):
             return None
-        others = [example.action for example in self.explanation.examples or ()]
-        return motors.most_moved(self.step, self.result, self._reasons.players, others)
+        return motors.most_telling(self.step, self._tip.switches[0][1] if self._tip else None)
 
     @property
     def _deed(self) -> str:
-        if (dimension := self.result.options.get("dimension")) is None:
-            return deed(self.domain, self.step)
+        if self._motor is not None:
+            return motors.push(self.domain, self.step, self._motor)
+        dimension, domain, tip = self.result.options.get("dimension"), self.domain, self._tip
+        long_list = domain.action_range and len(domain.actions) > MOST_ACTIONS_SAID
+        if dimension is None and tip and long_list and not domain.effort(self.step.scores):
+            dimension = most_moved(domain, self.step, tip.switches[0][1])[0]
+        if dimension is None:
+            return deed(domain, self.step)
         value = np.ravel(self.step.action)[dimension]
         return f"set {self.domain.actions[dimension].name} to {value:+.2f}"
 
@@ -292,17 +300,19 @@ class Answer:
     @cached_property
     def _reasons(self) -> Reasons:
         usual = self.rival is None and self.result.output != "real"
-        most = motors.MOST_SAID if motors.has_motors(self.domain, self.result) else MOST_SAID
-        most -= bool(usual and self.explanation.reaches)  # to leave room for how far they hold
-        taken = not isinstance(self.step.action, int) or self.step.action == self.result.action
-        meaning = self._meaning if usual and taken else None
+        most = 1 if self._motor is not None else MOST_SAID  # facts about joints are hard to picture
+        tipping, meaning = self._tip and self._tip.player, self._meaning if usual else None
         given = self.space, self.result, self.standing
-        return reasons(*given, usual=usual, most=most, meaning=meaning)
+        return reasons(*given, usual=usual, most=most, tipping=tipping, meaning=meaning)
 
     def _meaning(self, said: tuple[int, ...]) -> str:
-        for reach in self.explanation.reaches if type(self._told.domain) is Domain else ():
-            if said == (reach.feature,):
-                return with_level(self.space, reach)
+        """A clause for one thing that says more than its facts do, if there is one."""
+        tip, space = self._tip, self.space
+        if tip and self._names_rivals and tip.feature in said:
+            return against_tip(space, tip)
+        for reach in self.explanation.reaches:
+            if said == (reach.feature,) and is_reading(space, reach.feature):
+                return with_level(space, reach.feature, reach.level)
         return self._told.meaning(own) if len(own := self._told.own(said)) == len(said) else ""
 
     @property
@@ -324,7 +334,8 @@ class Answer:
         """The but-for example and its words."""
         leading = [cause.player for cause in self.leading]
         given = self.domain, self.step, self.space, self.explanation
-        return ButFor(*given, leading, self.rival, self._motor, bool(self.near_tie), self._reach)
+        said = self._tip and self._tip.feature
+        return ButFor(*given, leading, self.rival, self._motor, bool(self.near_tie), said)
 
     @property
     def example(self) -> Counterfactual | None:

@@ -10,20 +10,31 @@ from butfor.core.attribution import Counterfactual
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.alternatives import Contrast
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.narration import Nearest, narrator_for
+from butfor.core.environments.narration import narrator_for
 from butfor.core.explain.causes import CauseSpace
 from butfor.core.explain.examples import MOST_CHANGES, NOTICEABLE
-from butfor.core.explain.questions import Explanation, Reach
+from butfor.core.explain.questions import Explanation
 from butfor.core.explain.things import GONE
 from butfor.core.present import motors
 from butfor.core.present.masks import is_held
-from butfor.core.steps import Step
+from butfor.core.steps import Action, Step
 
-_MOST_ACTIONS_SAID = 2
+MOST_ACTIONS_SAID = 2
+
+
+def most_moved(domain: Domain, step: Step, action: Action) -> list[int]:
+    """The continuous actions that differ noticeably from the step's, the most different first."""
+    assert domain.action_range
+    shares = abs(np.ravel(action) - step.scores) / np.ptp(domain.action_range, axis=0)
+    order = np.argsort(-shares, kind="stable").tolist()
+    return [one for one in order if shares[one] >= NOTICEABLE] or order[:1]
 
 
 class ButFor:
-    """The example of one answer. `leading` are its top players, and `rival` its "why not"."""
+    """The example of one answer. `leading` are its top players, and `rival` its "why not".
+
+    `said` is a feature whose tipping point the headline gives, so that another is quoted here.
+    """
 
     def __init__(
         self,
@@ -35,9 +46,9 @@ class ButFor:
         rival: int | None,
         motor: int | None = None,
         near_tie: bool = False,
-        reach: Reach | None = None,
+        said: int | None = None,
     ) -> None:
-        self._near_tie, self._reach = near_tie, reach
+        self._near_tie, self._said = near_tie, said
         self._motor, self._told = motor, narrator_for(domain, step)
         self._domain, self._step, self._space = domain, step, space
         self._explanation, self._leading, self._rival = explanation, leading, rival
@@ -48,16 +59,6 @@ class ButFor:
         self.example = min(filter(self._can_be_said, wanted), key=self._preference, default=None)
 
     @property
-    def nearest(self) -> Nearest:
-        real, found = self._space.values, self._explanation.examples or ()
-        return {
-            feature: (self._own_state(one), one.action)
-            for one in sorted(found, key=lambda one: -abs(one.state - real).max())
-            if len(changed := self._space.quantities(one.state)) == 1
-            for feature in self._told.own(changed[0])
-        }
-
-    @property
     def sentence(self) -> str:
         """The example, or that there is none. It is empty until a search has been made."""
         if self.example is None:
@@ -66,7 +67,7 @@ class ButFor:
             f"{one.subject} been {one.then}{one.now and ' instead of ' + one.now}{one.aside}"
             for one in self._contrasts(self.example)
         ]
-        outcome = self._outcome(self.example) + ", under the same mask" * is_held(self._step)
+        outcome = self.outcome(self.example.state, self.example.action)
         opening = f"Without {erased}" if (erased := self._erased) else f"Had {', and '.join(parts)}"
         return f"{opening}, it would have {outcome}{self._caveat(self.example)}."
 
@@ -74,7 +75,7 @@ class ButFor:
         """What the reader would otherwise take the example to show, and it does not."""
         if self._only_memory:
             return ", though it would have seen just the same"
-        if drawback := self._told.drawback(self._own_state(example), example.action):
+        if drawback := self._told.drawback(self._own_state(example.state), example.action):
             return f", though {drawback}"
         moved = not np.array_equal(self._space.in_order(example.state[None])[0], example.state)
         return " (that also reorders the rows that it observes)" * moved
@@ -99,17 +100,13 @@ class ButFor:
         assert self.example
         domain, action = self._domain, self.example.action
         if self._motor is not None:
-            return f"it would {self._motor_change(self.example).brief}"
+            return f"it would {motors.change(domain, self._step, action, self._motor).brief}"
         if domain.action_range:
-            moves = self._moves(self.example)
+            moves = self._moves(action)
             return "it would set " + ", ".join(f"{n} to {new:+.2f}" for n, new, _ in moves)
         if self._step.probabilities is not None:
             return f"it would prefer {domain.action_name(action)}"
         return f"it would {domain.do(action)}"
-
-    def _motor_change(self, example: Counterfactual) -> motors.Change:
-        assert self._motor is not None
-        return motors.change(self._domain, self._step, np.array(example.action), self._motor)
 
     @property
     def _erased(self) -> str:
@@ -127,18 +124,14 @@ class ButFor:
         astray = motor is not None and not motors.changed(self._step, example.action)[motor]
         top, players = self._leading, (example.cause, *example.witnesses)
         rank = min(top.index(player) if player in top else len(top) for player in players)
-        obvious = self._told.is_obvious(self._own_state(example), example.action)
-        obvious |= bool(self._reach and example.changed == (self._reach.feature,))  # said already
+        obvious = self._told.is_obvious(self._own_state(example.state), example.action)
+        obvious |= any(self._said in some for some in self._space.quantities(example.state))
         return astray, len(self._space.quantities(example.state)), obvious, rank
 
-    def _seen(self, example: Counterfactual) -> Array:
-        """The example's state without the agent's memory."""
-        return example.state[: len(self._step.state)]
-
-    def _own_state(self, example: Counterfactual) -> Array:
+    def _own_state(self, state: Array) -> Array:
         """As its family knows it. A picture's things, and the world's rules, are no such state."""
-        of_state = not self._space.is_picture and len(example.state) >= len(self._step.state)
-        return self._told.own_state(example.state if of_state else self._step.state)
+        of_state = not self._space.is_picture and len(state) >= len(self._step.state)
+        return self._told.own_state(state if of_state else self._step.state)
 
     def _can_be_said(self, example: Counterfactual) -> bool:
         """A change that is too small to show in words would make the sentence look false."""
@@ -161,21 +154,26 @@ class ButFor:
         measured = now == then or self._space.features[features[0]].continuous
         return Contrast(subject, then, now * measured)
 
-    def _outcome(self, example: Counterfactual) -> str:
+    def outcome(self, state: Array, action: Action, briefly: bool = False) -> str:
+        """What the agent does in another state. It can follow "it would have"."""
+        domain, step, told = self._domain, self._step, self._told
+        same_state = np.array_equal(state[: len(step.state)], step.state)  # all but its memory
         if self._motor is not None:
-            return self._motor_change(example).done
-        if self._domain.action_range and not self._has_effort_words:
-            moves = self._moves(example)
-            return "set " + listed([f"{n} to {new:+.2f} (not {old:+.2f})" for n, new, old in moves])
-        if self._step.probabilities is not None:
-            return f"preferred {self._domain.action_name(example.action)}"
-        same_state = np.array_equal(self._seen(example), self._step.state)
-        if same_state and example.action in self._step.unavailable:
-            return f"tried to {self._domain.do(example.action)}"
-        told = self._told
-        effect = told.effect(self._own_state(example), example.action)
-        is_new = effect not in ("", told.effect(told.step.state, self._step.action))
-        return self._domain.done(example.action) + f", {effect}" * is_new
+            done = motors.change(domain, step, action, self._motor, named=not briefly).done
+        elif domain.action_range and not self._has_effort_words:
+            done = listed(
+                f"{'raised' if new > old else 'lowered'} {name} to {new:+.2f}"
+                for name, new, old in self._moves(action)[: 1 if briefly else None]
+            )
+        elif step.probabilities is not None:
+            done = f"preferred {domain.action_name(action)}"
+        elif same_state and action in step.unavailable:
+            done = f"tried to {domain.do(action)}"
+        else:
+            effect = told.effect(self._own_state(state), action) * (not briefly)
+            is_new = effect not in ("", told.effect(told.step.state, step.action))
+            done = domain.done(action) + f", {effect}" * is_new
+        return done + ", under the same mask" * is_held(step)
 
     @property
     def _has_effort_words(self) -> bool:
@@ -184,16 +182,12 @@ class ButFor:
         continuous = whole and self._domain.action_range
         return bool(continuous and self._domain.effort(np.ravel(self._step.action)))
 
-    def _moves(self, example: Counterfactual) -> list[tuple[str, float, float]]:
+    def _moves(self, action: Action) -> list[tuple[str, float, float]]:
         """The name, new value and real value of the continuous actions that move most."""
-        assert self._domain.action_range
-        (low, high), old, new = self._domain.action_range, self._step.scores, example.action
-        shares = abs(np.array(new) - old) / np.subtract(high, low)
-        most = np.argsort(-shares, kind="stable")[:_MOST_ACTIONS_SAID].tolist()
-        if (asked := self._explanation.result.options.get("dimension")) is not None:
-            most = [asked]
-        names = self._domain.dimension_names("the action")
-        return [(names[d], new[d], old[d]) for d in most if shares[d] >= NOTICEABLE]
+        asked = self._explanation.result.options.get("dimension")
+        most = most_moved(self._domain, self._step, action) if asked is None else [asked]
+        names, new = self._domain.dimension_names("the action"), np.ravel(action)
+        return [(names[d], new[d], self._step.scores[d]) for d in most[:MOST_ACTIONS_SAID]]
 
     def _no_example(self) -> str:
         by_mask = self._rival in self._step.forbidden and is_held(self._step)

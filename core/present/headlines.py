@@ -1,27 +1,23 @@
 """The sentence that says why, with no more confidence than the scores allow."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from butfor.core.arrays import Array
 from butfor.core.attribution import Result
-from butfor.core.environments.domain import Domain
+from butfor.core.attribution.wording import listed
+from butfor.core.environments.facts import clause
 from butfor.core.explain.causes import CauseSpace
-from butfor.core.explain.questions import Reach
-from butfor.core.present.masks import is_held
 from butfor.core.present.ranks import Standing
 from butfor.core.present.scores import NEGLIGIBLE, SLIGHT
 from butfor.core.present.sentences import Meaning, facts, with_asides
-from butfor.core.steps import Step
+from butfor.core.present.tipping import Tip
 
 MOST_SAID = 3
 MAIN_SHARE = 0.2
 """A leader with less than this share of all the scores is only the first of many."""
 RARELY = 0.02
-_SPEED = re.compile(r"([\d.]+)(?= m/s|°/s)")
 _NEARLY = 0.8
 """An unsaid cause with this share of a said one's score makes the list only a part."""
 
@@ -49,11 +45,14 @@ def reasons(
     *,
     usual: bool,
     most: int = MOST_SAID,
+    tipping: int | None = None,
     meaning: Meaning | None = None,
 ) -> Reasons:
     """Give the clear leader, or else say that several causes matter together.
 
     With `usual`, the action is being set against the agent's usual play, and not against a rival.
+    If the sentence goes on to say where the player `tipping` tips the choice, it has no room for
+    the others, except for a leader that is well ahead.
     """
 
     def said(players: Sequence[int]) -> list[int]:
@@ -66,10 +65,12 @@ def reasons(
     # The strongest comes first. Tied ones keep their own order, whatever the sampling.
     players.sort(key=lambda player: (standing.places[player], player))
     del players[most:]
+    if tipping is not None:
+        players = [tipping] if tipping in standing.front else [players[0], tipping]
     sizes = np.maximum(standing.sizes, 0)
     unsaid = np.delete(sizes, standing.front).max(initial=0)
     if len(front) == 1:
-        whole = sizes[standing.front].sum() >= MAIN_SHARE * sizes.sum()
+        whole = len(players) == 1 and sizes[standing.front].sum() >= MAIN_SHARE * sizes.sum()
     else:
         whole = len(players) == len(front) and unsaid < _NEARLY * sizes[players].min()
     whole = whole and not is_slight(result, standing)
@@ -82,47 +83,38 @@ def reasons(
     return Reasons(players, features, opening, with_asides(space, features, meaning))
 
 
-def with_level(space: CauseSpace, reach: Reach) -> str:
-    """A reading set against the agent's play: "the level is higher than usual (0.42)"."""
-    subject, words = space.fact(reach.feature, space.values)
-    level = {-1: "lower than usual", 0: "middling", 1: "higher than usual", None: ""}[reach.level]
-    return level and f"{subject} is {level} ({words})"
+def is_reading(space: CauseSpace, feature: int) -> bool:
+    """Whether its fact is just its name and a number, which means little alone."""
+    about, subject = space.features[feature], space.fact(feature, space.values)[0]
+    return subject in (about.name, *space.angles) and not about.words
 
 
-def with_only(space: CauseSpace, clause: str, feature: int, undoing: Array) -> str:
-    """Say "falling at only 1.6 m/s" if it falls faster in `undoing`, where it would not so act."""
-    words, other = (space.fact(feature, state)[1] for state in (space.values, undoing))
-    now, then = _SPEED.split(words), _SPEED.split(other)
-    more = len(now) == 3 and now[::2] == then[::2] and float(then[1]) > float(now[1])
-    only = more and clause.count(words) == 1
-    return clause.replace(words, _SPEED.sub(r"only \1", words)) if only else clause
+def with_level(space: CauseSpace, feature: int, level: int | None) -> str:
+    """A reading that lies at one end of the agent's play: "heat is high (0.8)"."""
+    subject, words = space.fact(feature, space.values)
+    return f"{subject} is {'high' if level > 0 else 'low'} ({words})" if level else ""
 
 
-def how_far(domain: Domain, step: Step, space: CauseSpace, reach: Reach) -> str:
-    """A sentence on where the choice ends, on either side of a feature's value."""
-    feature, sides = reach.feature, dict[str, list[str]]()
-    subject, now = space.fact(feature, space.values)
-    for value, action in reach.switches:
-        state = np.where(np.arange(len(space.values)) == feature, value, space.values)
-        if (words := space.fact(feature, state)[1]) == now:
-            continue
-        way = "falls" if value < space.values[feature] else "rises"
-        if domain.action_range:
-            moves = np.subtract(action, step.scores) / np.ptp(domain.action_range, axis=0)
-            most = int(abs(moves).argmax())
-            name, new = domain.dimension_names("the action")[most], np.ravel(action)[most]
-            deed = f"{'raise' if moves[most] > 0 else 'lower'} {name} as"
-            change = f"{way} ({new:+.2f} at {words})"
-        else:
-            prefers = step.probabilities is not None
-            deed = f"prefer {domain.action_name(action)}" if prefers else domain.do(action)
-            is_number = reach.level is not None and subject == space.features[feature].name
-            deed, change = f"{deed} once", f"{way} to {words}" if is_number else f"is {words}"
-        sides.setdefault(deed, []).append(change)
-    named = zip(sides.items(), (subject, "that"), strict=False)
-    parts = [f"{deed} {name} {' or '.join(changes)}" for (deed, changes), name in named]
-    held = "Under the same mask" if is_held(step) else "Other things equal"
-    return f"{held}, it would {', or '.join(parts)}." if parts else ""
+def against_tip(space: CauseSpace, tip: Tip) -> str:
+    """A cause set against the values that would tip the choice: "heat is above 0.7 (now 0.8)"."""
+    feature = tip.feature
+    subject, now = fact = space.fact(feature, space.values)
+    states = sorted((state for state, _ in tip.switches), key=lambda state: state[feature])
+    others = [space.fact(feature, state)[1] for state in states]
+    if not (tip.is_bound and is_reading(space, feature)):
+        return f"{clause(fact)}, not {listed(others, 'or')}"
+    side = "above" if states[0][feature] < space.values[feature] else "below"
+    return f"{subject} is {'between' if others[1:] else side} {listed(others)} (now {now})"
+
+
+def at_tip(space: CauseSpace, tip: Tip) -> str:
+    """The nearer value that would tip the choice: "at 30 m", or "with the pole upright"."""
+    state = tip.switches[0][0]
+    subject, words = space.fact(tip.feature, state)
+    is_number = words == f"{state[tip.feature]:g}"
+    if is_number or is_reading(space, tip.feature):
+        return f"at {words}"
+    return f"with {subject} {words}"
 
 
 def is_bare(space: CauseSpace, feature: int) -> bool:

@@ -1,6 +1,5 @@
 """Words for a body with several motors. A sentence names one, where a list would hide the point."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +7,10 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.attribution import Result
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.narration import narrator_for
 from butfor.core.explain.examples import NOTICEABLE
 from butfor.core.steps import Action, Step
 
-CHOICE = "The headline names one motor: a working one that its causes move much."
-MOST_SAID = 1
-"""Facts about joints are hard to picture, so a headline gives only one."""
+CHOICE = "The headline names only one of the motors."
 _IDLE = 0.05
 
 
@@ -30,60 +26,41 @@ def has_motors(domain: Domain, result: Result) -> bool:
     return whole and bool(domain.motors)
 
 
-def most_moved(step: Step, result: Result, players: Sequence[int], others: Sequence[Action]) -> int:
-    """The motor that these causes move most, of those with half the strongest one's power.
-
-    If it is the same in all the examples' actions, `others`, it gives way to a working motor that
-    is not, provided that the causes move that one at least half as much.
-    """
-    assert result.distribution is not None
-    moves = np.hypot(result.distribution.mean, result.distribution.spread)[list(players)]
+def most_telling(step: Step, other: Action | None) -> int:
+    """The working motor that differs most in the `other` action, or else the strongest."""
     power = np.abs(step.action).clip(max=1)
-    moves = moves.sum(axis=0)
-    best = int(np.argmax(np.where(power >= power.max() / 2, moves, -1)))
-    shown = np.any([changed(step, other) for other in others], axis=0)
-    fit = shown & (power >= _IDLE) & (moves >= moves[best] / 2)
-    return best if fit[best] or not fit.any() else int(np.argmax(np.where(fit, moves, -1)))
+    moves = _moves(step, other) * (power >= _IDLE) if other is not None else 0 * power
+    return int(moves.argmax() if moves.max() >= NOTICEABLE else power.argmax())
 
 
-def changed(step: Step, action: Action | Array) -> Array:
+def _moves(step: Step, action: Action) -> Array:
+    """How much each motor differs in another action, as a share of its range."""
+    return np.asarray(np.ptp(np.clip([step.action, action], -1, 1), axis=0) / 2)
+
+
+def changed(step: Step, action: Action) -> Array:
     """Whether each motor differs noticeably in another action."""
-    both = np.clip([np.ravel(step.action), np.ravel(action)], -1, 1)
-    return np.asarray(np.ptp(both, axis=0) / 2 >= NOTICEABLE)
+    return np.asarray(_moves(step, action) >= NOTICEABLE)
 
 
 def push(domain: Domain, step: Step, motor: int) -> str:
-    """What one motor did: "pushed the knee back (48%) against its swing"."""
-    alone = np.where(np.arange(len(domain.actions)) == motor, step.action, 0)
-    return f"{domain.did(alone)} {narrator_for(domain, step).drive(motor)}".strip()
+    """What one motor did: "pushed the knee back (48%)"."""
+    return domain.did(np.where(np.arange(len(domain.actions)) == motor, step.action, 0))
 
 
-def gain(step: Step, result: Result, player: int, motor: int) -> float:
-    """What a cause adds to that push, compared with its replacements. It is 0 if slight."""
-    assert result.distribution is not None
-    power = np.ravel(step.action)[motor]
-    added = float(result.distribution.mean[player][motor] * np.sign(power))
-    return added if min(abs(added), abs(power)) >= _IDLE else 0
-
-
-def share(gain: float) -> str:
-    way = "strengthens" if gain > 0 else "weakens"
-    return f"On average, that {way} the push by {abs(gain):.0%} of full power." * bool(gain)
-
-
-def change(domain: Domain, step: Step, action: Array, motor: int) -> Change:
+def change(domain: Domain, step: Step, action: Action, motor: int, named: bool = True) -> Change:
     """How `motor` differs in another action, or else the motor that differs most."""
-    both = np.clip([np.ravel(step.action), action], -1, 1)
-    moves = np.ptp(both, axis=0) / 2
-    motor = motor if moves[motor] >= NOTICEABLE else int(moves.argmax())
+    both, moves = np.clip([step.action, action], -1, 1), _moves(step, action)
+    if moves[motor] < NOTICEABLE:
+        motor, named = int(moves.argmax()), True
     (joint, ways), (old, new) = list(domain.motors.items())[motor], both[:, motor]
-    before, after = ways[int(old > 0)], ways[int(new > 0)]
+    before, after, joint = ways[int(old > 0)], ways[int(new > 0)], f"the {joint}" if named else "it"
     if abs(new) < _IDLE:
-        return Change(f"hardly push the {joint}", f"hardly pushed the {joint} at all")
-    words, rest = f"the {joint} {after}", f"instead of {before}"
+        return Change(f"hardly push {joint}", f"hardly pushed {joint} at all")
+    words, rest = f"{joint} {after}", f"instead of {before}"
     if abs(old) < _IDLE:
         rest = "instead of resting it"
     elif before == after:
-        words += " harder" if abs(new) > abs(old) else " less hard"
-        rest = f"({abs(new):.0%}, not {abs(old):.0%})"
+        words = f"{words if named else joint} {'harder' if abs(new) > abs(old) else 'less hard'}"
+        rest = f"({abs(new):.0%}, not {abs(old):.0%})" if named else f"({abs(new):.0%})"
     return Change(f"push {words}", f"pushed {words} {rest}")

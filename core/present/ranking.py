@@ -61,7 +61,7 @@ def scale_in_words(answer: Answer) -> str:
         return f"{name} {figure}: changing that cause {flips} in {percent(size)} of trials."
     if answer.method == "shapley":
         return f"{name} {figure}: that cause adds {percent(size)} to the chance of this action."
-    meaning = f"{name} rates how often changing a cause {flips}"
+    meaning = f"Scores rate how often changing a cause {flips}"
     if not question.normalize:
         return f"{meaning}, summed over its values."
     # A cause that decides the action in every draw still shares each with that draw's witnesses.
@@ -70,7 +70,7 @@ def scale_in_words(answer: Answer) -> str:
         sizes = min(sizes, question.max_witness + 1)
     most = 1.0 if question.smallest_only else float(np.mean(1 / np.arange(1, sizes + 1)))
     verdict = "strong" if size >= most / 3 else "moderate" if size >= most / 10 else "weak"
-    return f"{meaning}. The most possible here is {score_text(most)}, so {figure} is {verdict}."
+    return f"{meaning}: {figure} is {verdict} here (the most is {score_text(most)})."
 
 
 def text_table(answer: Answer) -> list[str]:

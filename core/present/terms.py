@@ -26,7 +26,7 @@ _RUNS = {
 }
 _CAUSES = {
     "Cause": "Something that the agent sees, and whose change would change what it does. Labels "
-    "give its rank (= is a tie) and its score.",
+    "give its rank, which tied causes share, and its score.",
     "“Had …, it would have …”": "A checked example: the agent was shown that change, and chose so.",
     "±, 95% interval": "The doubt that is left by trying only a sample.",
 }

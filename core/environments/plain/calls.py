@@ -147,6 +147,12 @@ def _watched(world: World, action: Any) -> Step:
     return Step(action, observation, calls)
 
 
+def axes_in(calls: list[Call]) -> tuple[str, ...]:
+    """What to call the numbers of a place or a direction, in their order."""
+    names = " ".join(name for call in calls for name in (*call.code.co_names, *call.variables))
+    return ("row", "column") if re.search(r"(\b|_)rows?(\b|_)", names) else ("x", "y", "z")
+
+
 def agreed(each_step: list[Names]) -> Names:
     """A name must hold at most steps, and no step may give that number another."""
     given = [[name for name in column if name] for column in zip(*each_step, strict=True)]

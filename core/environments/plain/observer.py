@@ -141,7 +141,13 @@ class PlainObserver(Observer):
 
     @cached_property
     def _effects(self) -> tuple[Effect, ...]:
-        return () if self._grid else action_effects(self.world)
+        """Only of actions that have no name, since they say what a name would."""
+        first = getattr(self.world.env.action_space, "start", 0)
+        names = self._description.actions
+        unnamed = [n for n, name in enumerate(names) if name == f"Action {first + n}"]
+        if self._grid or (names and not unnamed):
+            return ()
+        return tuple(e for e in action_effects(self.world) if not names or e.action in unnamed)
 
     def with_actions(self, features: tuple[Feature, ...], **fields: Any) -> Domain:
         """A domain of this class's `domain_type`, with its title and actions filled in."""

@@ -23,6 +23,7 @@ from butfor.core.environments.plain.calls import (
     Names,
     Step,
     agreed,
+    axes_in,
     flat,
     watched_steps,
 )
@@ -37,7 +38,10 @@ _SAME = (
 )
 """Calls that keep every number in its place."""
 _JOINING = ("concatenate", "concat", "hstack", "vstack", "stack")
-_SUFFIXES = {"cos": "{} cosine", "sin": "{} sine", "clip": "clipped {}"}
+_TURNS = {"cos": "cosine", "sin": "sine"}
+_PLACE = r"\b(pos|position|loc|location|coords?|coordinates|xyz?)\b"
+_SPATIAL = re.compile(rf"^(?!.*joint).*({_PLACE}|\b(vel|velocity|acceleration|offsets?)\b)")
+_ITSELF = ("", "agent", "player", "robot", "own", "ego", "current")
 _LONGEST, _DEEPEST = 36, 12
 
 
@@ -80,7 +84,8 @@ def _observed(step: Step, space: Any) -> Names:
             reader.names(*entries[key], row) if key in entries and len(row) > 1 else [""] * len(row)
         )
         whole = len({name.partition("[")[0] for name in own}) == 1
-        names += [f"{key} {name}" if name and not whole else "" for name in own]
+        keyed = (name if str(key) in name else name and f"{key} {name}" for name in own)
+        names += [name * (not whole) for name in keyed]
     return names
 
 
@@ -88,7 +93,7 @@ class _Reader:
     """Follows an expression back through the variables and the calls of one step."""
 
     def __init__(self, calls: list[Call]) -> None:
-        self._calls = calls
+        self._calls, self._axes = calls, axes_in(calls)
 
     def names(self, node: ast.expr, call: Call, row: Array, depth: int = 0) -> Names:
         """Names for `row`, which `node` is thought to have given."""
@@ -103,16 +108,19 @@ class _Reader:
                 return [name for part, own in pieces for name in self.names(part, call, own, depth)]
         elif _close(self._numbers(node, call), row):
             found = self._filled(node, call, row, depth) or self._changed(node, call, row, depth)
-            return found or self._by_argument(node, call, row) or _own_names(node, len(row))
+            return found or self._by_argument(node, call, row) or self._named(node, len(row))
         return [""] * len(row)
 
     def _sources(self, node: ast.expr, call: Call, row: Array) -> Iterator[tuple[ast.expr, Call]]:
         """Earlier expressions that may have given the same numbers, the likeliest first."""
         if isinstance(node, ast.Call) and last_name(node) in _SAME:
             yield _subject(node), call
-        elif (
-            len(row) > 1 or not _own_names(node, 1)[0]
-        ):  # one number is best called what it is here
+        elif isinstance(node, ast.Call) and last_name(node) in _TURNS:
+            # `angle = 2 * pi * hour / 24` is the hour's angle.
+            for turn, _ in self._origins(node.args[0], call):
+                if isinstance(node.args[0], ast.Name) and isinstance(_scaled(turn), ast.Attribute):
+                    yield ast.Call(node.func, [turn], []), call
+        elif len(row) > 1 or not _tidied(node):  # one number is best called what it is here
             yield from self._origins(node, call)
 
     def _origins(self, node: ast.expr, call: Call) -> Iterator[tuple[ast.expr, Call]]:
@@ -158,7 +166,17 @@ class _Reader:
             return []
         stems = [ast.Name(f"{_spoken(one)} {_spoken(node.func)}") for one in node.args]
         pairs = zip(stems, each, strict=True)
-        return [name for stem, own in pairs for name in _own_names(stem, len(own))]
+        return [name for stem, own in pairs for name in self._named(stem, len(own))]
+
+    def _named(self, node: ast.expr, count: int) -> Names:
+        """Names for the numbers of an expression that has no parts."""
+        if not (name := _tidied(node)) or count == 1:
+            return [name] * count
+        if count <= len(self._axes) and _SPATIAL.match(name):
+            offset = _as_offset(node)
+            return [f"{a} {offset}" if offset else f"{name} {a}" for a in self._axes[:count]]
+        stem = f"({name})" if re.search(r"[-+*/<>[]", name) else name
+        return [f"{stem}[{place}]" for place in range(count)]
 
     def _numbers(self, node: ast.expr, call: Call) -> Array:
         """An expression's value as a row. It is empty if that cannot be had."""
@@ -227,22 +245,29 @@ def _subject(node: ast.Call) -> ast.expr:
     return node.args[0] if method is None or is_module else method
 
 
-def _own_names(node: ast.expr, count: int) -> Names:
-    """The code itself, tidied. `x / 10` is "scaled x", because "x is 0.3" would be false."""
+def _tidied(node: ast.expr) -> str:
+    """The code as a name, if it makes one. `x / 10` is "scaled x", as "x is 0.3" would be false."""
     name = _spoken(node)
-    bare = re.sub(r"\[.*", "", name)
     unfit = len(name) > _LONGEST or re.search(r"[,=:;]", name) or not re.search(r"[^\W\d]", name)
-    if unfit or SAYS_NOTHING.fullmatch(bare):
-        return [""] * count
-    stem = f"({name})" if re.search(r"[-+*/<>[]", name) else name
-    return [name] if count == 1 else [f"{stem}[{place}]" for place in range(count)]
+    return "" if unfit or SAYS_NOTHING.fullmatch(name.partition("[")[0]) else name
+
+
+def _as_offset(node: ast.expr) -> str:
+    """`goal - position` is the "offset to goal"."""
+    if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub)):
+        return ""
+    end, start = (re.sub(_PLACE, "", _spoken(side)).strip() for side in (node.left, node.right))
+    ends = f" from {start}" * (start not in _ITSELF) + f" to {end}" * (end not in _ITSELF)
+    return ends and f"offset{ends}"
 
 
 def _spoken(node: ast.expr) -> str:
     if isinstance(node, ast.Call) and last_name(node) in _SAME:
         return _spoken(_subject(node))
-    if isinstance(node, ast.Call) and last_name(node) in _SUFFIXES:
-        return _SUFFIXES[last_name(node)].format(_spoken(_subject(node)))
+    if isinstance(node, ast.Call) and last_name(node) in _TURNS:
+        return f"{_spoken(_scaled(_subject(node)))} {_TURNS[last_name(node)]}"
+    if isinstance(node, ast.Call) and last_name(node) == "clip":
+        return f"clipped {_spoken(_subject(node))}"
     if isinstance(node, ast.Call) and ast.unparse(node.func).startswith("self.") and node.args[1:]:
         return _spoken(node.func)  # a comma cannot be part of a name
     if (inner := _scaled(node)) is not node:
@@ -250,14 +275,17 @@ def _spoken(node: ast.expr) -> str:
     if isinstance(node, ast.Subscript) and isinstance(getattr(node.slice, "value", 0), str):
         return str(ast.literal_eval(node.slice)).replace("_", " ")
     text = re.sub(r"\b(linalg\.|get_)|\(\)", "", words(node))
-    return " ".join(text.replace("_", " ").split())
+    return " ".join(re.sub(r"_|(?<=[a-z])\.", " ", text).split())
 
 
 def _scaled(node: ast.expr) -> ast.expr:
     """The `x` of `2 * x / HEIGHT - 1`: what is left without the constants that keep its order."""
 
     def is_constant(part: ast.expr) -> bool:
-        return isinstance(part, ast.Constant) or last_name(part).isupper()
+        if isinstance(part, ast.BinOp):
+            return is_constant(part.left) and is_constant(part.right)
+        name = last_name(part)
+        return isinstance(part, ast.Constant) or name.isupper() or name == "pi"
 
     match node:
         case ast.BinOp(x, ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), by) if is_constant(by):

@@ -36,8 +36,6 @@ class Game(Description):
     role: ClassVar = ""
     verbs: ClassVar[Mapping[str, Verbs]] = {}
     motors: ClassVar[Mapping[str, tuple[str, str]]] = {}
-    joint_speeds: ClassVar[tuple[int, ...]] = ()
-    """The feature for each of the `motors`."""
     scales: ClassVar[Mapping[int, Scale]] = {}
     """By feature. `reading` says the others."""
     circles: ClassVar[tuple[tuple[int, int], ...]] = ()

@@ -17,8 +17,6 @@ from butfor.core.families.classic.game import Game
 from butfor.core.families.outlines import motions, outlined
 from butfor.core.steps import Action, Scene, Step
 
-_STILL_JOINT = 20  # degrees a second
-
 
 @dataclass(frozen=True, eq=False)
 class ClassicDomain(Domain):
@@ -91,16 +89,7 @@ class ClassicNarrator(Narrator):
 
     @property
     def only_readings(self) -> bool:
-        game = self.domain.game
-        return bool(game.scales and not (self.domain.action_range or super().setting(())))
-
-    def drive(self, motor: int) -> str:
-        game, power = self.domain.game, np.ravel(self.step.action)[motor]
-        feature = game.joint_speeds[motor]
-        speed = game.scales[feature](self.step.state[feature]).value
-        if abs(speed) < _STILL_JOINT or abs(power) < 0.05:
-            return ""
-        return "with its swing" if speed * power > 0 else "against its swing"
+        return bool(self.domain.game.scales)
 
     def is_obvious(self, state: Array, action: Action) -> bool:
         """A mirror image: moving the other way, it would push the other way."""

@@ -58,7 +58,6 @@ def heel_and_toe(state: Array) -> Array:
 class Hopper(Game):
     environment, role = "HopperEnv", "moves the hopper's joints"
     scales, true_ranges = _scales(), False
-    joint_speeds = _HIP_SPEED, _KNEE_SPEED, _ANKLE_SPEED
     motors: ClassVar = {"hip": ONWARD, "knee": ONWARD, "ankle": UPWARD}
 
     def moment(self, state: Array) -> str:

@@ -68,7 +68,7 @@ def _scales() -> dict[int, Scale]:
 
 class BipedalWalker(Game):
     environment, role = "BipedalWalker", "moves the walker's hips and knees"
-    scales, true_ranges, joint_speeds = _scales(), False, (5, 7, 10, 12)
+    scales, true_ranges = _scales(), False
     motors = dict.fromkeys(("light hip", "light knee", "dark hip", "dark knee"), ONWARD)
     actions = ("Light hip", "Light knee", "Dark hip", "Dark knee")
     features = (

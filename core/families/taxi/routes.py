@@ -84,6 +84,9 @@ class Trip:
     def walls(self) -> str:
         """How the walls bear on the route, as a clause. It is empty if they do not."""
         if self.is_walled(self.here[0]):
-            return f"a wall in this row blocks the way {WAYS[2 + int(self.across < 0)]}"
+            way = 2 + int(self.across < 0)
+            if way in neighbours(*self.here):
+                return f"a wall further {WAYS[way]} blocks this row"
+            return f"a wall in this row blocks the way {WAYS[way]}"
         in_the_gap = self.here[0] == OPEN_ROW and self.is_walled(self.goal[0])
         return "this is the only row with no wall" if in_the_gap else ""

@@ -71,7 +71,8 @@ class TaxiNarrator(Narrator):
         gaps = trip.down, -trip.down, trip.across, -trip.across
         if self.step.action not in [way for way, gap in enumerate(gaps) if gap > 0]:
             return f"on the way round a wall to {trip.name}"
-        return "" if trip.name in self.in_short(said) else f"towards {trip.name}"
+        only = len(trip.best_actions) == 1 and not self.domain.rainy
+        return f"on the only shortest way ({trip.length} to go)" if only else ""
 
     def rule(self, said: tuple[int, ...], nearest: Nearest) -> str:
         """Whether it had a choice, which the frame does not show at a glance."""
@@ -82,13 +83,12 @@ class TaxiNarrator(Narrator):
             ride = Trip(trip.here, PADS[int(self.step.state[DESTINATION])], aboard=True)
             detour = ride.length - abs(ride.down) - abs(ride.across)
             walls = f", {detour} of them to get round walls" * bool(detour)
-            return f"The shortest ride from here is {ride.length} moves{walls}."
-        moves = f"{trip.length} move{'s' * (trip.length > 1)}"
+            return f"the shortest ride from here is {ride.length} moves{walls}"
         if not (others := [way for way in trip.best_actions if way != action]):
-            return f"No other way is as short ({moves})."
+            return ""
         tied = np.isclose(self.step.scores[others[0]], self.step.scores.max())
-        score = "the same, and takes the first" if tied else "lower"
-        return f"A first move {WAYS[others[0]]} is as good ({moves}): it scores that {score}."
+        score = "and it takes the first of a tie" if tied else "but it scores that lower"
+        return f"going {WAYS[others[0]]} first is as short, {score}"
 
     def is_obvious(self, state: Array, action: Action) -> bool:
         """Moving the taxi teaches something only if that changes how the walls bear on it."""

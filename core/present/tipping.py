@@ -1,0 +1,72 @@
+"""Where a choice would tip: the least change to one of its main causes that alters it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from butfor.core.arrays import Array
+from butfor.core.environments.narration import Narrator
+from butfor.core.explain.causes import CauseSpace
+from butfor.core.explain.questions import Explanation
+from butfor.core.present.ranks import Standing
+from butfor.core.steps import Action
+
+_LEAST_SHARE = 0.25
+"""A cause with less than this share of the top score is too minor for a headline."""
+_MOST_TRIED = 3
+Switch = tuple[Array, Action]
+"""A state in which the agent acts otherwise, and how."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tip:
+    player: int
+    feature: int
+    switches: Sequence[Switch]
+    """One, or one on each side with the nearer first."""
+    is_bound: bool = False
+    """Whether the feature is an amount, and the choice was seen to hold up to those states."""
+
+
+def find_tip(
+    space: CauseSpace, explanation: Explanation, standing: Standing, told: Narrator
+) -> Tip | None:
+    """That of the strongest cause with one. Of close causes, one with a single bound is plainer."""
+    if space.is_picture or explanation.question.causes != "state":
+        return None
+    least = _LEAST_SHARE * standing.sizes.max()
+    players = [player for player in standing.order[:_MOST_TRIED] if standing.sizes[player] > least]
+    tips = [tip for player in players for tip in _tips(space, explanation, player, told)]
+    front, discrete = standing.front, not told.domain.action_range
+
+    def awkwardness(tip: Tip) -> tuple[bool, bool]:
+        return tip.player not in front, len(tip.switches) > 1 if discrete else not tip.is_bound
+
+    return min(tips, key=awkwardness, default=None)
+
+
+def _tips(
+    space: CauseSpace, explanation: Explanation, player: int, told: Narrator
+) -> Iterator[Tip]:
+    """For each of a player's features: from its fine steps, or else from the but-for examples."""
+    real, reaches = space.values, {reach.feature: reach for reach in explanation.reaches}
+
+    def nearest_first(feature: int, found: list[Switch]) -> list[Switch]:
+        said = [one for one in found if space.fact(feature, one[0]) != space.fact(feature, real)]
+        return sorted(said, key=lambda one: abs(one[0] - real).max())
+
+    for feature in space.telling(explanation.result.members[player]):
+        reach, alone = reaches.get(feature), np.arange(len(real)) == feature
+        fine = [(np.where(alone, value, real), to) for value, to in reach.switches] if reach else []
+        if reach and (fine := nearest_first(feature, fine)):
+            yield Tip(player, feature, fine, reach.level is not None)
+            continue
+        coarse = [
+            (one.state, one.action)
+            for one in explanation.examples or ()
+            if [feature in some for some in space.quantities(one.state)] == [True]
+            and not told.is_obvious(told.own_state(one.state), one.action)
+        ]
+        if space.fact(feature, real)[1] and (coarse := nearest_first(feature, coarse)):
+            yield Tip(player, feature, coarse[:1])
