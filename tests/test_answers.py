@@ -26,8 +26,8 @@ def hits_below_17(hand):
 def test_the_cause_the_nearest_example_and_the_background_are_said():
     said = explained(started("blackjack", hits_below_17), [16, 10, 0])
     assert said.headline == (
-        "Chose to hit, though 62% of cards would bust it, mainly because its sum is 16. "
-        "Against a 10 it hits on hard 16, but not on 17."
+        "Chose to hit, though 62% of cards would bust it, mainly because its sum is 16; "
+        "at 17, it would have chosen to stick."
     )
     assert said.but_for == "Had its sum been 17, it would have chosen to stick."
     assert said.basis == "Compared with values spread evenly over each feature's range. Exact."

@@ -33,16 +33,18 @@ def with_scores(said, stderr=0.0, **scores):
 
 @pytest.fixture(scope="module")
 def hand():
-    return explained(built_in("blackjack"), [16, 10, 0])
+    """With no examples, and so with no tipping point to take the place of the other causes."""
+    said = explained(built_in("blackjack"), [16, 10, 0])
+    return Answer(said.domain, said.step, replace(said.explanation, examples=None), said.view)
 
 
 @pytest.mark.parametrize(
     ("scores", "stderr", "ending"),
     [
         ([0.3, 0.1, 0], 0, "mainly because its sum is 16."),
-        ([0.3, 0.25, 0], 0, "bust it, because its sum is 16 and the dealer's card is a 10."),
-        ([0.3, 0.1, 0], 0.1, "bust it, because its sum is 16 and the dealer's card is a 10."),
-        ([0.3, 0.19, 0.17], 0, "partly because its sum is 16 and the dealer's card is a 10."),
+        ([0.3, 0.25, 0], 0, "bust it, because it holds hard 16 against a 10."),
+        ([0.3, 0.1, 0], 0.1, "bust it, because it holds hard 16 against a 10."),
+        ([0.17, 0.3, 0.19], 0, "partly because the dealer's card is a 10"),
         ([0.01, 0.005, 0], 0, "no feature does so in even 2% of trials."),
     ],
 )
@@ -51,8 +53,8 @@ def test_mainly_because_needs_a_clear_leader(hand, scores, stderr, ending):
 
 
 def test_of_close_causes_the_one_that_tells_this_step_from_the_usual_is_given(hand):
-    said = with_scores(hand, resp=[0.25, 0, 0.3], shapley=[0.3, 0, 0])
-    assert "partly because its sum is 16. Against" in said.headline
+    said = with_scores(hand, resp=[0, 0.25, 0.3], shapley=[0, 0.3, 0])
+    assert said.headline.endswith("partly because the dealer's card is a 10 (against its own 16).")
 
 
 def test_a_cosine_and_its_sine_are_one_reason():
@@ -62,7 +64,7 @@ def test_a_cosine_and_its_sine_are_one_reason():
     angle = np.radians(-10)
     pendulum = started("Pendulum-v1", upright)
     said = explained(pendulum, [np.cos(angle), np.sin(angle), -2.5e-5], background="uniform")
-    assert said.headline.endswith("because the pendulum is 10° right of upright.")
+    assert "because the pendulum is 10° right of upright; " in said.headline
 
 
 def test_tied_causes_are_not_a_disagreement(hand):
@@ -81,7 +83,7 @@ def test_a_tie_in_why_not_is_the_same_in_every_output(tmp_path):
     said = explained(taxi, [0, 0, 1, 2], View(rival=0), samples=300, exact=False)
     assert said.headline.startswith("Why not South? Because the taxi is in")
     assert said.reason.startswith("It did not drive south, because the taxi is in")
-    assert [said.ranks[player] for player in (0, 1)] == ["1=", "1="]
+    assert [said.ranks[player] for player in (0, 1)] == ["1", "1"]
     assert all("(tied)" in line and "% ± " in line for line in text_table(said)[1:3])
     assert all("% ± " in bar.figure and bar.low < bar.high for bar in chart_bars(said)[:2])
     assert _as_dict(said, setup)["why_not"]["ranks"] == [1, 1, 3, 3]
@@ -121,8 +123,8 @@ def test_the_most_possible_score_is_that_of_a_cause_that_always_decides():
 
     said = explained(started("blackjack", only_16), [16, 10, 0], baseline=(20, 5, 1))
     assert said.strengths[0] == pytest.approx(11 / 18)
-    assert scale_in_words(said).endswith("most possible here is 0.61, so 0.61 is strong.")
-    assert scale_in_words(with_scores(said, resp=[0.05, 0, 0])).endswith("0.050 is weak.")
+    assert scale_in_words(said).endswith("0.61 is strong here (the most is 0.61).")
+    assert "0.050 is weak" in scale_in_words(with_scores(said, resp=[0.05, 0, 0]))
 
 
 def test_two_agents_of_one_name_are_told_apart():

@@ -67,22 +67,17 @@ def test_no_swing_is_built_up_on_the_last_climb(name, state, action):
     assert part_for(Game, name)().effect(np.array(state), action) == ""
 
 
-@pytest.mark.parametrize(("fall", "words"), [(-0.2, "at only 1.5 m/s"), (-0.4, "at 3 m/s")])
-def test_a_speed_is_only_so_much_if_more_would_undo_the_choice(fall, words):
+@pytest.mark.parametrize(
+    ("fall", "words"),
+    [
+        (-0.2, "1.5 m/s; at 3 m/s, it would have fired"),
+        (-0.4, "3 m/s; at 2 m/s, it would"),
+    ],
+)
+def test_a_speed_is_given_with_the_speed_that_would_undo_the_choice(fall, words):
     setup, simulator = started("LunarLander-v3", lambda seen: 2 if seen[3] < -0.3 else 1)
     said = answer(setup, shown(setup, simulator, [0, 1, 0, fall, 0, 0, 0, 0]))
-    assert f"because the lander is falling {words}" in said.headline
-
-
-@pytest.mark.parametrize(("offset", "weak"), [(0.2, True), (-0.9, False)])
-def test_a_cause_that_works_against_a_push_explains_only_its_weakness(offset, weak):
-    def walker(seen):
-        return np.array([offset + 0.7 * (seen[2] > 0.01), 0, 0, 0])
-
-    setup, simulator = started("BipedalWalker-v3", walker, survey=3)
-    step = shown(setup, simulator, np.zeros(24))
-    said = answer(setup, step, samples=60, background="uniform").headline
-    assert ("but no harder" in said, "weakens" in said) == (weak, weak)
+    assert f"because the lander is falling at {words}" in said.headline
 
 
 def test_a_side_engine_counters_what_it_is_said_to():
@@ -118,18 +113,19 @@ def test_the_shortest_routes_are_those_of_the_optimal_taxi():
     said = answer(setup, shown(setup, simulator, [3, 3, 4, 2]))
     assert said.headline == (
         "Drove north, on the way round a wall to the destination, mainly because a wall in this "
-        "row blocks the way west. No other way is as short (6 moves)."
+        "row blocks the way west; with the taxi in the middle row, it would have driven west."
     )
-    assert said.but_for.startswith("Had the taxi been in the middle row (clear of the wall), it")
+    space = cause_space(setup.domain, said.step)
+    assert space.contrast((0,), np.array([2, 3, 4, 2])).aside == " (clear of the wall)"
 
 
-def test_blackjack_gives_only_sums_at_which_the_policy_does_the_same():
+def test_blackjack_gives_the_nearest_sum_at_which_the_policy_differs():
     setup, simulator = started("blackjack", lambda hand: int(hand[0] < 17 and hand[0] != 5))
     said = answer(setup, shown(setup, simulator, [20, 6, 0]))
-    assert said.headline.endswith("its sum is 20. Against a 6 it sticks on hard 17 or more.")
+    assert said.headline.endswith("its sum is 20; at 16, it would have chosen to hit.")
     assert "92% of cards would bust it" in said.headline  # all but the ace
-    for hand, ending in (([8, 6, 0], "hard 6, but not on 5."), ([13, 6, 1], "soft 16 or less.")):
-        assert answer(setup, shown(setup, simulator, hand)).headline.endswith(ending)
+    for hand, other in (([8, 6, 0], 5), ([13, 6, 1], 17)):
+        assert f"; at {other}, it" in answer(setup, shown(setup, simulator, hand)).headline
 
 
 def test_a_wall_that_is_not_beside_the_taxi_is_further_off():
@@ -137,26 +133,6 @@ def test_a_wall_that_is_not_beside_the_taxi_is_further_off():
     for column, words in ((3, "further west"), (2, "to its west")):
         space = cause_space(setup.domain, shown(setup, simulator, [2, column, 4, 0]))
         assert space.contrast((0,), np.array([1, column, 4, 0])).aside == f" (with a wall {words})"
-
-
-def test_a_lane_or_a_speed_is_given_with_its_meaning():
-    setup, simulator = built_in("highway")
-    step = setup.rollout(simulator).start(0).decide(setup.domain, simulator.observer.scene())
-
-    def meaning(feature, action, speed=25, ahead=9, aside=-8):
-        state = np.r_[step.state[0], 8, speed, 0, ahead, aside, 0, 0, step.state[8:]]
-        there = replace(step, state=state, action=action, unavailable=())
-        return narrator_for(setup.domain, there).meaning((feature,))
-
-    assert meaning(5, 1) == "car A is not in its way (9 m ahead, two lanes to the left)"
-    assert "blocking a lane change (2 m ahead, one lane" in meaning(5, 1, ahead=2, aside=-4)
-    assert meaning(5, 1, aside=0) == meaning(5, 0, ahead=6, aside=-4) == ""
-    assert meaning(5, 0, aside=0) == "car A is in its way (9 m ahead, in the same lane)"
-    assert "clear of the gap that it takes (20 m" in meaning(5, 0, ahead=20, aside=-4)
-    assert meaning(4, 1) == "car A is 9 m ahead (two lanes to the left, so not in its way)"
-    assert meaning(2, 3) == "the agent is below its top speed (25 of 30 m/s)"
-    assert meaning(2, 1, speed=30) == "the agent is already at its top speed (30 m/s)"
-    assert meaning(2, 1) == meaning(2, 4) == ""
 
 
 @pytest.mark.parametrize(
@@ -233,7 +209,7 @@ def test_a_manoeuvre_is_set_among_the_cars_in_its_lanes():
     cars = [Car(1, "car A", 2.0, 1), Car(2, "car B", 20.0, 0), Car(3, "car C", 60.0, 0)]
     assert setting("Lane left", cars, ()) == "out from behind car B (20 m ahead)"
     assert setting("Lane right", cars, ()) == "with car A alongside in that lane"
-    assert setting("Idle", cars[::2], ()) == "with room ahead (60 m to car C)"
+    assert setting("Idle", cars, ()) == "following car B (20 m ahead)"
 
 
 def test_a_walker_gets_two_facts_and_one_motor():
@@ -243,7 +219,7 @@ def test_a_walker_gets_two_facts_and_one_motor():
     setup, simulator = started("BipedalWalker-v3", stiff, survey=40)
     step = setup.rollout(simulator).start(0).decide(setup.domain, simulator.observer.scene())
     said = answer(setup, step, samples=60)
-    assert said.headline.count("°") in (1, 2)
+    assert said.headline.count("°") in (1, 2, 3)
     motor = " ".join(said.headline.split()[1:4])
     assert motor in said.but_for.partition("it would have")[2]
 

@@ -34,11 +34,16 @@ class Cistern(gym.Env):
         return self.observe(), 0.0, False, bool(self.np_random.random() < 0.2), {}
 
 
+class Numbered(Cistern):
+    def flow(self, action):
+        return action - 1
+
+
 class Tap(Cistern):
     action_space = spaces.Box(-1, 1, (1,))
 
     def flow(self, action):
-        return float(action[0])
+        return float(action.sum())
 
 
 class Unrepeatable(Cistern):
@@ -46,7 +51,7 @@ class Unrepeatable(Cistern):
         return np.random.default_rng().normal()
 
 
-class Yard(Cistern):
+class Yard(Numbered):
     observation_space = spaces.Box(-4, 4, (4,))
 
     def gaps(self, *places):
@@ -58,7 +63,7 @@ class Yard(Cistern):
 
 class Costly(Cistern):
     def flow(self, action):
-        return sum(abs(0) for _ in range(6000)) + action - WAIT
+        return sum(abs(0) for _ in range(6000)) + action - 1
 
 
 def keeper(seen):
@@ -74,20 +79,26 @@ def said_at(state, world=Cistern, agent=keeper):
     return answer(setup, shown(setup, simulator, state))
 
 
-def test_a_headline_gives_the_effect_the_level_and_the_threshold():
+def test_a_headline_gives_the_cause_its_direction_and_where_it_tips():
     said = said_at([0.8, 0])
     assert said.headline == (
-        "Chose Drain, which tends to lower level towards 0, "
-        "mainly because level is higher than usual (0.8). "
-        "Other things equal, it would choose Wait once level falls to 0.3."
+        "Chose Drain rather than Wait, mainly because level is above 0.3 (now 0.8)."
     )
+    assert not said.domain.effects  # a name says enough
+
+
+def test_an_action_with_no_name_is_given_its_effect():
+    said = said_at([0.8, 0], Numbered)
+    assert said.headline.startswith("Chose Action 0 (which tends to lower level) rather than")
     assert said.domain.effects == (Effect(DRAIN, 0, -1), Effect(WAIT, 0, 0), Effect(FILL, 0, 1))
 
 
 def test_a_choice_may_end_on_both_sides_and_replay_needs_no_agent():
-    said = said_at([0.05, 0])
-    assert "leave level as it is, mainly because level is middling (0.05)" in said.headline
-    assert said.headline.endswith("level falls to -0.25, or choose Drain once that rises to 0.35.")
+    said = said_at([0.04, 0])
+    assert said.headline == (
+        "Chose Wait rather than Fill or Drain, "
+        "mainly because level is between -0.25 and 0.35 (now 0.04)."
+    )
     saved = codec.unpack(codec.pack(codec.explanation_json(said.explanation)))
     domain = codec._read_domain(codec.unpack(codec.pack(codec._domain_json(said.domain))))
     again = codec.read_explanation(saved, domain, said.step)
@@ -96,8 +107,10 @@ def test_a_choice_may_end_on_both_sides_and_replay_needs_no_agent():
 
 def test_a_continuous_action_is_given_with_its_slope():
     said = said_at([-0.5, 0], Tap, lambda seen: -seen[:1] * 0.9)
-    assert "where more would tend to raise level, mainly because level is lower" in said.headline
-    assert "raise the action as level falls (+0.8" in said.headline
+    assert said.headline.startswith(
+        "Set the action to +0.45 (more tends to raise level), mainly because level is low (-0.5); "
+    )
+    assert "it would have raised the action to +0.8" in said.headline
     (reach,) = (one for one in said.explanation.reaches if one.switches)
     for value, action in reach.switches:
         assert action == pytest.approx((-0.9 * value,))
@@ -114,10 +127,12 @@ def test_a_costly_environment_is_not_measured_however_fast_the_clock_says_it_is(
 
 
 def test_an_example_names_an_effect_only_if_it_is_the_only_one():
-    assert "which tends to" in said_at([0.8, 0]).but_for
+    assert (
+        "which tends to" in said_at([0.8, 0], Numbered, lambda seen: 2 * int(seen[0] < 0)).but_for
+    )
     said = said_at([0.8, 0.3, 0, -0.5], Yard, lambda seen: DRAIN if seen[0] > 0 else FILL)
     assert "which tends to lower level gaps[0]" in said.headline
-    assert said.but_for.endswith("it would have chosen Fill.")
+    assert said.but_for.endswith("it would have chosen Action 2.")
 
 
 def test_a_helper_that_joins_its_arguments_is_named_after_each():

@@ -29,6 +29,8 @@ class Contrast(NamedTuple):
     then: str
     now: str = ""
     aside: str = ""
+    brief: str = ""
+    """The new value alone, for a sentence that has just given the real one: "at 40 m"."""
 
 
 def clause(*facts: tuple[str, str]) -> str:
@@ -144,7 +146,8 @@ class Measure:
         """Say how it changes before giving the numbers: "falling faster (3 m/s, not 1 m/s)"."""
         if self.is_zero or now.is_zero or self.scale != now.scale or self.fact == now.fact:
             return Contrast(*self.fact, now.fact.words)
-        return self.scale.compared(self, now)
+        brief = f"at {self.size}" + f" {self.way}" * (self.way != now.way)
+        return self.scale.compared(self, now)._replace(brief=brief)
 
     def as_bound(self, above: bool) -> Fact:
         """That the quantity is above this value, or else below: "leaning over 5° left"."""

@@ -1,14 +1,11 @@
 """What a decision means in an environment's own terms, beyond the facts that caused it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain, OwnView
 from butfor.core.environments.registry import ForDomain, part_for
 from butfor.core.steps import Action, Step
-
-Nearest = Mapping[int, tuple[Array, Action]]
-"""By feature: the state with the least change to it alone that changes the action, and to what."""
 
 
 class Narrator(ForDomain):
@@ -39,40 +36,16 @@ class Narrator(ForDomain):
 
     def setting(self, said: tuple[int, ...]) -> str:
         """Words to follow the action that show its point: "towards the passenger"."""
-        return self._measured(self.step.action, said) or self.effect(
-            self.step.state, self.step.action
-        )
+        return self.effect(self.step.state, self.step.action)
 
     def effect(self, state: Array, action: Action) -> str:
         """What an action does to the world in any state: "braking its fall"."""
-        # Of several measured effects, nothing tells which is the point in another state.
-        several = sum(one.action == action and one.way != 0 for one in self.domain.effects) > 1
-        return "" if self.domain.action_range or several else self._measured(action, ())
-
-    def _measured(self, action: Action, said: tuple[int, ...]) -> str:
-        """The action's largest measured effect, on one of the features `said` if there is any."""
-        domain = self.domain
-        own = [one for one in domain.effects if domain.action_range or one.action == action]
-        if not own:
-            return ""
-        place, feature, way = min(own, key=lambda one: (*said, one.feature).index(one.feature))
-        name = domain.features[feature].name
-        change = (f"leave {name} as it is", f"raise {name}", f"lower {name}")[way]
-        if domain.action_range:
-            which = f" {domain.actions[place].name}" * (len(domain.actions) > 1)
-            return f"where more{which} would tend to {change}"
-        signed = min(domain.features[feature].values) < 0
-        closes = feature in said and signed and way * self.step.state[feature] < 0
-        return f"which tends to {change}" + " towards 0" * bool(closes)
+        return ""
 
     @property
-    def only_readings(self) -> bool:
-        """Whether the facts mean little alone, so that a headline should say how far they hold."""
+    def has_free_features(self) -> bool:
+        """Whether each feature can vary alone, so that its tipping point is found in fine steps."""
         return type(self.domain) is Domain
-
-    def drive(self, motor: int) -> str:
-        """How a motor's push bears on its joint: "against its swing"."""
-        return ""
 
     def aside(self, said: tuple[int, ...], all_said: tuple[int, ...]) -> str:
         """What else a reader needs in order to picture the one thing that `said` describes."""
@@ -86,8 +59,8 @@ class Narrator(ForDomain):
         """A clause to replace all the facts, if that is plainer than a list."""
         return ""
 
-    def rule(self, said: tuple[int, ...], nearest: Nearest) -> str:
-        """A sentence to follow the causes, on how far the choice holds."""
+    def rule(self) -> str:
+        """A clause to end the headline, if it says more than a tipping point would."""
         return ""
 
     def is_obvious(self, state: Array, action: Action) -> bool:

@@ -171,7 +171,8 @@ class Inquiry:
         goal = Goal.of(setup.domain, result)
         visited = space.replacements(setup)
         scores = _scores(setup, self.step, space, self.question)
-        if self.question.causes == "state" and narrator_for(setup.domain, self.step).only_readings:
+        told = narrator_for(setup.domain, self.step)
+        if self.question.causes == "state" and told.has_free_features:
             self._reaches = yield from find_reaches(scores, space, result, visited, goal)
         self._examples = yield from find_examples(scores, space, result, visited, goal)
 

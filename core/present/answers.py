@@ -33,6 +33,7 @@ from butfor.core.present.headlines import (
     is_firm,
     is_reading,
     is_slight,
+    measured_effect,
     reasons,
     with_level,
 )
@@ -230,11 +231,12 @@ class Answer:
             close = tuple(feature for player in front for feature in self._telling(player))
             if len(told.own(close)) == len(close) and (words := told.in_short(told.own(close))):
                 clause, own = f"{'because' if front[1:] else said.opening} {words}", told.own(close)
-            opening += f" {setting}," if (setting := told.setting(own)) else ""
-        if tip and self._names_rivals:
-            rivals = dict.fromkeys(self.domain.action_name(action) for _, action in tip.switches)
-            opening = opening if own and told.setting(own) else opening.removesuffix(",")
-            return f"{opening} rather than {listed(rivals, 'or')}, {clause}."
+            effect = measured_effect(told.domain, self.step.action, own)
+            deed = capital(self._deed) + (effect and f" ({effect})")
+            if tip and self._names_rivals:
+                rivals = dict.fromkeys(self.domain.action_name(one) for _, one in tip.switches)
+                deed, tip = f"{deed} rather than {listed(rivals, 'or')}", None
+            opening = ", ".join(filter(None, (deed, told.setting(own)))) + ","
         ending = self._rule
         if tip:
             outcome = self.quoted.outcome(*tip.switches[0], briefly=True)
@@ -243,11 +245,8 @@ class Answer:
 
     @cached_property
     def _rule(self) -> str:
-        """A family's own words on how far the choice holds."""
         of_state = not self.space.is_picture and self.explanation.question.causes == "state"
-        if not (of_state and self.step.probabilities is None):
-            return ""
-        return self._told.rule((), {})
+        return self._told.rule() if of_state and self.step.probabilities is None else ""
 
     @cached_property
     def _tip(self) -> Tip | None:
@@ -260,9 +259,10 @@ class Answer:
     def _names_rivals(self) -> bool:
         """Whether the headline can read "Chose A rather than B", as actions have only names."""
         domain, step = self.domain, self.step
-        own_verbs = domain.action_range or domain.verbs or any(a.verbs for a in domain.actions)
-        certain = step.probabilities is None and not masks.is_held(step)
-        return certain and not (own_verbs or self._told.obstacle())
+        if domain.action_range or domain.verbs or any(one.verbs for one in domain.actions):
+            return False
+        certain = step.probabilities is None and step.action == self.result.action
+        return certain and not (masks.is_held(step) or self._told.obstacle())
 
     @cached_property
     def _motor(self) -> int | None:
@@ -301,7 +301,7 @@ class Answer:
     def _reasons(self) -> Reasons:
         usual = self.rival is None and self.result.output != "real"
         most = 1 if self._motor is not None else MOST_SAID  # facts about joints are hard to picture
-        tipping, meaning = self._tip and self._tip.player, self._meaning if usual else None
+        tipping, meaning = self._tip.player if self._tip else None, self._meaning if usual else None
         given = self.space, self.result, self.standing
         return reasons(*given, usual=usual, most=most, tipping=tipping, meaning=meaning)
 
@@ -334,7 +334,7 @@ class Answer:
         """The but-for example and its words."""
         leading = [cause.player for cause in self.leading]
         given = self.domain, self.step, self.space, self.explanation
-        said = self._tip and self._tip.feature
+        said = self._tip.feature if self._tip else None
         return ButFor(*given, leading, self.rival, self._motor, bool(self.near_tie), said)
 
     @property

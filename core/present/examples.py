@@ -16,6 +16,7 @@ from butfor.core.explain.examples import MOST_CHANGES, NOTICEABLE
 from butfor.core.explain.questions import Explanation
 from butfor.core.explain.things import GONE
 from butfor.core.present import motors
+from butfor.core.present.headlines import measured_effect
 from butfor.core.present.masks import is_held
 from butfor.core.steps import Action, Step
 
@@ -33,7 +34,7 @@ def most_moved(domain: Domain, step: Step, action: Action) -> list[int]:
 class ButFor:
     """The example of one answer. `leading` are its top players, and `rival` its "why not".
 
-    `said` is a feature whose tipping point the headline gives, so that another is quoted here.
+    `said` is a feature whose tipping point the headline gives, so another leading one goes first.
     """
 
     def __init__(
@@ -115,7 +116,7 @@ class ButFor:
         only = contrasts and all(one.then == GONE for one in contrasts)
         return listed(one.subject for one in contrasts) if only else ""
 
-    def _preference(self, example: Counterfactual) -> tuple[bool, int, bool, int]:
+    def _preference(self, example: Counterfactual) -> tuple[bool, int, bool, float]:
         """Fewer changes come first, then those that teach something, then a higher cause's.
 
         Before all that, an example should be about the motor that the headline names.
@@ -125,8 +126,9 @@ class ButFor:
         top, players = self._leading, (example.cause, *example.witnesses)
         rank = min(top.index(player) if player in top else len(top) for player in players)
         obvious = self._told.is_obvious(self._own_state(example.state), example.action)
-        obvious |= any(self._said in some for some in self._space.quantities(example.state))
-        return astray, len(self._space.quantities(example.state)), obvious, rank
+        changed = self._space.quantities(example.state)
+        repeats = any(self._said in features for features in changed)
+        return astray, len(changed), obvious, len(top) - 0.5 if repeats else rank
 
     def _own_state(self, state: Array) -> Array:
         """As its family knows it. A picture's things, and the world's rules, are no such state."""
@@ -170,9 +172,11 @@ class ButFor:
         elif same_state and action in step.unavailable:
             done = f"tried to {domain.do(action)}"
         else:
-            effect = told.effect(self._own_state(state), action) * (not briefly)
+            effect = told.effect(self._own_state(state), action)
+            if sum(one.action == action and one.way != 0 for one in told.domain.effects) == 1:
+                effect = measured_effect(told.domain, action, ())
             is_new = effect not in ("", told.effect(told.step.state, step.action))
-            done = domain.done(action) + f", {effect}" * is_new
+            done = domain.done(action) + f", {effect}" * (is_new and not briefly)
         return done + ", under the same mask" * is_held(step)
 
     @property

@@ -7,12 +7,14 @@ import numpy as np
 
 from butfor.core.attribution import Result
 from butfor.core.attribution.wording import listed
+from butfor.core.environments.domain import Domain
 from butfor.core.environments.facts import clause
 from butfor.core.explain.causes import CauseSpace
 from butfor.core.present.ranks import Standing
 from butfor.core.present.scores import NEGLIGIBLE, SLIGHT
 from butfor.core.present.sentences import Meaning, facts, with_asides
 from butfor.core.present.tipping import Tip
+from butfor.core.steps import Action
 
 MOST_SAID = 3
 MAIN_SHARE = 0.2
@@ -83,6 +85,18 @@ def reasons(
     return Reasons(players, features, opening, with_asides(space, features, meaning))
 
 
+def measured_effect(domain: Domain, action: Action, said: Sequence[int]) -> str:
+    """What an action with no name does, if possible to one of the features `said`."""
+    own = [one for one in domain.effects if domain.action_range or one.action == action]
+    if not own:
+        return ""
+    place, feature, way = min(own, key=lambda one: (*said, one.feature).index(one.feature))
+    name = domain.features[feature].name
+    change = (f"leave {name} as it is", f"raise {name}", f"lower {name}")[way]
+    which = f" {domain.actions[place].name}" * (len(domain.actions) > 1)
+    return f"{f'more{which}' if domain.action_range else 'which'} tends to {change}"
+
+
 def is_reading(space: CauseSpace, feature: int) -> bool:
     """Whether its fact is just its name and a number, which means little alone."""
     about, subject = space.features[feature], space.fact(feature, space.values)[0]
@@ -114,7 +128,8 @@ def at_tip(space: CauseSpace, tip: Tip) -> str:
     is_number = words == f"{state[tip.feature]:g}"
     if is_number or is_reading(space, tip.feature):
         return f"at {words}"
-    return f"with {subject} {words}"
+    contrast = space.contrast((tip.feature,), state)
+    return (contrast and contrast.brief) or f"with {subject} {words}"
 
 
 def is_bare(space: CauseSpace, feature: int) -> bool:

@@ -128,6 +128,33 @@ class Ordering(Boat):
         self.x += self.ORDER_SIZES[int(action)]
 
 
+class Roving(Boat):
+    MOVES = np.array([[0, 0], [0, -1], [1, 0]]) * 0.08
+
+    def move(self, action):
+        self.goal = self.goal - self.MOVES[action]
+
+    def observe(self):
+        self.position, turn = np.sqrt([self.x, self.heading]), 2 * np.pi * self.x / 24
+        return np.array([*self.position, *(self.goal - self.position), np.sin(turn), np.cos(turn)])
+
+
+class Commented(Boat):
+    def move(self, action):
+        if action == 0:  # turn back
+            self.x -= 1
+        elif action == 1:  # this is only here because of the tide
+            self.x += 1
+
+
+class Forced(Boat):
+    action_space = spaces.Box(-1, 1, (1,))
+
+    def move(self, action):
+        force = 10 * float(np.clip(action[0], -1, 1))
+        self.x = self.x + force
+
+
 class Heavier(CartPoleEnv):
     pass
 
@@ -157,6 +184,7 @@ def names(domain):
         (Swapped, "observation[0]; observation[1]; heading"),
         (Noisy, "observation[0]; heading"),
         (Keyed, "aim; own x; own top speed; target[0]; target[1]"),
+        (Roving, "position x; position y; x offset to goal; y offset to goal; x sine; x cosine"),
         (Heavier, "x; x dot; theta; theta dot"),
     ],
 )
@@ -191,6 +219,9 @@ def test_names_survive_wrappers_and_an_angle_is_one_fact():
         (Steered, ["Throttle", "Rudder"]),
         (Trading, ["Action 0", "Buy", "Sell"]),
         (Ordering, ["Order size 0", "Order size 5", "Order size 20"]),
+        (Roving, ["No move", "Move -y", "Move +x"]),
+        (Commented, ["Turn back", "Action 1", "Action 2"]),
+        (Forced, ["Force action"]),
         (Unrelated, ["Action 0", "Action 1", "Action 2"]),
     ],
 )

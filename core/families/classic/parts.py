@@ -80,7 +80,7 @@ class ClassicNarrator(Narrator):
 
     def setting(self, said: tuple[int, ...]) -> str:
         game, state = self.domain.game, self.step.state
-        effect = super().setting(said)
+        effect = self.effect(state, self.step.action)
         still = np.where(np.arange(len(state)) == game.swinging, 0, state)
         if effect and game.swinging not in said and effect != self.effect(still, self.step.action):
             assert game.swinging is not None  # the effect rests on a speed that is not yet said
@@ -88,7 +88,7 @@ class ClassicNarrator(Narrator):
         return effect or game.moment(state)
 
     @property
-    def only_readings(self) -> bool:
+    def has_free_features(self) -> bool:
         return bool(self.domain.game.scales)
 
     def is_obvious(self, state: Array, action: Action) -> bool:

@@ -135,13 +135,15 @@ class RoadAlternatives(Alternatives):
             short = place_on_road(old, self._lanes, within="")
             return Contrast(subject, then, now if now == then else short)
         if column == "vx" and row == 0:
-            return Contrast(subject, f"driving at {measure(new, 'm/s')}", measure(old, "m/s"))
+            brief = f"at {measure(new, 'm/s')}"
+            return Contrast(subject, f"driving {brief}", measure(old, "m/s"), brief=brief)
         if column == "vx":
             both_speeds = f" ({measure(new, 'm/s')}, not {measure(old, 'm/s')})"
             pace = "faster" if new > old else "slower"
             return Contrast(subject, f"driving {pace}", "", both_speeds)
         if column == "x" and row:
-            return Contrast(subject, *map(_place, gaps))
+            then, now = map(_place, gaps)
+            return Contrast(subject, then, now, brief=f"at {then}" * int(abs(gaps[0]) >= 0.05))
         if column == "vy" and abs(new) < _ROUNDING:
             return Contrast(subject, "going straight", f"drifting {side(old)}")
         return None

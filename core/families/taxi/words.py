@@ -8,7 +8,7 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution.wording import listed
-from butfor.core.environments.narration import Narrator, Nearest
+from butfor.core.environments.narration import Narrator
 from butfor.core.environments.quantities import Quantities
 from butfor.core.families.taxi.routes import ABOARD, PADS, WAYS, Trip, offset
 from butfor.core.families.taxi.rules import (
@@ -74,7 +74,7 @@ class TaxiNarrator(Narrator):
         only = len(trip.best_actions) == 1 and not self.domain.rainy
         return f"on the only shortest way ({trip.length} to go)" if only else ""
 
-    def rule(self, said: tuple[int, ...], nearest: Nearest) -> str:
+    def rule(self) -> str:
         """Whether it had a choice, which the frame does not show at a glance."""
         trip, action = self.trip, self.step.action
         if action not in trip.best_actions or self.domain.rainy or action == DROP_OFF:
