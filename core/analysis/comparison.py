@@ -15,7 +15,6 @@ from butfor.core.explain.questions import OFFLINE, Question
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.headlines import MOST_SAID
 from butfor.core.present.ranks import Standing
-from butfor.core.present.reports import Report, Section, Text
 from butfor.core.rollout.choice import choose
 from butfor.core.rollout.request import load_for
 from butfor.core.rollout.resolving import resolved, with_other_agent
@@ -68,19 +67,6 @@ def told_apart(first: str | Path, second: str | Path) -> tuple[str, str]:
         if one != other:
             return one, other
     return f"the first {Path(first).name}", f"the second {Path(second).name}"
-
-
-def comparison_report(
-    first: str, step: Step, second: str, opinion: Answer, answer: Answer | None
-) -> Report:
-    """What two agents make of a step. `answer` is the first one's, if it has been explained."""
-    said = (
-        Text(agreement(first, step, second, opinion), "lead"),
-        Text(f"{second}: {opinion.headline} {opinion.but_for}".strip()),
-        Text(top_causes_by_method(answer) if answer else "", "faint"),
-    )
-    section = Section("", tuple(text for text in said if text.words))
-    return Report(f"{first} and {second}", f"Seed {step.seed}, step {step.index}", (section,))
 
 
 def agreement(first: str, step: Step, second: str, opinion: Answer) -> str:

@@ -261,6 +261,16 @@ class Sandbox:
         stop = future_steps(len(actions))
         yield (yield from self._play_on(actions, 0, _SHOWN_SCENES, stop))
 
+    def decision_in(
+        self, seed: int, actions: Sequence[Action], index: int
+    ) -> Iterator[Step | None]:
+        """The last item is the agent's own decision at a step of such an episode."""
+        rollout = self.rollout.start(seed)
+        while rollout.index < index and not self.world.ended:
+            rollout.advance(*actions[rollout.index :][:1])
+            yield None
+        yield rollout.decide(self.setup.domain, rollout.scene())
+
     def policy_map(
         self, step: Step, earlier: Sequence[Action], axes: MapAxes, question: Question, method: str
     ) -> Iterator[PolicyMap | None]:

@@ -1,6 +1,7 @@
 """Figures that are charts: the blame grid, causes over time, policy maps and an audit's charts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -145,7 +146,19 @@ def causes_figure(
 def map_figure(
     found: PolicyMap, name: str, domain: Domain, step: Step, agent: str, by_cause: bool
 ) -> Figure:
-    """The state of `step` is outlined."""
+    chart = map_chart(found, domain, step, by_cause)
+    partly = len(found.varied) < len(domain.features)
+    chart = replace(
+        chart,
+        title=f"{chart.title}: {name}" if partly else chart.title,
+        values=np.where(found.possible, chart.values, np.nan),
+        texts=np.where(found.possible, chart.texts, ""),
+    )
+    return partial(_file, [chart], caption(domain.title, agent, step))
+
+
+def map_chart(found: PolicyMap, domain: Domain, step: Step, by_cause: bool) -> Cells:
+    """For the window and for figures. The state of `step` is outlined."""
 
     def side(axis: Sequence[tuple[int, Sequence[float]]]) -> Axis:
         if not axis:
@@ -162,7 +175,7 @@ def map_figure(
     if domain.action_range:
         scale = domain.actions[0].name
     else:
-        texts[found.possible] = [domain.symbol(a) for a in found.actions[found.possible].tolist()]
+        texts.flat[:] = [domain.symbol(action) for action in found.actions.flat]
         kinds = [
             (f"{domain.symbol(n)} {action.name}", ACTION_COLOURS[n % len(ACTION_COLOURS)])
             for n, action in enumerate(domain.actions)
@@ -176,18 +189,12 @@ def map_figure(
         colours = (cause_colour(colour).name() for colour in found.cause_colours)
         kinds = [("none", NO_CAUSE), *zip(found.cause_names, colours, strict=True)]
         values, scale = found.causes + 1, ""
-    chart = Cells(
-        title if len(found.varied) == len(domain.features) else f"{title}: {name}",
-        side(found.axes.down),
-        side(found.axes.across),
-        np.where(found.possible, values, np.nan),
-        texts,
-        " ".join(notes),
+    return Cells(
+        *(title, side(found.axes.down), side(found.axes.across), values, texts, " ".join(notes)),
         scale=scale,
         kinds=tuple(kinds),
         marked=found.nearest(step.state),
     )
-    return partial(_file, [chart], caption(domain.title, agent, step))
 
 
 def _caption(recording: Recording, numbers: range) -> str:

@@ -1,12 +1,11 @@
 """Finds the blame of one episode in the background, and holds what has been found and chosen."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.futures import (
@@ -22,7 +21,7 @@ from butfor.core.recording.recording import Recording
 from butfor.core.rollout.setup import Setup
 from butfor.gui.state.hypothetical import Hypothetical
 from butfor.gui.state.playback import Playback
-from butfor.gui.state.workers import Channel, Worker
+from butfor.gui.state.workers import Channel, Worker, in_turns
 
 if TYPE_CHECKING:
     from butfor.core.analysis.blame.investigation import Investigation
@@ -53,8 +52,6 @@ class Blaming(QObject):
         """Empty until the worker has made it. It is kept so that a cancelled search can go on."""
         self._drawn: Change | None = None
         self._goes_to_it = False
-        self._rest = QTimer(self, singleShot=True, interval=_REST_MILLISECONDS)
-        self._rest.timeout.connect(self._search.resume)
         playback.moved.connect(self._moved)
 
     @property
@@ -148,20 +145,12 @@ class Blaming(QObject):
             steps = stored.whole_episode(recording, episode) if last.ending else None
             simulator = setup.request.spec.start()
             made.append(Investigation(setup, simulator, last.seed, steps, complete=newest))
-        began, latest = time.monotonic(), None
-        for found in made[0].run(thorough, grid=True):
-            latest = found or latest
-            if time.monotonic() - began > _TURN_SECONDS or (found and found.finished):
-                yield latest or True
-                began, latest = time.monotonic(), None
-            else:
-                yield None
+        findings = made[0].run(thorough, grid=True)
+        yield from in_turns(findings, _TURN_SECONDS, urgent=lambda found: found.finished)
 
     def _arrived(self, found: Blame | bool) -> None:
-        if self._playback.playing or self._playback.waiting:
-            self._rest.start()
-        else:
-            self._search.resume()
+        in_the_way = self._playback.playing or self._playback.waiting
+        self._search.resume(_REST_MILLISECONDS if in_the_way else None)
         if isinstance(found, Blame):
             self.found = found
             self._settle()

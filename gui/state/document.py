@@ -12,6 +12,7 @@ from butfor.core.recording.header import AUDIT, WHOLE_RUN, Header, Note, PackedR
 from butfor.core.recording.recording import Recording
 from butfor.core.recording.writer import Writer
 from butfor.gui.state.keeper import Keeper
+from butfor.gui.state.memory import give_back_memory
 from butfor.gui.state.scratch import Scratch
 from butfor.gui.state.workers import Channel, Worker
 
@@ -171,6 +172,7 @@ class Document(QObject):
             except ButforError as error:
                 print(f"butfor: {error}", file=sys.stderr)  # there may be no window left to say it
                 raise
+            give_back_memory()
             return True
 
         self._keeper = None
@@ -179,10 +181,8 @@ class Document(QObject):
 
     def _replace(self, recording: Recording, scratch: Scratch | None, live: bool) -> None:
         self.close()
-        self._live, self._came_with_audit = (
-            live,
-            not scratch and (AUDIT, WHOLE_RUN) in recording.results,
-        )
+        self._live = live
+        self._came_with_audit = not scratch and (AUDIT, WHOLE_RUN) in recording.results
         self._keeper = keeper = Keeper(recording, scratch, self._checked.emit)
         keeper.steps_unsaved = recovered = bool(scratch) and not live
         keeper.edited.update(dict.fromkeys(recording.notes if recovered else ()))

@@ -12,12 +12,10 @@ from butfor.core.present.answers import Answer, View
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Step
-from butfor.gui.state.workers import Channel, Worker
+from butfor.gui.state.workers import AFTER_PAINTING_MILLISECONDS, Channel, Worker
 
 _REDRAW_MILLISECONDS = 90
 _HURRIED_SECONDS, _REST_MILLISECONDS = 0.12, 60
-_AFTER_PAINTING_MILLISECONDS = 2
-"""A timer of no length can fire before the painting that is already due."""
 
 
 class Explaining(QObject):
@@ -39,8 +37,7 @@ class Explaining(QObject):
         self._to_store = False
         self._redraw = QTimer(self, singleShot=True, interval=_REDRAW_MILLISECONDS)
         self._redraw.timeout.connect(self._publish)
-        self._begin, self._last_asked = QTimer(self, singleShot=True), 0.0
-        self._begin.timeout.connect(self._channel.resume)
+        self._last_asked = 0.0
         # Load the Sobol sampler's table now, so that the first pause need not wait for it.
         Channel(worker, self._failed).call(lambda: direction_numbers(1), lambda _: None)
 
@@ -120,7 +117,7 @@ class Explaining(QObject):
             # In a drag or a run of seeks, nothing is begun until the hand has come to rest.
             hurried = time.monotonic() - self._last_asked < _HURRIED_SECONDS
             self._last_asked = time.monotonic()
-            self._begin.start(_REST_MILLISECONDS * (hurried or self._number is None))
+            self._channel.resume(_REST_MILLISECONDS * (hurried or self._number is None))
 
     def _arrived(self, explanation: Explanation) -> None:
         self._latest, self._to_store = explanation, True
@@ -128,7 +125,8 @@ class Explaining(QObject):
             self._publish()
         elif not self._redraw.isActive():
             self._redraw.start()
-        QTimer.singleShot(_AFTER_PAINTING_MILLISECONDS, self, self._channel.let_run)
+        self._channel.stop_pacing()
+        self._channel.resume(AFTER_PAINTING_MILLISECONDS)
 
     def _failed(self, message: str) -> None:
         self.error = message

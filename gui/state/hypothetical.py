@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from butfor.core.analysis.what_if import Sandbox
 from butfor.core.arrays import Array
+from butfor.core.present.reports import Link
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Step
 from butfor.gui.state.playback import Playback
@@ -65,6 +66,16 @@ class Hypothetical(QObject):
         self.state = state
         self.edited.emit()
         self._catch_up()
+
+    def visit(self, link: Link, index: int) -> None:
+        """Take as the edit a step of an episode that begins with forced actions."""
+
+        def arrived(step: Step) -> None:
+            self.state = self._imagined = step.state
+            self._arrived(step)
+
+        job = self.in_sandbox(lambda box, *_: box.decision_in(link.seed, link.actions, index))
+        self._channel.start(job, arrived)
 
     def forget(self) -> None:
         self._channel.cancel()

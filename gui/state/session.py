@@ -5,11 +5,9 @@ the widgets redraw from `shot()` and `answer` when they are signalled. Widgets r
 attributes, and change them only through its methods.
 """
 
-import gc
-import sys
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +37,7 @@ from butfor.gui.state.blaming import Blaming
 from butfor.gui.state.document import Document
 from butfor.gui.state.explaining import Explaining
 from butfor.gui.state.hypothetical import Hypothetical
+from butfor.gui.state.memory import freeze_libraries
 from butfor.gui.state.names import Names
 from butfor.gui.state.playback import Playback
 from butfor.gui.state.scratch import Scratch
@@ -50,13 +49,12 @@ from butfor.gui.state.workers import Channel, Worker
 _STUCK_SECONDS = 3
 
 
-@cache
-def _freeze_objects(modules_loaded: int) -> None:
-    """Hide newly imported libraries from the garbage collector, whose scan would stall the window.
-
-    It runs only after an import, because frozen objects that form a cycle are never freed.
-    """
-    gc.freeze()
+def _takes_same_questions(old: Domain, new: Domain) -> bool:
+    """A question names features, values and actions. That of a picture may fit no other."""
+    if old.title != new.title or old.grid != new.grid or "pictures" in (old.kind, new.kind):
+        return False
+    names = [[feature.name for feature in domain.features] for domain in (old, new)]
+    return names[0] == names[1] and old.actions == new.actions
 
 
 def _finished_episode(recording: Recording, seed: int) -> range | None:
@@ -110,8 +108,8 @@ class Session(QObject):
         self.loading = self.highlight = ""
         self.show_example = self.overlay_in_play = self.touring = False
         self._loader = Channel(self.simulation, self._load_failed)
-        others = self.explanation, self.background, self.auditing.worker
-        self.stalls = Stalls(self.simulation, lambda: (*others, *self.surveying.workers))
+        self._others = self.explanation, self.background, self.surveying.worker
+        self.stalls = Stalls(self.simulation, (*self._others, self.auditing.worker))
         self.stalls.gave_up.connect(self.playback.end_live_play)
         self.playback.moved.connect(self._moved)
         # During a drag, explaining the old state would only delay the decision in the new one.
@@ -402,15 +400,13 @@ class Session(QObject):
         self.playback.set_playing(False)
         self.explaining.clear()
         self.blaming.close()
-        self.auditing.worker.stop()
         self.stalls.stop()
         self.document.close()
-        for worker in (self.simulation, self.explanation, self.background, self.disk):
+        for worker in (self.simulation, *self._others, self.auditing.worker, self.disk):
             worker.stop()
-        self.surveying.use(None)
 
     def join(self) -> None:
-        for worker in (self.simulation, self.explanation, self.background, *self.surveying.workers):
+        for worker in (self.simulation, *self._others):
             # A user's policy or environment may never return.
             worker.join(0 if self.stalls.is_hung(worker) else _STUCK_SECONDS)
         self.auditing.join(_STUCK_SECONDS)
@@ -459,13 +455,11 @@ class Session(QObject):
         self.names = Names()
         self.hypothetical.use(self.setup)
         self.surveying.use(self.setup)
-        old, new = self.domain, recording.domain
-        # A question about a picture may name its things, or have boxes that fit no other.
-        if old is None or old.title != new.title or "pictures" in (old.kind, new.kind):
+        fits = self.domain is not None and _takes_same_questions(self.domain, recording.domain)
+        solved = self.setup and self.setup.agent.solved
+        if not fits or (self.question.causes == "world" and not solved):
             self.explaining.question = Question()
-        if self.question.causes == "world" and not (self.setup and self.setup.agent.solved):
-            self.explaining.question = Question()
-        _freeze_objects(len(sys.modules))
+        freeze_libraries()
         self.playback.open(recording, live, seed)
         self.opened.emit()
 

@@ -1,7 +1,7 @@
 """Says when a worker is waiting for an agent or an environment, and frees it if that has hung."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -20,14 +20,13 @@ class Stalls(QObject):
     gave_up = Signal()
     """The simulation was left in its hung or slow work, so the run that it played cannot go on."""
 
-    def __init__(self, simulation: Worker, others: Callable[[], Iterable[Worker]]) -> None:
+    def __init__(self, simulation: Worker, others: Iterable[Worker]) -> None:
         super().__init__()
         self.stall: Stall | None = None
         """A hang while it lasts. Otherwise the first slowness of this run."""
         self._slow: Stall | None = None
         self._simulation, self._moved_on = simulation, 0.0
-        self._others = others
-        self._watches: dict[Worker, Watch] = {}
+        self._watches = {worker: _watch(worker) for worker in (simulation, *others)}
         self._hung: dict[Worker, Stall] = {}
         self._timer = QTimer(self, interval=round(1000 * LOOK_SECONDS))
         self._timer.timeout.connect(self._look)
@@ -45,11 +44,6 @@ class Stalls(QObject):
 
     def _look(self) -> None:
         self._hung = {}
-        self._watches = {
-            worker: self._watches.get(worker) or _watch(worker)
-            for worker in (self._simulation, *self._others())
-            if worker.thread_now.is_alive()
-        }
         for worker, watch in self._watches.items():
             stall, simulating = watch.look(), worker is self._simulation
             if stall is None or not (stall.hung or simulating):

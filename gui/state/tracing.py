@@ -3,16 +3,15 @@
 import time
 from collections.abc import Iterator
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
 from butfor.core.present.signals import Signals, Tracer
 from butfor.core.recording.recording import Recording
 from butfor.gui.drawing.signals import Others
 from butfor.gui.state.playback import Playback
-from butfor.gui.state.workers import Channel, Worker
+from butfor.gui.state.workers import AFTER_PAINTING_MILLISECONDS, Channel, Worker
 
 _REPORT_SECONDS = 0.2
-_AFTER_PAINTING_MILLISECONDS = 2
 
 
 class Tracing(QObject):
@@ -48,11 +47,8 @@ class Tracing(QObject):
 
     def follow(self) -> None:
         """Catch up with the cursor's episode. Only a step that is on screen is added at once."""
-        recording, step, cursor = (
-            self._playback.recording,
-            self._playback.step,
-            self._playback.cursor,
-        )
+        playback = self._playback
+        recording, step, cursor = playback.recording, playback.step, playback.cursor
         if recording is None or step is None:
             self._reading.cancel()
             self.signals = self._subject = self._tracer = None
@@ -71,7 +67,7 @@ class Tracing(QObject):
         elif missing:
             read = _read(recording, missing, tracer)
             self._reading.start(lambda _: read, self._arrived, self._ended, suspended=True)
-            QTimer.singleShot(_AFTER_PAINTING_MILLISECONDS, self, self._reading.resume)
+            self._reading.resume(AFTER_PAINTING_MILLISECONDS)
 
     def _arrived(self, signals: Signals) -> None:
         self.signals = signals

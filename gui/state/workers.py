@@ -9,15 +9,34 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from butfor.core.errors import in_plain_words
 from butfor.core.user_code.luck import abandon_turn
 
 JobFunction = Callable[[Callable[[], bool]], Iterable[Any]]
 """Makes a job's generator. Its argument is a function that says whether the job is cancelled."""
+AFTER_PAINTING_MILLISECONDS = 2
+"""A timer of no length can fire before the painting that is already due."""
+T = TypeVar("T")
+
+
+def in_turns(
+    items: Iterable[T | None], seconds: float, urgent: Callable[[T], bool] = lambda item: False
+) -> Iterator[T | bool | None]:
+    """End a turn every few `seconds`, with its newest item or else True. Yield None in between."""
+    began, newest = time.monotonic(), None
+    for item in items:
+        newest = newest if item is None else item
+        if (item is not None and urgent(item)) or time.monotonic() - began > seconds:
+            yield True if newest is None else newest
+            began, newest = time.monotonic(), None
+        else:
+            yield None
+    yield newest
 
 
 @dataclass(eq=False)
@@ -72,6 +91,10 @@ class Worker(QObject):
         with self._changed:
             self._jobs.extend(new_jobs)
             self._changed.notify()
+
+    def resume(self, job: _Job) -> None:
+        job.suspended = False
+        self.wake()
 
     def stop(self) -> None:
         """Cancel all jobs except the essential ones. The thread ends when those have finished."""
@@ -181,13 +204,13 @@ class Channel:
         if self._job:
             self._job.suspended = True
 
-    def let_run(self) -> None:
-        """Resume the job, and stop pacing it."""
+    def stop_pacing(self) -> None:
         if self._job:
             self._job.paced = False
-            self.resume()
 
-    def resume(self) -> None:
-        if self._job:
-            self._job.suspended = False
-            self._worker.wake()
+    def resume(self, milliseconds: int | None = None) -> None:
+        """At once, or from the event loop after so long."""
+        if self._job and milliseconds is None:
+            self._worker.resume(self._job)
+        elif self._job and milliseconds is not None:
+            QTimer.singleShot(milliseconds, self._worker, partial(self._worker.resume, self._job))

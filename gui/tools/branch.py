@@ -17,8 +17,7 @@ from butfor.gui.drawing.painter import Shot, is_wide
 from butfor.gui.export.futures import Fork, moment_words
 from butfor.gui.panels.stage import ShotView
 from butfor.gui.state.session import Session
-from butfor.gui.state.workers import Channel
-from butfor.gui.tools.tool import Tool
+from butfor.gui.tools.tool import Shown, Tool
 from butfor.gui.widgets import (
     FAINT,
     Label,
@@ -58,12 +57,13 @@ def _played(sandbox: Sandbox, links: Sequence[Link]) -> Iterator[tuple[Future, .
 class BranchTool(Tool):
     title, shortcut = "Branch", "F"
     purpose = "Play forward with another action or an edit"
+    plays_forward = True
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.futures: tuple[Future, Future] | None = None
         self._stops = [0]
-        self.channel = Channel(session.simulation, self._failed)
+        self.channel = self.new_channel(session.simulation, self._failed)
         self.action = choice("First action", "The agent chooses every later action", self._run)
         self.values = [number_box("Action value") for _ in range(_MOST_DIMENSIONS)]
         for spin in self.values:
@@ -85,46 +85,35 @@ class BranchTool(Tool):
         self.first = Label("First do", FAINT, wrap=False)
         self.when = Label(role=FAINT, wrap=False)
         self.when.setMinimumWidth(self.fontMetrics().horizontalAdvance("Before step 0000"))
-        controls = row(
-            self.first, self.action, *self.values, self.again, (self.slider, 9), self.when, None
-        )
+        tip = "Ask the agent about this moment of the episode whose first actions were forced"
+        self.explain = button("Explain this moment", tip, self._explain)
+        choosing = self.first, self.action, *self.values
+        controls = row(*choosing, self.again, (self.slider, 9), self.when, self.explain, None)
         self.body.setLayout(column(controls, (self._sides, 1), margin=8))
         self.setFocusProxy(self.action)
-        self._subject: tuple[object, ...] | None = None
         self._error = ""
         self._change: Change | None = None
         """The change chosen in blame, while its entry is the one selected."""
 
     @property
     def fork(self) -> Fork | None:
-        domain, step = self.session.domain, self.session.playback.step
-        if not (self.futures and domain and step and self._subject):
+        if not (self.futures and (shown := self.shown)):
             return None
-        if (links := self.session.links) and (recording := self.session.recording) is not None:
-            start = recording.step(recording.episode(self.session.playback.cursor).start)
+        if links := self.session.links:
+            start = shown.recording.step(shown.recording.episode(shown.number).start)
             sides = [(link.label, one) for link, one in zip(links, self.futures, strict=True)]
-            return Fork(domain, start, sides, min(future.steps for future in self.futures))
-        edited, change = bool(self.session.hypothetical.step), self._change
-        return Fork.branched(domain, step, self.futures, edited, change.name if change else "")
+            return Fork(shown.domain, start, sides, min(future.steps for future in self.futures))
+        change = self._change.name if self._change else ""
+        return Fork.branched(shown.domain, shown.step, self.futures, bool(shown.edited), change)
 
     def lacks_agent(self) -> bool:
         return super().lacks_agent() and self._stored(self.session.blaming.choice) is None
 
-    def why_unfit(self) -> str:
-        edited = self.session.hypothetical.step
-        return (
-            "An edit of the picture changes only what the agent sees, and not the world, so it "
-            "cannot be played forward. Press Esc, and choose another action here instead."
-        ) * bool(edited and edited.sight)
-
-    def show_step(self, domain: Domain, step: Step) -> None:
-        edited = self.session.hypothetical.step
-        change = None if edited else self.session.blaming.choice
-        links = self.session.links
-        subject = links or (step, edited, change)
-        if subject == self._subject:
+    def show_step(self, shown: Shown) -> None:
+        domain, step, links = shown.domain, shown.step, self.session.links
+        change = None if shown.edited else self.session.blaming.choice
+        if not self.is_new(links or (step, shown.edited, change)):
             return
-        self._subject = subject
         limits = domain.action_range
         names = [THESE_VALUES] if limits else [action.name for action in domain.actions]
         names += [change.name] if change and change.name not in names else []
@@ -132,14 +121,18 @@ class BranchTool(Tool):
         self.action.setEnabled(self.session.setup is not None)
         for control in (self.first, self.action):
             control.setVisible(not links)
-        for part in (*self.views, self.again, self.slider, self.when):
+        for part in (*self.views, self.again):
             part.setVisible(bool(step.scene.picture))  # The signals show them in any case.
+        explains = any(link.actions for link in links) and not step.sight
+        self.explain.setVisible(explains)
+        for moment in (self.slider, self.when):
+            moment.setVisible(explains or bool(step.scene.picture))
         for place, spin in enumerate(self.values):
             spin.setVisible(bool(limits and not links) and place < len(domain.actions))
             if limits and place < len(domain.actions):
                 spin.setRange(limits[0][place], limits[1][place])
                 spin.setAccessibleName(domain.actions[place].name)
-        self.action.setCurrentIndex(self._suggestion(domain, step))
+        self.action.setCurrentIndex(0 if shown.edited else self._suggestion(domain, step))
         if change:
             self.action.setCurrentText(change.name)
         wide, way = is_wide(step.scene), QBoxLayout.Direction
@@ -150,9 +143,9 @@ class BranchTool(Tool):
         self._run()
 
     def rest(self) -> None:
-        self.channel.cancel()
+        super().rest()
         self._timer.stop()
-        self._subject = None
+        self.futures = None
 
     def put_away(self) -> None:
         super().put_away()
@@ -163,9 +156,7 @@ class BranchTool(Tool):
         return futures if futures and futures.change == change else None
 
     def _suggestion(self, domain: Domain, step: Step) -> int:
-        """The entry to offer first. After an edit it is entry 0, the agent's own choice."""
-        if self.session.hypothetical.step:
-            return 0
+        """The entry to offer first. Entry 0 is the agent's own choice."""
         if domain.action_range:
             return 1
         rival = self.session.view.rival
@@ -176,9 +167,9 @@ class BranchTool(Tool):
         return 0 if action is None else 1 + action
 
     def _run(self) -> None:
-        domain, step = self.session.domain, self.session.playback.step
-        if domain is None or step is None or self._subject is None:
+        if self.shown is None:
             return
+        step = self.shown.step
         state, chosen = self.session.hypothetical.state, self.action.currentIndex()
         forced: Action | None = chosen - 1 if chosen else None
         if chosen and isinstance(step.action, tuple):
@@ -219,22 +210,31 @@ class BranchTool(Tool):
 
     def _replay(self) -> None:
         self.slider.setValue(0)
-        if domain := self.session.domain:
-            self._timer.start(round(max(100, 500 * domain.step_seconds)))
+        if self.shown:
+            self._timer.start(round(max(100, 500 * self.shown.domain.step_seconds)))
 
     def _tick(self) -> None:
         self.slider.setValue(self.slider.value() + 1)
         if self.slider.value() == self.slider.maximum():
             self._timer.stop()
 
+    def _explain(self) -> None:
+        """Show the decision at the slider's moment as a what-if, since no recording holds it."""
+        self._timer.stop()
+        for link, future in zip(self.session.links, self.futures or (), strict=False):
+            if link.actions:
+                index = min(self._stops[self.slider.value()], future.steps - 1)
+                self.session.hypothetical.visit(link, index)
+                return
+
     def _draw(self) -> None:
-        domain, step = self.session.domain, self.session.playback.step
-        edited, fork = self.session.hypothetical.step, self.fork
-        names = [link.label for link in self.session.links] or [REAL, EDITED if edited else INSTEAD]
-        if self._subject:
-            self.session.tracing.lay(self.title, self._lines(fork) if fork else ())
+        if (shown := self.shown) is None:
+            return
+        fork, other = self.fork, EDITED if shown.edited else INSTEAD
+        names = [link.label for link in self.session.links] or [REAL, other]
+        self.session.tracing.lay(self.title, self._lines(fork) if fork else ())
         for side, view in enumerate(self.views):
-            if not (fork and domain and step):
+            if fork is None:
                 self.titles[side].setText(names[side])
                 waiting = "Playing forward…" * view.isHidden()
                 self.verdicts[side].setText((self._error or waiting) if side else "")
@@ -248,7 +248,7 @@ class BranchTool(Tool):
             )
             since = self._stops[self.slider.value()]
             self.when.setText(capital(moment_words(fork.step, since)))
-            view.show_shot(Shot(domain, step, future.scene_at(since), heading=""))
+            view.show_shot(Shot(shown.domain, shown.step, future.scene_at(since), heading=""))
 
     def _lines(self, fork: Fork) -> list[tuple[str, Signals]]:
         """The futures to lay over the signals. What the recording already holds is left out."""

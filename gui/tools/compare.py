@@ -1,25 +1,21 @@
 """Ask a second agent about the same state."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from butfor.core.analysis import comparison
+from butfor.core.analysis.comparison import second_opinion
 from butfor.core.analysis.what_if import Future, Sandbox
-from butfor.core.arrays import Array
-from butfor.core.environments.domain import Domain
 from butfor.core.present.answers import Answer
-from butfor.core.present.reports import Text
 from butfor.core.present.signals import number_text
 from butfor.core.rollout.setup import Setup
-from butfor.core.steps import Step
 from butfor.gui.dialogs import AGENT_FILES, pick_file
 from butfor.gui.drawing.painter import Shot
 from butfor.gui.panels.stage import ShotView
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
-from butfor.gui.tools.tool import Tool
+from butfor.gui.tools.tool import Shown, Tool
 from butfor.gui.widgets import FAINT, Label, choice, column, fill, row, without_flags
 
 ANOTHER = "Another file…"
@@ -34,8 +30,8 @@ class CompareTool(Tool):
         self.answer: Answer | None = None
         self.name = ""
         """The second agent's, once it has answered."""
-        self.channel = Channel(session.simulation, self._failed)
-        self.playing = Channel(session.simulation, self._failed)
+        self.channel = self.new_channel(session.simulation, self._failed)
+        self.playing = Channel(session.simulation, self._failed)  # It goes on during play.
         self._played: tuple[object, ...] = ()
         self.agent = choice("Second agent", "Who else to ask", self._chosen)
         self.verdict, self.second = Label(bold=True), Label()
@@ -47,31 +43,31 @@ class CompareTool(Tool):
         self.setFocusProxy(self.agent)
         self._files: list[Path] = []
         self._load_other = lru_cache(maxsize=1)(comparison.second_agent)
-        self._subject: tuple[object, ...] | None = None
         self._error = ""
         session.highlighted.connect(self._draw)
         session.playback.moved.connect(self._moved)
 
-    def show_step(self, domain: Domain, step: Step) -> None:
-        setup, question = self.session.setup, self.session.explaining.question
-        step = self.session.hypothetical.step or step
+    def show_step(self, shown: Shown) -> None:
+        setup, question, load = self.session.setup, self.session.question, self._load_other
         assert setup is not None
         names = [name for name in setup.built_in_agents if name != setup.agent.name]
         fill(self.agent, [*names, *map(str, self._files), ANOTHER])
-        name = self.agent.currentText()
-        if (setup, step, question, name) != self._subject:
-            self._subject, self.answer, self._error = (setup, step, question, name), None, ""
-
-            source, load = name if name in names else Path(name), self._load_other
+        name, step = self.agent.currentText(), shown.edited or shown.step
+        source = name if name in names else Path(name)
+        if self.is_new(setup, step, question, name):
+            self.answer, self._error = None, ""
             self.channel.cancel()
             if name != ANOTHER:
-                ask, earlier = comparison.second_opinion, self._earlier_observations()
+                # These are read on the worker, and only for an agent that remembers.
+                numbers = range(shown.recording.episode(shown.number).start, shown.number)
+                earlier = (shown.recording.step(number).observation for number in numbers)
                 self.channel.start(
-                    lambda _: ask(load(setup, source), step, question, earlier), self._arrived
+                    lambda _: second_opinion(load(setup, source), step, question, earlier),
+                    self._arrived,
                 )
         if name != ANOTHER and (setup.agent, step.seed, name) != self._played:
             self._played = setup.agent, step.seed, name
-            self._play(setup, name if name in names else Path(name), step.seed)
+            self._play(setup, source, step.seed)
         self.view.setVisible(bool(step.scene.picture or step.sight))
         self._draw()
 
@@ -93,17 +89,17 @@ class CompareTool(Tool):
 
     def _moved(self) -> None:
         if not (self.session.step and self.session.step.seed in self._played[1:2]):
-            self.playing.cancel()
-            self._played = ()
+            self.put_away()
 
     def put_away(self) -> None:
         super().put_away()
         self.playing.cancel()
         self._played = ()
 
-    def rest(self) -> None:
-        self.channel.cancel()
-        self._subject = None
+    def start_over(self) -> None:
+        self.put_away()
+        self.answer = None
+        self._load_other.cache_clear()
 
     def add_file(self, path: Path) -> None:
         self._files = list(dict.fromkeys([*self._files, path]))
@@ -116,13 +112,6 @@ class CompareTool(Tool):
             pick_file(self, "Second agent", AGENT_FILES, self.add_file)
         self.refresh()
 
-    def _earlier_observations(self) -> Iterator[Array]:
-        """Those of the episode so far. They are read on the worker, and only if it asks."""
-        recording, number = self.session.recording, self.session.playback.cursor
-        assert recording is not None
-        numbers = range(recording.episode(number).start, number)
-        return (recording.step(before).observation for before in numbers)
-
     def _arrived(self, answer: Answer) -> None:
         self.answer = answer
         self._draw()
@@ -132,8 +121,8 @@ class CompareTool(Tool):
         self._draw()
 
     def _draw(self) -> None:
-        session, theirs = self.session, self.answer
-        if not (theirs and session.step and session.setup):
+        session, shown, theirs = self.session, self.shown, self.answer
+        if not (theirs and shown and session.setup):
             waiting = "Choose a second agent." if self.agent.currentText() == ANOTHER else "Asking…"
             self.view.show_shot(None, "" if self._error else waiting)
             self.verdict.setText("" if self._error or not self.view.isHidden() else waiting)
@@ -143,15 +132,12 @@ class CompareTool(Tool):
         theirs = Answer(*theirs.whole, theirs.explanation, session.view)
         source = session.setup.request.agent.source
         source = source if isinstance(source, str | Path) else session.setup.agent.name
-        first, name = comparison.told_apart(source, self.agent.currentText())
-        self.name = name
-        domain, other = theirs.domain, theirs.domain.action_name(theirs.step.action)
-        report = comparison.comparison_report(first, session.step, name, theirs, session.answer)
-        said = {
-            part.role: part.words for part in report.sections[0].parts if isinstance(part, Text)
-        }
-        self.verdict.setText(said["lead"])
-        self.second.say(said["plain"])
-        self.methods.say(said.get("faint", ""))
-        shot = Shot(domain, theirs.step, theirs.step.scene, theirs, heading=f"{name}: {other}")
-        self.view.show_shot(replace(shot, highlight=session.highlight))
+        first, self.name = comparison.told_apart(source, self.agent.currentText())
+        ours, step = shown.edited or shown.step, theirs.step
+        self.verdict.setText(comparison.agreement(first, ours, self.name, theirs))
+        self.second.say(f"{self.name}: {theirs.headline} {theirs.but_for}".strip())
+        self.methods.say(comparison.top_causes_by_method(session.answer) if session.answer else "")
+        heading = f"{self.name}: {theirs.domain.action_name(step.action)}"
+        self.view.show_shot(
+            Shot(theirs.domain, step, step.scene, theirs, False, session.highlight, heading=heading)
+        )

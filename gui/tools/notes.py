@@ -6,12 +6,10 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QUndoCommand, QUndoStack
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QSpinBox
 
-from butfor.core.environments.domain import Domain
 from butfor.core.recording.format import MAX_NOTE_CHARACTERS
 from butfor.core.recording.header import Note
-from butfor.core.steps import Step
 from butfor.gui.state.session import Session
-from butfor.gui.tools.tool import Tool
+from butfor.gui.tools.tool import Shown, Tool
 from butfor.gui.widgets import FAINT, Label, button, choice, column, fill, named, row, text_box
 
 WHOLE_STEP = "the whole step"
@@ -62,9 +60,7 @@ class NotesTool(Tool):
         self._editing: Note | None = None
         self._draft: Note | None = None
         """The note as typed so far. It is stored like any other, but not yet in `history`."""
-        self._recording = session.recording
         session.annotated.connect(self._list)
-        session.opened.connect(self._start_over)
 
     def toggle_bookmark(self) -> None:
         recording, cursor = self.session.recording, self.session.playback.cursor
@@ -73,8 +69,9 @@ class NotesTool(Tool):
             new = None if old else Note(cursor, cursor, bookmark=True)
             self.history.push(_Change(self.session, old, new))
 
-    def show_step(self, domain: Domain, step: Step) -> None:
-        names = [domain.name(feature, step.scene) for feature in range(len(domain.features))]
+    def show_step(self, shown: Shown) -> None:
+        domain = shown.domain
+        names = [domain.name(feature, shown.step.scene) for feature in range(len(domain.features))]
         if answer := self.session.answer:
             names = [cause.name for cause in answer.causes]
         edited = [self._editing.cause] if self._editing and self._editing.cause else []
@@ -83,11 +80,9 @@ class NotesTool(Tool):
         for one in (self.edit, self.delete):
             one.setEnabled(self._selected() is not None)
 
-    def _start_over(self) -> None:
-        if self.session.recording is not self._recording:
-            self._recording = self.session.recording
-            self._clear_form()
-            self.history.clear()
+    def start_over(self) -> None:
+        self._clear_form()
+        self.history.clear()
         self._list()
 
     def _list(self) -> None:

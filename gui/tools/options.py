@@ -33,7 +33,7 @@ from butfor.core.present.answers import View
 from butfor.core.steps import Step
 from butfor.gui import widgets
 from butfor.gui.state.session import Session
-from butfor.gui.tools.tool import Tool
+from butfor.gui.tools.tool import Shown, Tool
 from butfor.gui.widgets import (
     FAINT,
     WARNING,
@@ -112,16 +112,16 @@ class OptionsTool(Tool):
         foot = row(self.more, (self.problem, 1), defaults)
         self.body.setLayout(column((scrolling(content), 1), self.erasing, foot, margin=4))
         self.setFocusProxy(self.target)
-        self._shown: tuple[object, ...] = ()
 
-    def show_step(self, domain: Domain, step: Step) -> None:
-        session = self.session
-        question, budget = session.explaining.question, session.explaining.budget
+    def show_step(self, shown: Shown) -> None:
+        session, domain, step = self.session, shown.domain, shown.step
+        question, budget = session.question, session.explaining.budget
         across = 4 if self.width() > 65 * self.fontMetrics().height() else 2
-        shown = domain, question, budget, session.view.top_k, across, self.more.isChecked()
-        if shown == self._shown:
+        if not self.is_new(
+            domain, question, budget, session.view.top_k, across, self.more.isChecked()
+        ):
             return
-        self._shown = shown
+        self.problem.setText("")
         for place, form in enumerate(self._forms):
             self._grid.addWidget(form, *divmod(place, across))
             form.setVisible(place < 2 or self.more.isChecked())
@@ -152,18 +152,19 @@ class OptionsTool(Tool):
                     spin.setValue(spin.minimum() if value is None else value)
 
     def _ask(self) -> None:
+        if self.shown is None:
+            return
         try:
-            question = self._question()
+            question = self._question(self.shown.domain, self.shown.edited or self.shown.step)
         except ButforError as error:
             self.problem.setText(str(error))
             return
         self.problem.setText("")
-        if question != self.session.explaining.question:
+        if question != self.session.question:
             self.session.set_question(question)
 
-    def _question(self) -> Question:
-        domain = self.session.domain
-        assert domain is not None
+    def _question(self, domain: Domain, step: Step) -> Question:
+        before, causes = self.session.question, domain
         background, target = BACKGROUNDS[self.background.currentIndex()], self.target.currentIndex()
         methods = tuple(method for method, box in self.methods.items() if box.isChecked())
         pair = [find_action(n, domain) for n in self.pair.text().split(",") if n.strip()]
@@ -176,25 +177,24 @@ class OptionsTool(Tool):
         normalize, pooled = self.normalize.isChecked(), self.pooled.isChecked()
         if (pooled or not normalize) and background != "uniform":
             # These variants need the uniform background, so the later choice wins.
-            if background == background_for(domain, self.session.question):
+            if background == background_for(domain, before):
                 background = "uniform"
             else:
                 normalize, pooled = True, False
         baseline = self.baseline.text().strip() if background == "baseline" else ""
-        step, boxes, causes = self.session.step, self.session.question.boxes, domain
-        if step and step.sight:  # the things have their names only at a step
-            causes = replace(domain, features=cause_space(domain, step, boxes).features)
+        if step.sight:  # the things have their names only at a step
+            causes = replace(domain, features=cause_space(domain, step, before.boxes).features)
         asked = CAUSES[self.causes.currentIndex()]
         if asked == "world" and self.session.setup:  # any other agent is refused, with the reason
             causes = replace(domain, features=rules_of(self.session.setup).features)
-        if "world" in (asked, self.session.question.causes):
+        if "world" in (asked, before.causes):
             background, baseline = background_for(domain, Question()), ""
-        remembers = bool(self.session.step and self.session.step.context.memory is not None)
+        remembers = step.context.memory is not None
         witnesses, temperature = int(self.max_witness.value()), self.temperature.value()
-        return Question(
+        return replace(
+            before,
             background="" if background == background_for(domain, Question()) else background,
             baseline=tuple(parse_values(baseline, domain).tolist()) if baseline else (),
-            grouped=self.session.explaining.question.grouped,
             groups=parse_groups(self.groups.text(), causes),
             fixed=parse_names(self.fixed.text(), causes, also=("memory",) * remembers),
             target=TARGETS[target],
@@ -208,8 +208,6 @@ class OptionsTool(Tool):
             sharpness=self.sharpness.value() or None,
             exact=(None, True, False)[self.exact.currentIndex()],
             seed=int(self.seed.value()),
-            dimension=self.session.question.dimension,
-            boxes=boxes,
             causes=asked,
         )
 
@@ -225,8 +223,7 @@ class OptionsTool(Tool):
         self.session.look(top_k=top_k)
 
     def _defaults(self) -> None:
-        self._shown = ()
-        self.problem.setText("")
+        self.rest()  # so that every control is filled in again
         self.session.explaining.budget = LIVE
         self.session.look(top_k=View().top_k)
         self.session.set_question(Question())

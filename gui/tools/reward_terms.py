@@ -9,19 +9,19 @@ from butfor.core.errors import ButforError
 from butfor.core.steps import Action, Step
 from butfor.gui.panels.report_view import ReportView
 from butfor.gui.state.session import Session
-from butfor.gui.state.workers import Channel
-from butfor.gui.tools.tool import Tool
+from butfor.gui.tools.tool import Shown, Tool
 from butfor.gui.widgets import FAINT, WARNING, Label, choice, column, row
 
 
 class RewardTermsTool(Tool):
     title, shortcut = "Gains and losses", "R"
     purpose = "See what this action gains and gives up, in each term of the reward"
+    plays_forward = True
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.found: ActionTerms | None = None
-        self.channel = Channel(session.simulation, self._failed)
+        self.channel = self.new_channel(session.simulation, self._failed)
         self.rival = choice("Other action", "The agent chooses every later action", self._run)
         self.view, self.status = ReportView(session), Label(role=FAINT, wrap=False)
         self.error = Label(role=WARNING)
@@ -30,44 +30,30 @@ class RewardTermsTool(Tool):
         self.body.setLayout(column(controls, self.error, (self.view, 1), margin=6))
         self.setFocusProxy(self.rival)
         self._rivals: list[Action] = []
-        self._subject: tuple[object, ...] | None = None
 
-    def why_unfit(self) -> str:
-        edited = self.session.hypothetical.step
-        return (
-            "An edit of the picture changes only what the agent sees, and not the world, so it "
-            "cannot be played forward. Press Esc."
-        ) * bool(edited and edited.sight)
-
-    def show_step(self, domain: Domain, step: Step) -> None:
-        session = self.session
-        shown, asked = session.step or step, session.view.rival
-        if (shown, asked) == self._subject:
+    def show_step(self, shown: Shown) -> None:
+        domain, step, asked = shown.domain, shown.edited or shown.step, self.session.view.rival
+        if not self.is_new(step, asked):
             return
-        self._subject = shown, asked
-        named = _rivals(domain, shown)
+        named = _rivals(domain, step)
         self._rivals = list(named)
         self.rival.clear()
         self.rival.addItems(list(named.values()))
         try:
-            is_whole = asked in named and session.question.dimension is None
-            first = asked if is_whole else usual_rival(domain, shown)
+            is_whole = asked in named and self.session.question.dimension is None
+            first = asked if is_whole else usual_rival(domain, step)
         except ButforError as error:
             self._failed(str(error))
             return
         self.rival.setCurrentIndex(self._rivals.index(first) if first in self._rivals else 0)
         self._run()
 
-    def rest(self) -> None:
-        self.channel.cancel()
-        self._subject = None
-
     def _run(self) -> None:
-        session, step = self.session, self.session.step
-        if step is None or session.setup is None or not self._rivals:
+        if not (self.shown and self._rivals):
             return
-        rival, state = self._rivals[self.rival.currentIndex()], session.hypothetical.state
-        job = session.hypothetical.in_sandbox(
+        hypothetical, step = self.session.hypothetical, self.shown.edited or self.shown.step
+        rival, state = self._rivals[self.rival.currentIndex()], hypothetical.state
+        job = hypothetical.in_sandbox(
             lambda sandbox, _, earlier: compare_actions(
                 sandbox.setup, sandbox.rollout.simulator, step, earlier, rival, state
             )
@@ -77,8 +63,8 @@ class RewardTermsTool(Tool):
         self.channel.start(job, self._arrived)
 
     def _arrived(self, found: ActionTerms) -> None:
-        assert self.session.domain is not None
-        self.found, report = found, action_report(found, self.session.domain)
+        assert self.shown is not None
+        self.found, report = found, action_report(found, self.shown.domain)
         self.status.setText(report.doing)
         self.view.show_report(report)
 

@@ -14,17 +14,15 @@ from butfor.core.analysis.rewards.other_weights import (
     term_names,
 )
 from butfor.core.analysis.what_if import Sandbox
-from butfor.core.environments.domain import Domain
 from butfor.core.present.reports import Report, Section
 from butfor.core.recording.episode_rows import episode_row
 from butfor.core.recording.recording import Recording
 from butfor.core.rewards.terms import UNSPLIT, Amounts, add_to
 from butfor.core.rollout.rollout import MAX_SEED
-from butfor.core.steps import Moment, Step
+from butfor.core.steps import Moment
 from butfor.gui.panels.report_view import ReportView
 from butfor.gui.state.session import Session
-from butfor.gui.state.workers import Channel
-from butfor.gui.tools.tool import Tool
+from butfor.gui.tools.tool import Shown, Tool
 from butfor.gui.widgets import (
     FAINT,
     WARNING,
@@ -51,8 +49,10 @@ class RewardWeightsTool(Tool):
         self.boxes: dict[str, QDoubleSpinBox] = {}
         self.view, self.error = ReportView(session), Label(role=WARNING)
         self.view.followed.connect(session.open_link)
-        self._reading, self._ranking = (Channel(session.background, self.error.say) for _ in "ab")
-        self._playing, self._solving = (Channel(session.simulation, self.error.say) for _ in "ab")
+        self._reading = self.new_channel(session.background, self.error.say)
+        self._ranking = self.new_channel(session.background, self.error.say)
+        self._playing = self.new_channel(session.simulation, self.error.say)
+        self._solving = self.new_channel(session.simulation, self.error.say)
         self.reset = button("Reset", "Put every weight back to 1", self._reset)
         tip = "Play further seeds without drawing them, and rank those too"
         self.more = button(f"Add {_MORE} episodes", tip, self._play_more)
@@ -64,17 +64,12 @@ class RewardWeightsTool(Tool):
         side = column(hint, (self._terms, 1), row(self.reset, self.more, None))
         self.body.setLayout(row(side, (column(self.error, (self.view, 1)), 1), margin=6))
         self.error.hide()
-        self._recording: Recording | None = None
-        self._subject: tuple[object, ...] | None = None
+        self._environment = ""
         self._recorded: dict[int, Episode] = {}
         """By the number of each one's first step."""
         self._added: list[Episode] = []
         self._ranked: Report | None = None
         self._solved: tuple[Section, ...] = ()
-
-    @property
-    def busy(self) -> bool:
-        return any(one.busy for one in (self._reading, self._ranking, self._playing, self._solving))
 
     @property
     def episodes(self) -> list[Episode]:
@@ -86,33 +81,24 @@ class RewardWeightsTool(Tool):
     def weights(self) -> dict[str, float]:
         return {name: box.value() for name, box in self.boxes.items() if box.value() != 1}
 
-    def show_step(self, domain: Domain, step: Step) -> None:
-        recording, setup = self.session.recording, self.session.setup
-        assert recording is not None
-        if recording is not self._recording:
-            self._begin(recording, domain)
+    def show_step(self, shown: Shown) -> None:
+        recording, setup = shown.recording, self.session.setup
+        if shown.domain.title != self._environment:  # A link opens another run of the same one.
+            self._environment, self.boxes = shown.domain.title, {}
+            while self._form.rowCount():
+                self._form.removeRow(0)
         endings = int((recording.summary["moments"] & int(Moment.ENDING) != 0).sum())
-        subject = recording.first, endings, setup and setup.agent
-        if subject != self._subject and not self._reading.busy:
-            self._subject, known = subject, set(self._recorded)
+        if not self._reading.busy and self.is_new(recording.first, endings, setup and setup.agent):
+            known = set(self._recorded)
             self.more.setVisible(setup is not None)
             self._reading.start(lambda _: _read(recording, known), self._have_read, self.refresh)
 
     def rest(self) -> None:
-        for channel in (self._reading, self._ranking, self._playing, self._solving):
-            channel.cancel()
-        self._subject = None
+        super().rest()
         self.more.setEnabled(True)
 
-    def _begin(self, recording: Recording, domain: Domain) -> None:
-        """Keep the weights for another run of the same environment, such as a link opens."""
-        self.rest()
-        if self._recording is None or self._recording.domain.title != domain.title:
-            self.boxes = {}
-            while self._form.rowCount():
-                self._form.removeRow(0)
-        self._recording, self._recorded, self._added = recording, {}, []
-        self._ranked, self._solved = None, ()
+    def start_over(self) -> None:
+        self._recorded, self._added, self._ranked, self._solved = {}, [], None, ()
         self._show()
 
     def _have_read(self, episodes: dict[int, Episode]) -> None:

@@ -6,9 +6,8 @@ from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QGridLayout, QWidget
 from butfor.core.attribution import Feature
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.pictures.domain import PictureDomain
-from butfor.core.steps import Step
 from butfor.gui.state.session import Session
-from butfor.gui.tools.tool import Tool
+from butfor.gui.tools.tool import Shown, Tool
 from butfor.gui.widgets import FAINT, Label, column, number_box, scrolling
 
 _MOST_EDITORS, _COLUMNS, _MOST_CHOICES = 120, 4, 50
@@ -32,7 +31,8 @@ class WhatIfTool(Tool):
         self._hint = Label(role=FAINT)
         self.body.setLayout(column(self._hint, (self._area, 1), margin=8))
 
-    def show_step(self, domain: Domain, step: Step) -> None:
+    def show_step(self, shown: Shown) -> None:
+        domain, step = shown.domain, shown.step
         features = domain.editable(step)[:_MOST_EDITORS]
         if self._built_for != (domain, features):
             self._build(domain, features)
@@ -91,7 +91,7 @@ class WhatIfTool(Tool):
 
     def _edit(self, feature: int, value: float) -> None:
         hypothetical = self.session.hypothetical
-        if self.session.playback.step:
+        if self.shown:
             state = hypothetical.values.copy()
             state[feature] = value
             hypothetical.edit(state)
