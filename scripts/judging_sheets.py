@@ -3,7 +3,8 @@
 The seed fixes every decision before any is explained. Each is shown as its frame, with the headline
 and the but-for example that the window would give. `--zoo` adds agents from a copy of
 DLR-RM/rl-trained-agents. With `--other ENV AGENT`, which may be repeated, a third of the decisions
-come from those environments, which butfor should know nothing about.
+come from those environments, which butfor should know nothing about. `instructions.txt`
+is all that the judge is to be told, so that one judging can be compared with the next.
 """
 
 import argparse
@@ -32,6 +33,21 @@ A_SHEET = 3
 EPISODE_SEEDS = range(100, 10_000)
 VISITED, LONGEST = 400, 300
 """The states in a background, and the steps of an episode that a decision is drawn from."""
+INSTRUCTIONS = """\
+Each sheet shows three decisions of a reinforcement-learning agent, as a debugger explains them.
+decisions.txt has the same sentences as text: first the headline, then the but-for example.
+Judge each headline and each example beside its frame, as a new user would and without the code.
+For a home-made environment, that user wrote it, and knows what its names mean.
+Nothing can be run, so take on trust what the agent would have done. Give each one label:
+
+useful      it is understood on reading, and tells something about why the agent decided as it did
+trivial     it is true, but tells no more than the frame does, or cannot be understood
+misleading  it is true to the letter, but leaves the reader with a wrong belief
+false       it contradicts the frame, the numbers or itself
+
+Write a table with a row for each decision: its number, its environment, the two labels, and the
+reason for any label but useful. End with the totals, also for home-made environments alone.
+"""
 
 
 class Subject(NamedTuple):
@@ -89,7 +105,7 @@ def stacked(pictures: list[QImage]) -> QImage:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path, help="a folder for the sheets and decisions.txt")
+    parser.add_argument("out", type=Path, help="a folder for the sheets and their texts")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=60)
     parser.add_argument("--samples", type=int, default=1000)
@@ -115,6 +131,7 @@ def main() -> None:
         for subject, count in Counter(chosen).items()
     }
     arguments.out.mkdir(parents=True, exist_ok=True)
+    (arguments.out / "instructions.txt").write_text(INSTRUCTIONS, encoding="utf-8")
     lines, pictures = list[str](), list[QImage]()
     for subject in picks:
         for answer in answers(subject, picks[subject], arguments.samples):
