@@ -1,7 +1,9 @@
 """The one error type that users are meant to read."""
 
+import difflib
 import os
 import shlex
+from collections.abc import Iterable
 from numbers import Integral
 
 
@@ -21,6 +23,12 @@ def in_plain_words(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def hint(word: str, known: Iterable[str]) -> str:
+    """Suggests the name that was probably meant. It ends in a space, or is empty."""
+    close = difflib.get_close_matches(word, list(known), 1, cutoff=0.7)
+    return f"Did you mean {close[0]}? " if close else ""
 
 
 def check_whole(name: str, value: object, least: int, most: int) -> None:

@@ -1,7 +1,6 @@
 """A user's own names, ranges, words and screen regions for an environment."""
 
 import copy
-import difflib
 import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.errors import ButforError, hint, in_plain_words
 
 _FEATURE_KEYS = ("name", "key", "unit", "range", "values", "words", "group", "region")
 MAX_TOML_BYTES = 1_000_000
@@ -113,9 +112,8 @@ def _lower(table: Mapping[str, Any]) -> dict[str, Any]:
 
 def _check_keys(table: Mapping[str, Any], known: Sequence[str], where: str) -> None:
     for key in table.keys() - known:
-        close = difflib.get_close_matches(key, known, 1)
-        hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(known)}."
-        raise ButforError(f"{where}: there is no setting {key}. {hint}")
+        remedy = hint(key, known).strip() or f"Use {', '.join(known)}."
+        raise ButforError(f"{where}: there is no setting {key}. {remedy}")
 
 
 def _check_feature(feature: Mapping[str, Any], where: str) -> None:

@@ -9,8 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from butfor.core.environments.options import hint
-from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.errors import ButforError, hint, in_plain_words
 
 RULES = "terminated, truncated, return<N, reward<N, info:KEY, info:KEY=false or info:KEY>N"
 

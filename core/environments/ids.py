@@ -11,9 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from butfor.core.environments.options import hint
 from butfor.core.environments.registry import aliases
-from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.errors import ButforError, hint, in_plain_words
 from butfor.core.user_code.importing import add_to_path, import_installed, import_object, imported
 
 # Packages that register ids when they are imported, and what their ids look like. These are the

@@ -1,7 +1,6 @@
 """An environment's options, as people type them."""
 
 import ast
-import difflib
 import json
 import re
 from collections.abc import Mapping
@@ -73,11 +72,6 @@ def check_switches(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> N
     for key, value in options.items():
         if isinstance(value, str) and isinstance(defaults.get(key), bool):
             raise ButforError(f"The option {key} is true or false, not {value!r}.")
-
-
-def hint(word: str, known: list[str]) -> str:
-    close = difflib.get_close_matches(word, known, 1, cutoff=0.7)
-    return f"Did you mean {close[0]}? " if close else ""
 
 
 def _with_tables(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Wrappers as plain data: how they are typed, which are well known, and putting them on."""
 
-import difflib
 import inspect
 import re
 import warnings
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from butfor.core.environments.options import parse_options, split_options, typed_value
-from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.errors import ButforError, hint, in_plain_words
 from butfor.core.user_code.importing import import_installed, import_object
 
 GYMNASIUM, OURS = "gymnasium.wrappers", "butfor.core.environments.wrappers"
@@ -66,9 +65,8 @@ class WrapperSpec:
             package = module.partition(".")[0].replace("_", "-")
             raise ButforError(f"{name} needs a package: pip install {package}")
         if module == GYMNASIUM and not hasattr(gymnasium.wrappers, name):
-            close = difflib.get_close_matches(name, gymnasium.wrappers.__all__, 1)
-            hint = f"Did you mean {close[0]}? " if close else ""
-            raise ButforError(f"Gymnasium has no wrapper {name}. {hint}Yours is module.{name}.")
+            close = hint(name, gymnasium.wrappers.__all__)
+            raise ButforError(f"Gymnasium has no wrapper {name}. {close}Yours is module.{name}.")
         wrapper = (
             getattr(import_installed(module), name) if self.known else import_object(self.path)
         )

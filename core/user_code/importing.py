@@ -1,6 +1,5 @@
 """Finds the object named by `module:attribute`. The one place that imports a user's code."""
 
-import difflib
 import hashlib
 import importlib
 import importlib.util
@@ -11,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.errors import ButforError, hint, in_plain_words
 from butfor.core.user_code.luck import Luck
 from butfor.core.user_code.objects import is_users
 from butfor.core.user_code.old_gym import gym_importable
@@ -93,8 +92,7 @@ def import_object(reference: str) -> Any:
         add_to_path(folder)  # for what it imports later
     for name in attribute.split("."):
         if not hasattr(found, name):
-            close = difflib.get_close_matches(name, dir(found), 1)
-            remedy = f"Did you mean {close[0]}?" if close else "Name a function, model or table."
+            remedy = hint(name, dir(found)).strip() or "Name a function, model or table."
             raise ButforError(f"{source} has no attribute {attribute}. {remedy}")
         found = getattr(found, name)
     return found

@@ -65,12 +65,12 @@ def diagnose(
     lab.findings = findings
     agent = lab.setup.agent.name if lab.has_agent else "".join(n for f in findings for n in f.names)
     found = Diagnosis(lab.setup.domain.title, agent, warnings=symptoms.warnings(lab))
-    found = replace(found, understood=symptoms.drawing(lab))
+    found, done = replace(found, understood=symptoms.drawing(lab)), list[ModuleType]()
 
     def so_far(doing: str) -> Diagnosis:
         said, ordered = tuple(dict.fromkeys((*found.symptoms, *lab.symptoms))), in_order(findings)
-        kinds = tuple(one.kind for one in ordered)
-        clean = tuple(one for one in found.checked if not one.startswith(kinds))
+        kinds = {one.kind for one in ordered}
+        clean = tuple(f"{one.KIND}: {one.QUESTION}." for one in done if one.KIND not in kinds)
         return replace(
             found, findings=ordered, symptoms=said, checked=clean, steps=lab.steps, doing=doing
         )
@@ -82,15 +82,14 @@ def diagnose(
     for experiment in EXPERIMENTS:
         yield so_far(f"Checking {experiment.QUESTION}…")
         if error := (yield from _guarded(lab, partial(_run, experiment, lab))):
-            found = _skipping(found, experiment.KIND, error)
+            found = _skipping(found, experiment.KIND, experiment.QUESTION, error)
         else:
-            clean = f"{experiment.KIND}: {experiment.QUESTION}."
-            found = replace(found, checked=(*found.checked, clean))
+            done.append(experiment)
         if experiment is same_episode:  # it has settled whether episodes need fresh copies
             yield so_far("Playing the agent, and random and constant actions…")
             if isinstance(error := (yield from _guarded(lab, describe)), ButforError):
                 raise error  # such as a mistyped rule, which would spoil every experiment
-            found = _skipping(found, "symptoms", error) if error else found
+            found = _skipping(found, "symptoms", "how the agent does", error) if error else found
     yield from _guarded(lab, lambda: findings.extend(invalid_values.met_later(lab)))
     lab.symptoms += (errors := symptoms.errors(lab))
     yield replace(so_far(""), broke_down=found.broke_down or bool(errors))
@@ -102,11 +101,11 @@ def _run(experiment: ModuleType, lab: Lab) -> None:
     lab.findings += experiment.look(lab)
 
 
-def _skipping(found: Diagnosis, kind: str, error: BaseException) -> Diagnosis:
+def _skipping(found: Diagnosis, kind: str, question: str, error: BaseException) -> Diagnosis:
     if isinstance(error, Undecided):
         raise error
     reason = str(error) if isinstance(error, NotChecked | TimeoutError) else ""
-    skipped = Skipped(kind, reason or f"An error stopped it: {in_plain_words(error)}")
+    skipped = Skipped(kind, reason or f"An error stopped it: {in_plain_words(error)}", question)
     broke_down = found.broke_down or not isinstance(error, NotChecked)
     return replace(found, not_checked=(*found.not_checked, skipped), broke_down=broke_down)
 

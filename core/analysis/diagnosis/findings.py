@@ -7,6 +7,7 @@ from typing import Any
 from butfor.core.present.charts import Lines
 from butfor.core.present.report_text import as_text
 from butfor.core.present.reports import Link, Part, Report, Section, Table, Text
+from butfor.core.present.sentences import capital
 
 ONLY_AS_A_RESULT = 100
 """The rank of a finding that is shown only under another, which would bring it about."""
@@ -48,6 +49,12 @@ class Finding:
 class Skipped:
     kind: str
     reason: str
+    question: str = ""
+    """What the experiment would have looked for."""
+
+    @property
+    def text(self) -> str:
+        return f"{capital(self.question or self.kind)}. {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -112,7 +119,7 @@ class Diagnosis:
             folded = (one.section("Probably as a result:") for one in results)
             yield Section(found.title, (*found.parts, *folded))
         symptoms = *map(Text, self.symptoms), *(Text(one, "caution") for one in self.warnings)
-        skipped = [Text(f"{one.kind}: {one.reason}") for one in self.not_checked]
+        skipped = [Text(one.text) for one in self.not_checked]
         scores = tuple(
             (one.name, _with_margin(one.mean_return, one.margin), f"{one.episodes:,}")
             for one in self.scores
@@ -145,7 +152,7 @@ class Diagnosis:
             "verdict": self.verdict,
             "findings": findings,
             "symptoms": list(self.symptoms),
-            "not_checked": [dict(vars(one)) for one in self.not_checked],
+            "not_checked": [{"kind": one.kind, "reason": one.reason} for one in self.not_checked],
             "checked": list(self.checked),
             "returns": [dict(vars(one)) for one in self.scores],
             "reward_terms": dict(self.reward_terms),

@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 
 from butfor.core.environments import ids
-from butfor.core.environments.options import hint
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.environments.world import World
 from butfor.core.environments.wrapping import WrapperSpec
-from butfor.core.errors import ButforError
+from butfor.core.errors import ButforError, hint
 from butfor.core.present.sentences import some_of
 from butfor.core.rewards.sources import tree_of
 from butfor.core.user_code.objects import is_users

@@ -18,7 +18,6 @@ from butfor.core.agents.run_folder import checkpoints_in
 from butfor.core.analysis.sweep import settings
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.options import (
-    hint,
     merged,
     nested,
     parse_options,
@@ -26,7 +25,7 @@ from butfor.core.environments.options import (
     typed_value,
 )
 from butfor.core.environments.world import World
-from butfor.core.errors import ButforError
+from butfor.core.errors import ButforError, hint
 from butfor.core.present.privacy import base_name, hidden
 from butfor.core.present.sentences import some_of
 from butfor.core.rollout.request import Request

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from butfor.core.environments.making.maker import Maker
-from butfor.core.environments.options import check_switches, hint, merged, nested
+from butfor.core.environments.options import check_switches, merged, nested
 from butfor.core.environments.registry import is_a
-from butfor.core.errors import ButforError
+from butfor.core.errors import ButforError, hint
 from butfor.core.families.highway.own_cars import subclass_path
 from butfor.core.families.highway.viewers import LateViewer
 

@@ -41,7 +41,7 @@ class Suspect(NamedTuple):
 
 def look(lab: Lab) -> Iterator[Finding]:
     if not lab.is_users:
-        raise NotChecked("It looks only into environments of your own.")
+        raise NotChecked("That is tested only in code of your own, and this is a library's.")
     if lab.setup.agent.memory:
         raise NotChecked("An agent with a memory may infer what it cannot see.")
     explored(lab)
@@ -176,11 +176,6 @@ def _worth_knowing(lab: Lab, suspects: list[Suspect]) -> Iterator[Finding]:
         runs = played(one.columns)
         more, learnt = gain(runs, without), mean_return(runs) - floor
         over_agent = gain(runs, lab.agents_runs).mean if lab.has_agent else more.mean
-        __import__("os").environ.get("DEBUG") and print(
-            *[
-                f"  {one.attribute.name} swaps {one.swaps} more {more} learnt {learnt:.3g} over agent {over_agent:.3g} {_is_luck(lab, one, runs)}"  # noqa: E501
-            ]
-        )
         if (
             more.clear
             and more.mean > 0.12 * learnt > 0
