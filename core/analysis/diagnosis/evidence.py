@@ -10,6 +10,7 @@ from butfor.core.analysis.diagnosis.lab import Lab
 from butfor.core.analysis.diagnosis.runs import Run, mean_of
 from butfor.core.present.charts import Line, Lines
 from butfor.core.present.reports import Link, Table
+from butfor.core.present.sentences import capital
 from butfor.core.rewards.terms import mean_amounts
 
 _MOST_TERMS = 8
@@ -19,11 +20,14 @@ def side_by_side(first: Link, second: Link) -> tuple[Link]:
     """Their labels say what each shows, and the joint one adds the seeds."""
     other = f"seed {second.seed}, " * (second.seed != first.seed) + second.label
     label = f"Example: seed {first.seed}, {first.label}, beside {other}"
-    return (replace(first, label=label, beside=second),)
+    second = replace(second, heading=capital(other))
+    heading = f"Seed {first.seed}, {first.label}"
+    return (replace(first, label=label, heading=heading, beside=second),)
 
 
 def alone(link: Link) -> tuple[Link]:
-    return (replace(link, label=f"Example: seed {link.seed}, {link.label}"),)
+    what = f"seed {link.seed}, {link.label}"
+    return (replace(link, label=f"Example: {what}", heading=capital(what)),)
 
 
 def earnings(runs: Mapping[str, Run]) -> Lines:

@@ -17,12 +17,8 @@ from butfor.core.present.sentences import counted
 from butfor.core.rewards.terms import mean_amounts
 
 _MOST_TERMS, _MOST_BARS, _MOST_CHANGES = 6, 30, 3
-_TITLES = {
-    "agent": "agents",
-    "hide": "hidden features",
-    "noise": "noise (standard deviations)",
-    "delay": "delay (steps)",
-}
+_TITLES = {"agent": "agents", "hide": "hidden features"}
+_UNITS = {"noise": " (standard deviations)", "delay": " (steps)"}
 
 
 def sweep_report(found: Findings) -> Report:
@@ -36,7 +32,7 @@ def sweep_report(found: Findings) -> Report:
         sections.append(Section("Variants", tuple(_variants(found))))
         if len(names := term_names(found)) > 1:
             sections.append(Section("Reward terms, per episode", (_terms(found, names),), True))
-    varied = listed(_TITLES.get(one.kind, one.name).partition(" (")[0] for one in found.factors)
+    varied = listed(_TITLES.get(one.kind, one.name) for one in found.factors)
     title = f"Sweep of {'checkpoints' if found.outcomes and found.is_training else varied}"
     return Report(title, about(found), tuple(sections), found.doing)
 
@@ -183,7 +179,8 @@ def _lines(
         and (collapse := find_collapse(found.outcomes))
     ):
         marks = ((place(collapse.after), "collapsed"),)
-    across = "training steps" if by_steps else _TITLES.get(factor.kind, factor.name)
+    varied = _TITLES.get(factor.kind, factor.name) + _UNITS.get(factor.kind, "")
+    across = "training steps" if by_steps else varied
     labels = () if by_steps else tuple(level.text for level in levels)
     return Lines(title, across, measure, tuple(lines), labels, marks=marks)
 

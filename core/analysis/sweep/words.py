@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from butfor.core.analysis.intervals import Difference, paired_difference
 from butfor.core.analysis.sweep.outcomes import LARGE, Findings, Outcome, find_collapse, share_lost
 from butfor.core.analysis.sweep.variants import Factor, Level, label
-from butfor.core.present.sentences import capital, counted, lowered, some_of
+from butfor.core.present.sentences import capital, counted, some_of
 
 _NOTICEABLE = 0.1
 _MOST_LINES = 8
@@ -334,10 +334,8 @@ def _of_grid(found: Findings) -> Iterator[str]:
         yield from _of_failures(found.outcomes[1:], first)
     other = 1 - found.axis
     for line in (line for line in found.lines[:_MOST_LINES] if line[1:]):
-        answer = next(_of_line(found, line))
-        plain = answer.startswith(("It ", "The ", "No ", "Varying ", "Hiding "))
         when = label(found.factors[other], line[0].variant.levels[other])
-        yield f"With {when}: {lowered(answer) if plain else answer}"
+        yield f"With {when}: {next(_of_line(found, line))}"
 
 
 def _of_confirmation(found: Findings) -> Iterator[str]:
