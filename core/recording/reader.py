@@ -23,9 +23,9 @@ from butfor.core.steps import Step
 SUMMARY = np.dtype(
     [("seed", "i8"), ("step", "i4"), ("action", "f4"), ("reward", "f8"), ("moments", "u1")]
 )
-_STEPS = (
-    "SELECT number, seed, step, reward, moments, json FROM steps JOIN details USING (number)"
-    " WHERE number"
+_STEP = (
+    "SELECT seed, step, reward, moments, json FROM steps JOIN details USING (number)"
+    " WHERE number = ?"
 )
 
 
@@ -44,11 +44,11 @@ class Reader:
             rows = self._query(newest, number, file_format.MAX_EXPLANATIONS_A_STEP)
         return [self._explanation(number, packed) for (packed,) in reversed(rows)]
 
-    def numbers_of(self, numbers: range) -> dict[int, Step]:
-        """Those of these steps that are stored, with only what their signals need."""
+    def numbers_of(self, number: int) -> Step | None:
+        """The step, if it is stored, with only what its signals need."""
         with damage_named(self._path):
-            rows = self._query(f"{_STEPS} >= ? AND number < ?", numbers.start, numbers.stop)
-            return {row[0]: codec.read_numbers(_saved(*row), self._domain) for row in rows}
+            rows = self._query(_STEP, number)
+            return codec.read_numbers(_saved(*rows[0]), self._domain) if rows else None
 
     def close(self, successor: sqlite3.Connection | None = None) -> None:
         """Close the database, and read from `successor` instead if one is given."""
@@ -68,7 +68,7 @@ class Reader:
             raise ButforError(f"{self._path} has been closed. Open it again.")
         frames = "SELECT webp FROM frames WHERE number = ? ORDER BY position LIMIT ?"
         with damage_named(self._path):
-            saved = _saved(*self._query(f"{_STEPS} = ?", number)[0])
+            saved = _saved(*self._query(_STEP, number)[0])
             rows = self._query(frames, number, file_format.MAX_FRAMES_A_STEP)
             return codec.read_step(self._path, saved, [webp for (webp,) in rows], self._domain)
 
@@ -78,14 +78,10 @@ class Reader:
             return codec.read_explanation(codec.unpack(packed), self._domain, step)
 
 
-def _saved(_: int, seed: int, index: int, reward: Any, moments: int, packed: bytes) -> codec.Json:
+def _saved(seed: int, index: int, reward: Any, moments: int, packed: bytes) -> codec.Json:
     reward = np.nan if reward is None else reward  # SQLite stores NaN as NULL
-    return codec.unpack(packed) | {
-        "seed": seed,
-        "index": index,
-        "moments": moments,
-        "reward": reward,
-    }
+    row = {"seed": seed, "index": index, "moments": moments, "reward": reward}
+    return codec.unpack(packed) | row
 
 
 def read_summary(database: sqlite3.Connection, domain: Domain) -> tuple[range, Array]:

@@ -27,8 +27,6 @@ from butfor.core.recording.writer import Callback, Change, Writer
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Step
 
-_STEPS_A_READ = 16
-
 
 def _with_names_of(domain: Domain, explanation: Explanation) -> Explanation:
     """The user may have renamed a feature since it was explained."""
@@ -131,13 +129,9 @@ class Recording:
 
     def numbers_of(self, numbers: range) -> Iterator[Step]:
         """The steps with only what their signals need, which is many times quicker to read."""
-        for start in numbers[::_STEPS_A_READ]:
-            some = range(start, min(start + _STEPS_A_READ, numbers.stop))
-            # First, because a step leaves these once it has been written.
-            unwritten = [self._unwritten_steps.get(number) for number in some]
-            stored = {} if all(unwritten) else self._reader.numbers_of(some)
-            for number, step in zip(some, unwritten, strict=True):
-                yield step or stored.get(number) or self.step(number)
+        for number in numbers:
+            unwritten = self._unwritten_steps.get(number)
+            yield unwritten or self._reader.numbers_of(number) or self.step(number)
 
     def signals(self, episode: range) -> Signals:
         return signals_of(self.domain, self.numbers_of(episode))
