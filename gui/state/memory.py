@@ -3,9 +3,23 @@
 import ctypes
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
-_MODULES_A_FREEZE = 200
+_USUAL_THRESHOLDS = gc.get_threshold()
+_OBJECTS_OF_A_LIBRARY, _MODULES_OF_A_LIBRARY = 500_000, 200
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """Hold the garbage collector back, as an import makes many objects and little garbage."""
+    gc.set_threshold(_OBJECTS_OF_A_LIBRARY)
+    try:
+        yield
+    finally:
+        freeze_libraries()
+        gc.set_threshold(*_USUAL_THRESHOLDS)
 
 
 def freeze_libraries() -> None:
@@ -13,7 +27,7 @@ def freeze_libraries() -> None:
 
     It waits for a large import, because frozen objects that form a cycle are never freed.
     """
-    _freeze_once(len(sys.modules) // _MODULES_A_FREEZE)
+    _freeze_once(len(sys.modules) // _MODULES_OF_A_LIBRARY)
 
 
 @cache

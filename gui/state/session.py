@@ -37,7 +37,7 @@ from butfor.gui.state.blaming import Blaming
 from butfor.gui.state.document import Document
 from butfor.gui.state.explaining import Explaining
 from butfor.gui.state.hypothetical import Hypothetical
-from butfor.gui.state.memory import freeze_libraries
+from butfor.gui.state.memory import freeze_libraries, loading_libraries
 from butfor.gui.state.names import Names
 from butfor.gui.state.playback import Playback
 from butfor.gui.state.scratch import Scratch
@@ -425,7 +425,8 @@ class Session(QObject):
     ) -> None:
         def attempt() -> Any:
             try:
-                return load()
+                with loading_libraries():
+                    return load()
             except Undecided as question:
                 return question.with_traceback(None)
 
