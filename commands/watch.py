@@ -7,6 +7,7 @@ from butfor.core.environments.spec import EnvSpec
 from butfor.core.families.registry import ALIASES
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import request_for
+from butfor.gui.state.memory import loading_libraries
 from butfor.resources import CAMERA, RECKLESS
 
 
@@ -17,7 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     request = shared.request_from(arguments)
-    from butfor.gui.app import run_window, watch_request
+    with loading_libraries():
+        from butfor.gui.app import run_window, watch_request
 
     # With nothing in it to be mistaken about, the window need not wait for the loading.
     built_in = (Request.of(EnvSpec(name), agent) for name in ALIASES for agent in (None, RECKLESS))

@@ -23,8 +23,7 @@ from butfor.core.present.scores import percent
 from butfor.core.present.sentences import counted
 from butfor.core.present.signals import Signals, Tracer
 from butfor.core.rollout.checkpoints import RecentCheckpoints
-from butfor.core.rollout.choice import choose
-from butfor.core.rollout.estimate import value_estimate
+from butfor.core.rollout.choice import choose, value_estimate
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action, Scene, Step, numbers_in
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -104,3 +105,11 @@ def _softmax(agent: "Agent", scores: Array, temperature: float) -> Array:
     weights: Array = np.exp((logits - logits.max(axis=-1, keepdims=True)) / temperature)
     weights /= weights.sum(axis=-1, keepdims=True)
     return weights
+
+
+def value_estimate(agent: "Agent", observation: Array, context: Context) -> float | None:
+    """None if the agent has none. A critic that fails is no reason to stop play."""
+    if agent.has_value:
+        with suppress(ButforError):
+            return float(agent.value(observation[None], context).flat[0])
+    return None

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from butfor.core.environments.simulator import Simulator
 from butfor.core.rollout.checkpoints import RecentCheckpoints
-from butfor.core.rollout.estimate import value_estimate
+from butfor.core.rollout.choice import value_estimate
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Ending, Step, numbers_in
 

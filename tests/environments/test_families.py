@@ -13,8 +13,12 @@ from toys import answer, shown, started
 
 import butfor
 from butfor.core.environments.description import Description
+from butfor.core.environments.domain import Domain
+from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.spec import spec_for
+from butfor.core.environments.wrapped.domain import WrappedDomain
 from butfor.core.families.classic.cart_pole import CartPole
+from butfor.core.families.registry import DOMAINS
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.setup import prepare
 
@@ -114,3 +118,10 @@ def test_a_family_speaks_through_wrappers():
         said.append(answer(setup, shown(setup, simulator, [3, 3, 4, 2])).headline)
     assert said[0] == said[1]
     assert "a wall in this row blocks the way west" in said[1]
+
+
+def test_wrappers_pass_on_every_method_that_a_family_has_changed():
+    methods = [name for name, one in vars(Domain).items() if callable(one) and name[0] != "_"]
+    rows = [kind for kind in DOMAINS.values() if not issubclass(kind, PictureDomain)]
+    changed = {n for n in methods for kind in rows if getattr(kind, n) is not getattr(Domain, n)}
+    assert changed - set(vars(WrappedDomain)) == {"ghosts"}  # `WrappedAlternatives` does those
