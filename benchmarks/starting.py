@@ -3,6 +3,7 @@
 BUTFOR_AGENT names a CartPole agent to time; by default it is a fresh PPO of the RL Zoo's size.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -83,4 +84,7 @@ def slow_world(folder: Path) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
+    # As pip does. Where Python may write no bytecode, every start would compile the source again.
+    for package in ("commands", "core", "gui"):
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     sys.exit(run_parts(__doc__, highway, own_agent, slow_world))
