@@ -37,8 +37,9 @@ from butfor.gui.drawing import theme
 from butfor.gui.state.session import Session
 
 FAINT, WARNING = QPalette.ColorRole.PlaceholderText, QPalette.ColorRole.BrightText
-GAP = 6
-"""Between cards, and between controls."""
+DANGER = QPalette.ColorRole.LinkVisited
+GAP, MARGIN = 6, 8
+"""Between cards or controls, and inside a card."""
 _MIDDLE, _ELIDE = Qt.AlignmentFlag.AlignVCenter, Qt.TextElideMode.ElideMiddle
 CONTROLS = {
     "agent": "Agent",
@@ -60,8 +61,7 @@ CONTROLS = {
     "trust": "Trust the agent's file",
 }
 """For each flag that a message may name, its control in the Open dialog."""
-WHERE_CONTROLS_ARE = " See Play > Change the set-up."
-_FLAGS = re.compile(rf"(?<![\w-])--({'|'.join(CONTROLS)})(?![\w-])(=)?")
+FLAGS = re.compile(rf"(?<![\w-])--({'|'.join(CONTROLS)})(?![\w-])(=)?")
 W = TypeVar("W", bound=QWidget)
 
 
@@ -178,9 +178,12 @@ def card(widget: W) -> W:
     return widget
 
 
-def primary(widget: W) -> W:
+def primary(widget: W, is_primary: bool = True) -> W:
     """Give the accent to the button that is the likeliest next step."""
-    widget.setProperty("primary", True)
+    if is_primary != bool(widget.property("primary")):
+        widget.setProperty("primary", is_primary)
+        widget.style().polish(widget)
+        widget.update()
     return widget
 
 
@@ -188,12 +191,10 @@ def tooltip(text: str) -> str:
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>"
 
 
-def without_flags(message: str) -> str:
-    """A message in the window's words: where it names a flag, it now names the control."""
-    said = message.replace(", or add --force", "")
-    said = re.sub(r"([Uu])se: butfor (\S+)", r"\1se “Environment” \2", said)
-    said, count = _FLAGS.subn(lambda flag: f"“{CONTROLS[flag[1]]}”{' ' * bool(flag[2])}", said)
-    return said + WHERE_CONTROLS_ARE * bool(count)
+def for_the_window(words: str, where: str = " See Play > Change the set-up.") -> str:
+    """Name each flag's control, and say `where` those are. Labels are plain, so code is quoted."""
+    said, count = FLAGS.subn(lambda flag: f"`{CONTROLS[flag[1]]}`{' ' * bool(flag[2])}", words)
+    return re.sub("`([^`]+)`", r"“\1”", said) + where * bool(count)
 
 
 def edit_in_place(parent: QWidget, place: QRect, text: str, done: Callable[[str], object]) -> None:
@@ -252,8 +253,11 @@ def number_box(name: str, tip: str = "") -> QDoubleSpinBox:
     return box
 
 
-def button(text: str, tip: str, clicked: Callable[[], object]) -> QPushButton:
+def button(
+    text: str, tip: str, clicked: Callable[[], object], checkable: bool = False
+) -> QPushButton:
     made = QPushButton(text, autoDefault=True)  # Enter presses it, as Space plays and pauses.
+    made.setCheckable(checkable)
     made.setToolTip(tip)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)

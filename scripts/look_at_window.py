@@ -24,7 +24,7 @@ WORLDS = {
 
 
 def look(user: User, stem: Path, views: list[str], themes: list[str]) -> None:
-    window, session = user.window, user.session
+    window, session, blaming = user.window, user.session, user.session.blaming
 
     def take(view: str) -> None:
         for theme in themes if view in views else ():
@@ -42,10 +42,11 @@ def look(user: User, stem: Path, views: list[str], themes: list[str]) -> None:
     user.answer()
     for key, view in (("", "step"), ("D", "scores"), ("D", ""), ("V", "episode"), ("V", "")):
         user.press(*key)
+        user.until(lambda: not blaming.running or (blaming.found and blaming.found.reason))
         take(view)
     if "blame" in views:
         session.show_blame(episode=episode)
-        user.until(lambda: not (session.blaming.running or window.tools.branch.channel.busy))
+        user.until(lambda: not (blaming.running or window.tools.branch.channel.busy))
         user.answer()
         take("blame")
     if "run" in views:

@@ -139,19 +139,6 @@ def _smoothness(values: Array) -> float:
     return float(max(0.01, 1 - np.mean(np.diff(values) ** 2) / (2 * values.var())))
 
 
-def paid_in_words(signals: Signals, most: int = 4) -> str:
-    """What the largest terms paid: "6.8 from progress; −1.7 from fuel". Empty if only one did."""
-    terms = signals.of_kind("term")
-    sums = {term.name: float(signals.values(term.key).sum(dtype=float)) for term in terms}
-    largest = sorted(filter(sums.get, sums), key=lambda name: -abs(sums[name]))
-    said = [f"{number_text(sums[name])} from {name}" for name in largest[:most]]
-    return (
-        "; ".join(said + ["the rest from smaller terms"] * (len(largest) > most))
-        if largest[1:]
-        else ""
-    )
-
-
 def feature_signals(domain: Domain, step: Step) -> dict[int, Signal]:
     """By the feature's place. Where things change rows, a signal follows its thing."""
     count = len(domain.numbers if isinstance(domain, PictureDomain) else domain.features)

@@ -10,6 +10,13 @@ CENTRED = Qt.AlignmentFlag.AlignCenter
 _LABEL_PAD = 0.4  # As a share of the line height.
 
 
+def fill_rounded(painter: QPainter, rect: QRectF, colour: QColor, radius: float = 4) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(colour)
+    painter.drawRoundedRect(rect, radius, radius)
+
+
 class Lettering:
     def __init__(self, painter: QPainter, rect: QRectF, theme: Theme, highlight: str) -> None:
         self.painter, self.rect, self.theme, self.highlight = painter, rect, theme, highlight
@@ -51,13 +58,10 @@ class Lettering:
     def _draw_label(
         self, box: QRectF, name: str, text: str, figure: str, colour: QColor, share: float | None
     ) -> None:
-        self._fill(box, QColor(self.theme.surface), 4)
+        fill_rounded(self.painter, box, QColor(self.theme.surface))
         if share is not None:
-            self._fill(
-                QRectF(box.topLeft(), QSizeF(box.width() * min(1, share), box.height())),
-                tint(colour, 0.35),
-                4,
-            )
+            bar = QRectF(box.topLeft(), QSizeF(box.width() * min(1, share), box.height()))
+            fill_rounded(self.painter, bar, tint(colour, 0.35))
         self._stroke(box, colour, 3 if name and name == self.highlight else 1.5, share is None)
         pad = _LABEL_PAD * self.line
         inside, ink = box.adjusted(pad, 0, -pad, 0), QColor(self.theme.text)
@@ -65,11 +69,6 @@ class Lettering:
         self._text(inside, text, ink, self.font, middle | Qt.AlignmentFlag.AlignLeft)
         self._text(inside, figure, ink, self.bold, middle | Qt.AlignmentFlag.AlignRight)
         self.placed.append((box, name))
-
-    def _fill(self, rect: QRectF, colour: QColor, radius: float) -> None:
-        self.painter.setPen(Qt.PenStyle.NoPen)
-        self.painter.setBrush(colour)
-        self.painter.drawRoundedRect(rect, radius, radius)
 
     def _stroke(self, rect: QRectF, colour: QColor, width: float, dashed: bool = False) -> None:
         style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine

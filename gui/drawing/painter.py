@@ -22,7 +22,7 @@ from butfor.core.present.sentences import action_title
 from butfor.core.present.signals import Signals, feature_signals
 from butfor.core.steps import Box, Region, Scene, Step
 from butfor.gui.drawing.ghosts import draw_shapes, example_labels
-from butfor.gui.drawing.lettering import Lettering
+from butfor.gui.drawing.lettering import Lettering, fill_rounded
 from butfor.gui.drawing.placing import Placer, leader
 from butfor.gui.drawing.seen import CAPTION, Pane, fitted, shading, share_out
 from butfor.gui.drawing.signals import Others, Traces, paint_signals
@@ -286,7 +286,7 @@ class _Painting(Lettering):
         badge.moveRight(min(badge.right(), above.right()))
         if not self.scene.picture and self.panes:
             badge.moveTopLeft(self.rect.topLeft() + QPointF(4, 4))
-        self._fill(badge, QColor(colour), badge.height() / 2)
+        fill_rounded(self.painter, badge, QColor(colour), badge.height() / 2)
         self._text(badge, text, QColor(theme.surface), self.bold)
         self.taken.append(badge)
 
@@ -295,17 +295,20 @@ class _Painting(Lettering):
         if not region.features:
             self.painter.fillRect(_grown(rect, 1) & self.frame, QColor(100, 100, 100, 175))
             return
-        colour = cause_colour(region.colour)
+        colour, answer = cause_colour(region.colour), self.shot.answer
+        labelled = answer and any(cause.region == region for cause in answer.leading)
         if not self.frame.contains(rect.center()):
-            answer = self.shot.answer
-            if self.shot.crop and not (answer and any(c.region == region for c in answer.leading)):
+            if self.shot.crop and not labelled:
                 return
             rect = self._draw_edge_arrow(rect, colour)
         self.layout.regions.append((rect, region))
         self.taken.append(_grown(rect, 4))
         if region.name == self.shot.highlight:
             self._stroke(_grown(rect, 4), tint(colour, 0.6), 7)
-        if region.tag:
+        # A tag in words would only repeat a label, or hide much of a small frame.
+        if region.tag and not (
+            region.tag[2:] and (labelled or self.frame.width() < 20 * self.line)
+        ):
             self._draw_tag(rect, region.tag, colour)
 
     def _draw_edge_arrow(self, rect: QRectF, colour: QColor) -> QRectF:
@@ -337,12 +340,12 @@ class _Painting(Lettering):
             box = Placer(self.frame, self.taken + others, None).place(box.size(), rect)
             if not box.intersects(_grown(rect, 1.5 * self.line)):
                 return  # No line joins a tag to its thing, so it would seem to name another.
-        self._fill(box, colour, 4)
+        fill_rounded(self.painter, box, colour, 4)
         self._text(box, tag, QColor("black"), font)
         self.taken.append(box)
 
     def _draw_card(self, rect: QRectF, face: str, edge: QColor, dashed: bool = False) -> None:
-        self._fill(rect, QColor(255, 255, 255, 200 if dashed else 255), 3)
+        fill_rounded(self.painter, rect, QColor(255, 255, 255, 200 if dashed else 255), 3)
         self._stroke(rect, edge, 2.5 if dashed else 1.5, dashed)
         font = QFont(self.bold)
         font.setPixelSize(

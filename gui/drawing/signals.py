@@ -27,6 +27,7 @@ from butfor.core.present.signals import (
     number_text,
 )
 from butfor.gui.drawing.curves import round_numbers
+from butfor.gui.drawing.lettering import fill_rounded
 from butfor.gui.drawing.theme import (
     ACTION_COLOURS,
     DARK,
@@ -61,6 +62,8 @@ class Traces:
     imagined: Mapping[str, float] = field(default_factory=dict)
     """The features that an edit or a but-for example changes, by name."""
     last_chance: int | None = None
+    ending: str = ""
+    """How the episode ended, if it has."""
 
     @cached_property
     def causes(self) -> dict[str, Cause]:
@@ -88,12 +91,7 @@ class Traces:
 
     @cached_property
     def _term_colours(self) -> dict[str, str]:
-        """A term is a gain or a loss by its first amount, so that its colour stays."""
-        gains, losses, colours = cycle(GAIN_COLOURS), cycle(LOSS_COLOURS), {}
-        for term in self.signals.of_kind("term"):
-            amounts = self.signals.values(term.key)
-            colours[term.name] = next(losses if amounts[(amounts != 0).argmax()] < 0 else gains)
-        return colours
+        return term_colours(self.signals)
 
     def reading(self, signal: Signal, step: int) -> str:
         """A signal's value at a step, in words."""
@@ -101,6 +99,15 @@ class Traces:
             parts = self.signals.of_kind("action")
             return "  ".join(self.reading(part, step) for part in parts)
         return signal.text(self.signals.at(signal.key, step), self.domain)
+
+
+def term_colours(signals: Signals) -> dict[str, str]:
+    """A term is a gain or a loss by its first amount, so that its colour stays."""
+    gains, losses, colours = cycle(GAIN_COLOURS), cycle(LOSS_COLOURS), {}
+    for term in signals.of_kind("term"):
+        amounts = signals.values(term.key)
+        colours[term.name] = next(losses if amounts[(amounts != 0).argmax()] < 0 else gains)
+    return colours
 
 
 def other_pen(place: int, theme: Theme) -> QPen:
@@ -135,7 +142,7 @@ def _shares(values: Array | float, limits: tuple[float, float]) -> Array:
     return (values - low) / (high - low) if high > low else 0.5 + 0 * values
 
 
-def _write(painter: QPainter, box: QRectF, text: str, ink: str, align: _ALIGN = _LEFT) -> None:
+def write(painter: QPainter, box: QRectF, text: str, ink: str, align: _ALIGN = _LEFT) -> None:
     painter.setPen(QColor(ink))
     elided = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, int(box.width()))
     painter.drawText(box, align | _LOOSE, elided)
@@ -167,10 +174,21 @@ class Strips:
         return np.asarray(self.left + (step + 0.5 - self.steps.start) * self.pitch)
 
     def ruler(self, top: float) -> None:
+        """The steps' numbers, with the cursor's on a badge."""
         steps, most = self.steps, max(2, min(len(self.steps) - 1, self.width / self.line / 5))
+        painter, cursor, centred = self.painter, self.traces.cursor, _ALIGN.AlignCenter
+
+        def place(step: float) -> QRectF:
+            width = painter.fontMetrics().horizontalAdvance(f"{step:,.0f}") + self.line
+            return QRectF(float(self.x(step)) - width / 2, top, width, self.line)
+
+        badge = place(cursor)
         for tick in round_numbers(steps.start, max(steps[-1], steps.start + 2), most):
-            box = QRectF(float(self.x(tick)) - 50, top, 100, self.line)
-            _write(self.painter, box, f"{tick:,.0f}", self.theme.faint, _ALIGN.AlignCenter)
+            if not place(tick).intersects(badge):
+                write(painter, place(tick), f"{tick:,.0f}", self.theme.faint, centred)
+        if cursor in steps:
+            fill_rounded(painter, badge, QColor(self.theme.accent))
+            write(painter, badge, f"{cursor:,}", self.theme.surface, centred)
 
     def strip(self, signal: Signal, row: QRectF) -> None:
         painter, traces, rank = self.painter, self.traces, self.traces.rank(signal)
@@ -192,12 +210,13 @@ class Strips:
         painter.restore()
         self._name(signal, row, colour, rank)
         low, high = self._range
-        if high > low and box.height() > 1.7 * self.line:
+        noticed = rank or pointed or signal in (ACTION_STRIP, REWARD_STRIP)
+        if high > low and box.height() > (1.7 if noticed else 3) * self.line:
             scale = QRectF(box.right() + 4, box.top(), row.right() - box.right() - 4, box.height())
             words = traces.domain.features[signal.place].words if signal.kind == "feature" else None
             for end, side in ((high, _ALIGN.AlignTop), (low, _ALIGN.AlignBottom)):
                 text = (words or {}).get(end) or number_text(end)
-                _write(painter, scale, text, self.theme.faint, side)
+                write(painter, scale, text, self.theme.faint, side)
 
     def _name(self, signal: Signal, row: QRectF, colour: QColor, rank: str) -> None:
         painter, theme, traces, line = self.painter, self.theme, self.traces, self.line
@@ -205,10 +224,8 @@ class Strips:
         chip = QRectF(row.left() + 4, row.center().y() - 0.6 * line, 1.5 * line, 1.2 * line)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if rank:
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(colour)
-            painter.drawRoundedRect(chip, 4, 4)
-            _write(painter, chip, rank, "black", _ALIGN.AlignCenter)
+            fill_rounded(painter, chip, colour)
+            write(painter, chip, rank, "black", _ALIGN.AlignCenter)
         elif signal not in (ACTION_STRIP, REWARD_STRIP):
             _dot(painter, chip.center(), colour, colour, 0.2 * line)
         text = traces.reading(signal, traces.cursor if self.pointed_at is None else self.pointed_at)
@@ -218,15 +235,15 @@ class Strips:
         room = QRectF(chip.right() + 5, row.center().y() - line, 0, line)
         room.setRight(self.left - 6)
         if tall:
-            _write(painter, room.translated(0, line), text, theme.faint)
+            write(painter, room.translated(0, line), text, theme.faint)
         else:
             room.translate(0, line / 2)
             taken = min(painter.fontMetrics().horizontalAdvance(text) + 2, 0.65 * room.width())
-            _write(painter, room.adjusted(room.width() - taken, 0, 0, 0), text, theme.faint, _RIGHT)
+            write(painter, room.adjusted(room.width() - taken, 0, 0, 0), text, theme.faint, _RIGHT)
             room.adjust(0, 0, -taken - 4, 0)
         bold.setBold(bool(rank))
         painter.setFont(bold)
-        _write(painter, room, name, theme.text)
+        write(painter, room, name, theme.text)
         painter.setFont(font)
 
     def _in_view(self, signals: Signals, key: Key) -> tuple[int, Array]:
@@ -328,7 +345,7 @@ class Strips:
                 keyed = mark.isdigit() and mark not in name.split()  # A wide cell explains it.
                 texts = f"{mark}: {name}" if keyed else name, mark, ""
                 text = next(text for text in texts if fits(text) + 2 <= cell.width())
-                _write(painter, cell, text, self.theme.text, _ALIGN.AlignCenter)
+                write(painter, cell, text, self.theme.text, _ALIGN.AlignCenter)
             if place:
                 painter.setPen(other_pen(place - 1, self.theme))
                 painter.drawLine(QLineF(band.topLeft(), band.topRight()))
@@ -346,10 +363,8 @@ class Strips:
                 painter.drawLine(QLineF(x := float(self.x(step)), box.top(), x, box.bottom()))
         x, value = float(self.x(traces.cursor)), traces.signals.at(signal.key, traces.cursor)
         if signal == ACTION_STRIP:
-            half = max(self.pitch / 2, 1)
-            painter.setPen(QPen(QColor(theme.accent), 2))
-            painter.setBrush(Qt.BrushStyle.NoBrush)
-            painter.drawRect(QRectF(x - half, box.top() + 1, 2 * half, box.height() - 2))
+            half = max(self.pitch / 2, 2)
+            painter.fillRect(QRectF(x - half, box.bottom() - 3, 2 * half, 3), QColor(theme.accent))
         elif signal.kind not in ("reward", "term") and np.isfinite(value):
             _dot(painter, QPointF(x, float(self._y(value))), theme.surface, colour, 3.5)
         if signal.kind == "feature" and signal.name in traces.imagined:
@@ -403,19 +418,19 @@ def paint_path(
             room = QRectF(float(at.real) - 8 * line, float(at.imag) - 1.4 * line, 7.7 * line, line)
             before = at.real > box.center().x()
             room.translate(0 if before else 8.3 * line, 0)
-            _write(painter, room, words, edge, _RIGHT if before else _LEFT)
+            write(painter, room, words, edge, _RIGHT if before else _LEFT)
 
     painter.fillRect(box, tint(theme.line, 0.16))
     for tick in round_numbers(*limits[0], max(2.5, box.width() / line / 5)):
         x = float(place(tick, limits[1][0]).real)
         painter.fillRect(QRectF(x, box.top(), 1, box.height()), tint(theme.line, 0.5))
         label = QRectF(x - 50, box.bottom() + 2, 100, line)
-        _write(painter, label, f"{tick + 0:.6g}".replace("-", "−"), theme.faint, _ALIGN.AlignCenter)
+        write(painter, label, f"{tick + 0:.6g}".replace("-", "−"), theme.faint, _ALIGN.AlignCenter)
     for tick in round_numbers(*limits[1], max(4, box.height() / line / 3)):
         y = float(place(limits[0][0], tick).imag)
         painter.fillRect(QRectF(box.left(), y, box.width(), 1), tint(theme.line, 0.5))
         label = QRectF(box.left() - 104, y - line / 2, 100, line)
-        _write(painter, label, f"{tick + 0:.6g}".replace("-", "−"), theme.faint, _RIGHT)
+        write(painter, label, f"{tick + 0:.6g}".replace("-", "−"), theme.faint, _RIGHT)
     own, *others = (place(*journey) for journey in journeys)
     stop = traces.cursor - signals.first + 1
     so_far = place(*(signals.values(signal.key)[max(0, stop - _TRAIL) : stop] for signal in pair))
@@ -432,13 +447,14 @@ def paint_path(
     mark(own[0], theme.faint, theme.surface, 3.5, "start" * (signals.first == 0))
     if traces.cursor < signals.steps[-1] and traces.last_chance is None:
         last = place(*(signals.at(signal.key, signals.steps[-1]) for signal in pair))
-        mark(last, theme.faint, theme.faint, 2.5, f"step {signals.steps[-1]:,}")
+        mark(last, theme.text, theme.text, 2.5, traces.ending or f"step {signals.steps[-1]:,}")
     if (chance := traces.last_chance) is not None:
         at_chance = place(*(signals.at(signal.key, chance) for signal in pair))
         mark(at_chance, theme.danger, theme.surface, 7, "last chance")
     if imagined != now:
         mark(place(*imagined), theme.warning, theme.surface, 4.5, "imagined")
-    mark(place(*now), theme.surface, theme.accent, 5.5)
+    is_last = traces.cursor == signals.steps[-1] and traces.cursor != traces.last_chance
+    mark(place(*now), theme.accent, theme.accent, 4.5, traces.ending * is_last)
     return np.array(signals.steps[::stride]), own
 
 
@@ -448,7 +464,7 @@ def paint_signals(painter: QPainter, rect: QRectF, traces: Traces, theme: Theme)
     painter.fillRect(rect, QColor(theme.surface))
     if (pair := signals.guess_path(list(traces.causes))) and rect.width() > 36 * line:
         side = QRectF(rect.left(), rect.top(), 0.33 * rect.width(), line)
-        _write(painter, side, f"{pair[1].name} against {pair[0].name}", theme.text)
+        write(painter, side, f"{pair[1].name} against {pair[0].name}", theme.text)
         square = side.adjusted(0, line, 0, min(rect.height() - line, 1.3 * side.width()))
         paint_path(painter, square, traces, pair, theme)
         rect = rect.adjusted(side.width() + 6, 0, 0, 0)

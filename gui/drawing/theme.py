@@ -12,7 +12,7 @@ from butfor.core.present.colours import Theme as Theme
 from butfor.resources import FOLDER
 
 # Paul Tol's light scheme is paler than the causes' colours, so the two are not confused.
-ACTION_COLOURS = ("#77aadd", "#dddddd", "#ee8866", "#bbcc33", "#ffaabb", "#99ddff", "#eedd88")
+ACTION_COLOURS = ("#77aadd", "#dddddd", "#ee8866", "#bbcc33", "#bb99ee", "#99ddff", "#eedd88")
 # Reward terms: cool for those that pay, and warm for those that cost.
 GAIN_COLOURS = ("#44aa99", "#6699dd", "#99b040", "#8877cc", "#66ccdd")
 LOSS_COLOURS = ("#dd6677", "#e0a040", "#bb55aa", "#aa7755")
@@ -55,6 +55,7 @@ def _palette(theme: Theme) -> QPalette:
         (theme.line, (role.Mid,)),
         (theme.accent, (role.Highlight, role.Accent, role.Link)),
         (theme.warning, (role.BrightText,)),
+        (theme.danger, (role.LinkVisited,)),
     ):
         for one in roles:
             palette.setColor(one, QColor(colour))

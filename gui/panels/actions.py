@@ -3,23 +3,22 @@
 Clicking one of several continuous actions explains that one alone.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QAbstractButton, QSizePolicy
+from PySide6.QtWidgets import QAbstractButton, QSizePolicy, QWidget
 
 from butfor.core.arrays import Array
-from butfor.core.environments.action_parts import Part
+from butfor.core.environments.domain import Domain
 from butfor.core.explain.one_part import narrowed
 from butfor.core.present.masks import ruled_out
 from butfor.core.present.scores import percent
+from butfor.core.recording.header import Header
 from butfor.core.steps import Step
 from butfor.gui.drawing import theme
-from butfor.gui.state.session import Session
-from butfor.gui.widgets import Panel, choice, column, edit_in_place, fill, tooltip
+from butfor.gui.widgets import choice, column, edit_in_place, fill, tooltip
 
 MOST_SHOWN = 8
 _KIND_WORDS = {
@@ -100,38 +99,41 @@ class ActionBar(QAbstractButton):
                 )
             font = self.font()
             font.setBold(self.chosen)
-            font.setStrikeOut(self.unavailable)
             painter.setFont(font)
             room = int(box.width()) - metrics.horizontalAdvance(self.figure) - 4
             name = painter.fontMetrics().elidedText(self.name, Qt.TextElideMode.ElideRight, room)
             painter.drawText(box, middle, name)
 
 
-class ActionsPanel(Panel):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, "Action scores")
-        self.bars = [ActionBar() for _ in range(MOST_SHOWN)]
+class ActionsPanel(QWidget):
+    clicked = Signal(int)
+    part_chosen = Signal(object)
+    """The place of the one part of the action to explain, or None for all of it."""
+    renamed = Signal(str, int, str)
+
+    def __init__(self) -> None:
+        super().__init__(accessibleName="Action scores")
+        self.bars, self.renames = [ActionBar() for _ in range(MOST_SHOWN)], False
         for bar in self.bars:
-            bar.clicked.connect(lambda _, bar=bar: self._clicked(bar.action))
+            bar.clicked.connect(lambda _, bar=bar: self.clicked.emit(bar.action))
             bar.double_clicked.connect(lambda bar=bar: self._rename(bar))
-        self.part = choice(
-            "Part of the action", "Explain the whole action, or one of its parts", self._part_chosen
-        )
+        tip = "Explain the whole action, or one of its parts"
+        self.part = choice("Part of the action", tip, self._choose_part)
         self.setLayout(column(self.part, *((bar, 9) for bar in self.bars), None, gap=2))
 
-    def refresh(self) -> None:
-        session = self.session
-        step, recording = session.step, session.recording
-        self._offer_parts(recording.domain.parts if recording else ())
-        if step and recording:
-            domain, step = narrowed(recording.domain, step, session.question.dimension)
-        actions = shown_actions(step) if step else []
+    def show_step(
+        self, header: Header, domain: Domain, step: Step, part: int | None, rival: int | None
+    ) -> None:
+        """`part` is the only part that is being explained, and `rival` that of a "why not"."""
+        parts = domain.parts
+        self.part.setVisible(len(parts) > 1)
+        fill(self.part, ["Whole action", *(f"Only {one.name}" for one in parts)])
+        self.part.setCurrentIndex(0 if part is None else 1 + part)
+        domain, step = narrowed(domain, step, part)
+        actions = shown_actions(step)
         for place, bar in enumerate(self.bars):
             bar.setVisible(place < len(actions))
-        if step is None or recording is None:
-            return
-        drawn = step.probabilities is not None
-        kind = "probabilities" if drawn else recording.header.agent_kind
+        kind = header.agent_kind if step.probabilities is None else "probabilities"
         values = step.scores if step.probabilities is None else step.probabilities
         values = values / values.sum() if kind == "probabilities" else values  # for one part
         shares = _shares(values, kind, domain.action_range)
@@ -142,54 +144,33 @@ class ActionsPanel(Panel):
             figure = percent(values[action]) if kind == "probabilities" else _figure(values, action)
             bar.figure = "" if kind == "choice" else figure.replace("-", "−")
             bar.chosen, bar.unavailable = action == step.action, action in step.unavailable
-            if barred := action in step.forbidden:
+            words = f"{_KIND_WORDS.get(kind, 'Its score')}{bar.figure and ': '}{bar.figure}."
+            if action in step.forbidden:
                 bar.figure, bar.share, bar.unavailable = "masked", 0, True
-            if recording.domain.parts or bar.widest:
-                bar.widest = f"{bar.name}MM" * bool(recording.domain.parts)  # with room for bold
-                bar.updateGeometry()
-            picked = session.question.dimension if domain.action_range else session.view.rival
-            bar.setChecked(action == picked)
+                words = ruled_out(domain, step, action)
+            elif bar.unavailable:
+                bar.figure, bar.share = "no effect here", bar.share * bar.chosen
+            bar.setChecked(action == (part if domain.action_range else rival))
             bar.setMaximumHeight(2 * self.fontMetrics().height())
             bar.setAccessibleName(f"{bar.name} {bar.figure}{', chosen' * bar.chosen}")
             ask = "" if bar.chosen or domain.action_range else " Click to ask why not."
             if domain.action_range and len(domain.actions) > 1:
                 ask = f" Click to explain {'all actions' if bar.isChecked() else 'only this one'}."
-            state = " It is unavailable here." * bar.unavailable
-            words = (
-                ruled_out(domain, step, action)
-                if barred
-                else f"{_KIND_WORDS.get(kind, 'Its score')}.{state}"
-            )
-            ask += " Double-click to rename it." * session.can_rename
+            ask += " Double-click to rename it." * self.renames
             bar.setToolTip(tooltip(f"{bar.name}. {words}{ask}"))
+            if bar.widest != (widest := f"{bar.name}MM" * bool(parts)):  # with room for bold
+                bar.widest = widest
+                bar.updateGeometry()
             bar.update()
 
-    def _offer_parts(self, parts: tuple[Part, ...]) -> None:
-        self.part.setVisible(len(parts) > 1)
-        fill(self.part, ["Whole action", *(f"Only {part.name}" for part in parts)])
-        asked = self.session.question.dimension
-        self.part.setCurrentIndex(0 if asked is None else 1 + asked)
-
-    def _part_chosen(self) -> None:
-        session, place = self.session, self.part.currentIndex()
-        session.playback.set_playing(False)
-        session.look(rival=None)
-        session.set_question(replace(session.question, dimension=place - 1 if place else None))
+    def _choose_part(self) -> None:
+        place = self.part.currentIndex()
+        self.part_chosen.emit(place - 1 if place else None)
 
     def _rename(self, bar: ActionBar) -> None:
-        if self.session.can_rename:
-            renamed = partial(self.session.rename, "action", bar.action)
+        if self.renames:
+            renamed = partial(self.renamed.emit, "action", bar.action)
             edit_in_place(self, bar.geometry(), bar.name, renamed)
-
-    def _clicked(self, action: int) -> None:
-        session = self.session
-        session.playback.set_playing(False)
-        if (domain := session.domain) and domain.action_range:
-            alone = len(domain.actions) > 1 and action != session.question.dimension
-            session.set_question(replace(session.question, dimension=action if alone else None))
-            return
-        other = not any(bar.chosen and bar.action == action for bar in self.bars if bar.isVisible())
-        session.look(rival=action if other and action != session.view.rival else None)
 
 
 def _figure(values: Array, action: int) -> str:

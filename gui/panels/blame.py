@@ -4,6 +4,7 @@ from PySide6.QtCore import Signal
 
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.futures import final_step
+from butfor.core.recording.recorded_blame import first_failure
 from butfor.gui.panels.blame_charts import FAILS, RESCUES, TAKEN, Grid, RegretPlot, SuccessPlot
 from butfor.gui.panels.timeline import Timeline
 from butfor.gui.state.session import Session
@@ -12,6 +13,28 @@ from butfor.gui.widgets import FAINT, Label, Panel, button, column, row, scrolli
 _ROWS_IN_VIEW = 6
 _CLOSE_COLUMNS = 40
 _LEGEND = f"{TAKEN} what it did   {RESCUES} avoids the failure   {FAILS} still fails"
+
+
+def blame_offer(session: Session, whole: bool = False) -> tuple[str, str]:
+    """The text and tip of the button that leads on to blame, or nothing if there is no call for it.
+
+    An episode that has not failed is asked about only at its end, or as a `whole`.
+    """
+    blaming, recording, step = session.blaming, session.recording, session.playback.step
+    if recording is None or step is None:
+        return "", ""
+    if blaming.here:
+        if not (blaming.found and blaming.quoted) or blaming.choice == blaming.quoted:
+            return "", ""
+        what = "the last chance" if blaming.found.last_chance else "where it lost most"
+        return f"Show {what}", "Go there, ask why not, and play both futures (Y)"
+    episode = recording.episode(session.playback.cursor)
+    if first_failure(recording, episode) is not None:
+        return "Why did it fail?", "Find the last decision that could have avoided it (Y)"
+    if step.ending or (whole and recording.step(episode[-1]).ending):
+        return "Where did it lose most?", "Find the step at which another action gains most (Y)"
+    tip = "Play on, and see where it goes wrong (Y)"
+    return "How does it end?" * bool(whole and session.setup), tip
 
 
 class BlamePanel(Panel):
@@ -33,8 +56,38 @@ class BlamePanel(Panel):
         foot = row((self.caption, 1), self.define, self.steer, self.dismiss)
         self.setLayout(column(self.success, self.plot, self.area, foot, gap=2))
         self._followed: object = None
+        self._unasked: int | None = None
+        """The first step of the episode that was blamed only for its story, with no charts."""
         blaming.changed.connect(self._show_or_hide)
+        session.opened.connect(self.reveal)
         self.hide()
+
+    def look_into_episode(self) -> None:
+        """Blame the episode on screen, if it is over, so that its card can say why."""
+        session, playback = self.session, self.session.playback
+        recording, step = session.recording, playback.step
+        if recording is None or not step or playback.playing or session.blaming.here:
+            return
+        episode = recording.episode(playback.cursor)
+        over = recording.step(episode[-1]).ending or first_failure(recording, episode) is not None
+        playable = session.setup and step.index == playback.cursor - episode.start
+        if over and episode.start != self._unasked and (playable or session.blaming.marks(episode)):
+            self._unasked = episode.start
+            session.blaming.open(episode)
+
+    def stop_looking(self) -> None:
+        if self._is_unasked and self.session.blaming.choice is None:
+            self.session.blaming.close()
+        self.reveal()
+
+    def reveal(self) -> None:
+        self._unasked = None
+        self._show_or_hide()
+
+    @property
+    def _is_unasked(self) -> bool:
+        episode = self.session.blaming.episode
+        return episode is not None and episode.start == self._unasked
 
     def refresh(self) -> None:
         blaming, line = self.session.blaming, self.fontMetrics().height()
@@ -125,7 +178,7 @@ class BlamePanel(Panel):
             blaming.go_on(thorough=bool(blaming.found and blaming.found.finished))
 
     def _show_or_hide(self) -> None:
-        shown = self.session.blaming.episode is not None
+        shown = self.session.blaming.episode is not None and not self._is_unasked
         if self.isVisible() and not shown:
             self.timeline.pin(None)
         self.setVisible(shown)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from PySide6.QtCore import (
     QAbstractTableModel,
     QEvent,
@@ -47,6 +48,8 @@ from butfor.gui.widgets import (
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
+_FEW_CAUSES = 8
+"""Of more than this, those with no effect are listed only with all the scores."""
 WHY_NOT = "why not"
 _COLUMNS = ("", *METHODS, WHY_NOT)
 
@@ -57,11 +60,13 @@ class CauseTable(QAbstractTableModel):
         self.answer: Answer | None = None
         self.bars: dict[str, Array] = {}
         self.thumbnails: dict[str, QImage] = {}
+        self._count = 0
 
-    def show(self, answer: Answer | None) -> None:
-        resized = self.rowCount() != (len(answer.order) if answer else 0)
-        if resized:
+    def show(self, answer: Answer | None, count: int) -> None:
+        """List its first `count` causes."""
+        if resized := count != self._count:
             self.beginResetModel()
+        self._count = count
         self.answer, self.thumbnails = answer, thumbnails(answer, nameless=False)
         if answer:
             scores, interval = answer.result.scores, answer.result.interval
@@ -84,7 +89,7 @@ class CauseTable(QAbstractTableModel):
         return self.answer.ranked[index.row()]
 
     def rowCount(self, parent: Index = _ROOT) -> int:
-        return len(self.answer.order) if self.answer else 0
+        return self._count
 
     def columnCount(self, parent: Index = _ROOT) -> int:
         return len(_COLUMNS)
@@ -103,7 +108,7 @@ class CauseTable(QAbstractTableModel):
         if role == Role.DisplayRole:
             return METHOD_NAMES.get(method, "Cause").replace("-", "\n")
         if role == Role.ToolTipRole:
-            tied = "Ranked by the method in bold. Those marked = cannot be told apart."
+            tied = "Ranked by the method in bold. Those that share a place cannot be told apart."
             return f"{METHOD_WORDS[method].meaning} Click to rank by it." if method else tied
         if role == Role.FontRole and method == self.ranked_by:
             font = QFont()
@@ -225,8 +230,11 @@ class CausesPanel(Panel):
 
     def refresh(self) -> None:
         session, answer, domain = self.session, self.session.answer, self.session.domain
-        if answer is not self.model.answer:
-            self.model.show(answer)
+        count, idle = len(answer.order) if answer else 0, 0
+        if answer and not self.detailed and count > _FEW_CAUSES:
+            idle = int(np.sum(answer.strengths == 0))
+        if (answer, count - idle) != (self.model.answer, self.model.rowCount()):
+            self.model.show(answer, count - idle)
         shown = answer is not None and not answer.result.constant
         self.pages.setCurrentIndex(shown)
         self.waiting.setText(answer.headline if answer else waiting_words(session, "the causes"))
@@ -235,7 +243,7 @@ class CausesPanel(Panel):
         doubt = "exact" if answer and answer.result.exact else "95% intervals"
         self.legend.setText("" if not answer else doubt if self.detailed else f"{method}, {doubt}")
         scale = scale_in_words(answer) if answer and shown else ""
-        self.scale.say(scale)
+        self.scale.say(scale + f" {idle:,} of {count:,} showed no effect." * bool(scale and idle))
         self.more.setChecked(self.detailed)
         self.grouped.setVisible(bool(domain and domain.groups))
         self.grouped.setText(f"By {domain.group_word}" if domain else "")

@@ -1,5 +1,7 @@
 """Shows what one cause does: a matrix of changes of action, or a histogram of its effect."""
 
+from dataclasses import replace
+
 import numpy as np
 from PySide6.QtCore import QEvent, QLineF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPaintEvent
@@ -27,7 +29,7 @@ from butfor.gui.widgets import (
 CENTRED = Qt.AlignmentFlag.AlignCenter
 _UNCLIPPED = CENTRED | Qt.TextFlag.TextDontClip
 TRIAL = "A trial asks the agent twice: cause kept, cause changed."
-_CLICK_HINT = "Bars are its scores. Click one."
+_CLICK_HINT = "Its score for each action. Click one."
 _TRIAL_TIP = f"{TRIAL} Some of the other causes, picked at random, are changed in both."
 
 
@@ -136,7 +138,7 @@ class Chart(QWidget):
 class ContrastPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Why not?")
-        self.scores, self.chart, self.statements = ActionsPanel(session), Chart(), Label()
+        self.scores, self.chart, self.statements = ActionsPanel(), Chart(), Label()
         self.key = Label(role=FAINT, scale=0.9, tip=_TRIAL_TIP)
         self.subject = Label(role=FAINT, wrap=False, tip="Point at another cause, or click it")
         self.subject.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -148,6 +150,9 @@ class ContrastPanel(Panel):
         card(self).setLayout(column(head, (middle, 1), self.statements, self.key, margin=8))
         self.set_detailed(False)
         session.highlighted.connect(self.refresh_if_shown)
+        self.scores.clicked.connect(self._ask_about)
+        self.scores.part_chosen.connect(self._explain_part)
+        self.scores.renamed.connect(session.rename)
 
     def set_detailed(self, detailed: bool) -> None:
         for part in (self.chart, self.subject, self.statements):
@@ -160,7 +165,12 @@ class ContrastPanel(Panel):
 
     def refresh(self) -> None:
         session, answer = self.session, self.session.answer
-        cause = None
+        recording, step, cause = session.recording, session.step, None
+        self.scores.setVisible(step is not None)
+        if recording is not None and step:
+            self.scores.renames = session.can_rename
+            asked = session.question.dimension, session.view.rival
+            self.scores.show_step(recording.header, recording.domain, step, *asked)
         if answer and not answer.result.constant:
             wanted = [c for c in answer.ranked if c.is_lit(session.highlight)]
             wanted += [c for c in answer.ranked if c.name == self._chosen]
@@ -182,8 +192,23 @@ class ContrastPanel(Panel):
         self.statements.setText(self._caption(answer, cause) if answer and cause else "")
         several = continuous and session.domain and len(session.domain.actions) > 1
         hint = "Click one to explain it alone." * bool(several) if continuous else _CLICK_HINT
-        hint += " Struck out: no use here." * bool(answer and answer.step.unavailable)
         self.key.setText((TRIAL if detailed else hint) if cause else "")
+
+    def _explain_part(self, part: int | None) -> None:
+        session = self.session
+        session.playback.set_playing(False)
+        session.look(rival=None)
+        session.set_question(replace(session.question, dimension=part))
+
+    def _ask_about(self, action: int) -> None:
+        session = self.session
+        if (domain := session.domain) and domain.action_range:
+            alone = len(domain.actions) > 1 and action != session.question.dimension
+            self._explain_part(action if alone else None)
+            return
+        session.playback.set_playing(False)
+        taken = (bar.action for bar in self.scores.bars if bar.chosen and bar.isVisible())
+        session.look(rival=None if action in (*taken, session.view.rival) else action)
 
     def _caption(self, answer: Answer, cause: Cause) -> str:
         result = answer.result

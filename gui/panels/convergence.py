@@ -50,8 +50,10 @@ class ConvergencePanel(Panel):
         self.toggle = button("Stop", "Stop or continue sampling (C)", self.stop_or_continue)
         self.pages = QStackedLayout()
         self.pages.addWidget(self.waiting)
+        axes = Label("scores as samples come in", FAINT, wrap=False)
+        axes.setSizePolicy(self.status.sizePolicy())
         tip = "Each estimate and its 95% band, as samples come in"
-        title = row(Label("Convergence", bold=True, wrap=False, tip=tip), None, self.what)
+        title = row(Label("Convergence", bold=True, wrap=False, tip=tip), (axes, 1), self.what)
         foot = row((self.status, 1), self.toggle)
         card(self).setLayout(column(title, (self.pages, 1), self.legend, foot, margin=8))
         self.legend.pointed.connect(session.set_highlight)
@@ -70,7 +72,7 @@ class ConvergencePanel(Panel):
     def refresh(self) -> None:
         session, answer = self.session, self.session.answer
         running = session.explaining.running and not session.playback.playing
-        self.toggle.setText("Stop" if running else "Continue")
+        self.toggle.setText("Stop" if running else "Sample more")
         self.toggle.setEnabled(running or session.explaining.can_continue)
         self.toggle.setVisible(running or self.detailed or not (answer and answer.result.exact))
         self.what.setVisible(self.detailed or self.what.currentIndex() > 0)
@@ -145,5 +147,5 @@ def _status(answer: Answer, running: bool, metric: bool) -> str:
     samples = f"{history[-1].samples:,} samples" if history else METHOD_NAMES[answer.method]
     if exact:
         return f"{samples}; dashed is exact" if history else ""
-    state = "settled" if answer.settled else "settling…" if running else "not settled"
-    return f"{samples}; top {answer.view.top_k} {state}"
+    state = "Settled" if answer.settled else "Settling" if running else "Not settled"
+    return f"{state}: {samples}"

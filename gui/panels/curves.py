@@ -45,7 +45,7 @@ class Curves:
                 outline = np.r_[curve.band[0], curve.band[1][::-1]]
                 band.setPath(pg.arrayToQPath(np.r_[x, x[::-1]], outline))
                 band.setPen(Qt.PenStyle.NoPen)
-                band.setBrush(theme.tint(pen.color(), 0.12 * pen.widthF()))
+                band.setBrush(theme.tint(pen.color(), 0.07 * pen.widthF()))
                 band.show()
             if curve.level is not None:
                 level.setPos(curve.level)
@@ -57,7 +57,7 @@ class Curves:
         plot = self.widget
         ticks = [(power, f"{10**power:,}") for power in range(int(last) + 1)]
         plot.getAxis("bottom").setTicks([ticks])
-        plot.setRange(xRange=(first, last), yRange=limits, padding=0.02)
+        plot.setRange(xRange=(first, last), yRange=limits, padding=0.04)
         if (colours := theme.current()) is not self._colours:
             self._colours = colours
             plot.setBackground(colours.surface)

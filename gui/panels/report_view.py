@@ -2,7 +2,6 @@
 
 import math
 import pickle
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -13,7 +12,6 @@ from PySide6.QtGui import (
     QMouseEvent,
     QPainter,
     QPaintEvent,
-    QPalette,
     QResizeEvent,
     QShowEvent,
 )
@@ -41,16 +39,19 @@ from butfor.gui.widgets import (
     WARNING,
     Label,
     button,
+    card,
     choice,
     column,
     fill,
+    for_the_window,
+    primary,
     row,
     scrolling,
     tooltip,
-    without_flags,
 )
 
-_NARROWEST_FIGURE, _WIDEST_FIGURE, _WIDEST_PICTURE, _MOST_ROWS = 320, 560, 420, 12
+_NARROWEST_FIGURE, _WIDEST_FIGURE, _NARROWEST_PICTURE, _WIDEST_PICTURE = 320, 560, 250, 420
+_MOST_ROWS = 12
 _SMALL_TABLE = 48
 """In letters across. Such a table goes beside the charts."""
 _WIDEST_IN_LINES = 82
@@ -75,9 +76,11 @@ class ReportView(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__(accessibleName="Report")
         self.report: Report | None = None
+        self.first_link: Link | None = None
+        """It gets the accent, as the likeliest next step."""
         self.option = self._awaited = ""
         self._parts, page = _Parts(self, 0), QWidget()
-        page.setLayout(row(None, (self._parts, 1000), None, margin=6))
+        page.setLayout(row(None, (self._parts, 1000), None))
         self.area = scrolling(page)
         self.setLayout(column(self.area))
         self._drawing = Channel(session.background, session.failed.emit)
@@ -94,6 +97,7 @@ class ReportView(QWidget):
         self._parts.setMaximumWidth(_WIDEST_IN_LINES * self.fontMetrics().height())
         if report is not self.report:
             self.report = report
+            self.first_link = next(_links(report.sections if report else ()), None)
             self._parts.show_parts(report.sections if report else ())
             QTimer.singleShot(0, self, self._scroll_to_awaited)  # once it has been laid out
 
@@ -197,6 +201,14 @@ def _runs(parts: Sequence[Part]) -> Iterator[tuple[tuple[Any, ...], list[Part]]]
         yield from [(key, alike)] if shared else ((key, [part]) for part in alike)
 
 
+def _links(parts: Sequence[Part]) -> Iterator[Link]:
+    for part in parts:
+        if isinstance(part, Link):
+            yield part
+        elif isinstance(part, Section) and not part.folded:
+            yield from _links(part.parts)
+
+
 def _has_lead(section: Section) -> bool:
     return any(isinstance(part, Text) and part.role == "lead" for part in section.parts)
 
@@ -207,11 +219,6 @@ def _remove(widget: QWidget) -> None:
     widget.deleteLater()
 
 
-def _quoted(words: str) -> str:
-    """Labels hold plain text, so code is set off by quotation marks."""
-    return re.sub(r"`([^`]+)`", r"“\1”", words)
-
-
 class _Words(Label):
     def __init__(self, view: ReportView, depth: int, text: Text) -> None:
         super().__init__(**_STYLES.get(text.role, {}))
@@ -219,13 +226,15 @@ class _Words(Label):
         self.setMinimumWidth(1)  # or a long word would widen the window
 
     def show_parts(self, texts: Sequence[Text]) -> None:
-        self.setText(_quoted(without_flags(texts[0].words)))
+        self.setText(for_the_window(texts[0].words))
 
 
 class _Section(QFrame):
     def __init__(self, view: ReportView, depth: int, section: Section) -> None:
         super().__init__()
-        self._parts, self._depth = _Parts(view, depth + 1), depth
+        self._parts = _Parts(view, depth + 1)
+        if not depth:
+            card(self)
         self._title = Label(bold=True, scale=1.05 if depth else 1.25)
         if _has_lead(section):
             self._title = Label(role=FAINT, bold=True)
@@ -243,7 +252,7 @@ class _Section(QFrame):
         self._unfold(not self._folds)
 
     def show_parts(self, sections: Sequence[Section]) -> None:
-        title = _quoted(sections[0].title)
+        title = for_the_window(sections[0].title)
         self.setAccessibleName(title)
         self._title.say("" if self._folds else title)
         self._opener.setText(title.replace("&", "&&"))
@@ -252,14 +261,6 @@ class _Section(QFrame):
     def _unfold(self, shown: bool) -> None:
         self._opener.setArrowType(Qt.ArrowType.DownArrow if shown else Qt.ArrowType.RightArrow)
         self._parts.setVisible(shown)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        if not self._depth:
-            with QPainter(self) as painter:
-                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                painter.setPen(Qt.PenStyle.NoPen)
-                painter.setBrush(self.palette().brush(QPalette.ColorRole.Base))
-                painter.drawRoundedRect(self.rect(), 8, 8)
 
 
 class _Choice(QWidget):
@@ -305,7 +306,8 @@ class _Buttons(QWidget):
                 self._buttons.append(button("", "", lambda place=place: self._press(place)))  # type: ignore[misc]
             made = self._buttons[place]
             self._grid.addWidget(made, *divmod(place, across))
-            made.setText(part.label.replace("&", "&&"))
+            made.setText(part.label.replace("&", "&&") + " →" * isinstance(part, Link))
+            primary(made, part is self._view.first_link)
             made.setToolTip(part.tip if isinstance(part, Button) else "Open it in the window")
             made.setEnabled(isinstance(part, Link) or part.enabled)
 
@@ -384,7 +386,9 @@ class _Gallery(QWidget):
             self._arrange()
 
     def _arrange(self) -> None:
-        across = max(1, min(len(self._figures), self.width() // _NARROWEST_FIGURE))
+        pictures = all(isinstance(one, Figure) and not one.chart for one in self._figures[:2])
+        least = _NARROWEST_PICTURE if pictures else _NARROWEST_FIGURE
+        across = max(1, min(len(self._figures), self.width() // least))
         width = min(_WIDEST_FIGURE, (self.width() + 12) // across - 12)
         for place, figure in enumerate(self._figures):
             most = _WIDEST_PICTURE if isinstance(figure, Figure) and not figure.chart else width

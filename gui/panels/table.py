@@ -108,8 +108,8 @@ class TableView(QTableView):
         metrics = self.fontMetrics()
         for place, field in enumerate(columns):
             texts = set(map(field.text, rows[:_SAMPLED_ROWS]))
-            cells = (metrics.horizontalAdvance(text) + 26 for text in texts)
-            widest = max([metrics.horizontalAdvance(field.title) + 34, *cells])
+            cells = (metrics.horizontalAdvance(text) + 24 for text in texts)
+            widest = max([metrics.horizontalAdvance(field.title) + 28, *cells])
             self.setColumnWidth(place, min(widest, 28 * metrics.height()))
         self.horizontalHeader().setStretchLastSection(bool(columns) and not columns[-1].numeric)
         self.verticalHeader().setDefaultSectionSize(metrics.height() + 8)

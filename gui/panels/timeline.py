@@ -18,6 +18,7 @@ from butfor.gui.panels.columns import Span
 from butfor.gui.panels.signals import PathView, SignalColumns, SignalList
 from butfor.gui.state.session import Session
 from butfor.gui.widgets import (
+    FAINT,
     Label,
     Legend,
     Panel,
@@ -34,7 +35,7 @@ CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip
 MARKS = {
     FAILURES: ("✖", "failure"),
     Moment.HIGH_STAKES: ("▲", "high stakes"),
-    Moment.CLOSE_CALL: ("◆", "close call"),
+    Moment.CLOSE_CALL: ("◆", "narrow choice"),
 }
 _FIRST_COLUMNS, _FEWEST_STEPS = 20, 6
 _BY_THE_AXIS = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -45,13 +46,13 @@ def key_moment(
 ) -> int | None:
     """The nearest key moment, last chance or note before or after the cursor."""
     marked = np.flatnonzero(recording.summary["moments"] & int(KEY_MOMENTS)) + recording.first
-    chances = [at + step for at, marks in blamed.items() for step in _flags(marks)]
+    chances = [at + step for at, marks in blamed.items() for step in blame_flags(marks)]
     marked = np.r_[marked, chances, [note.first for note in recording.notes.values()]]
     onward = marked[(marked - cursor) * direction > 0]
     return int(onward[abs(onward - cursor).argmin()]) if len(onward) else None
 
 
-def _flags(marks: Marks) -> dict[int, tuple[str, str]]:
+def blame_flags(marks: Marks) -> dict[int, tuple[str, str]]:
     """The steps that a blame names, each with its mark and its words."""
     flags = {marks.began: ("▼", "trouble began"), marks.last_chance: ("⚑", "last chance")}
     return {step: flag for step, flag in flags.items() if step is not None}
@@ -81,7 +82,7 @@ class Strip(SignalColumns):
 
     @property
     def _top(self) -> int:
-        return round(1.9 * self._line)
+        return round(2 * self._line)
 
     @property
     def _line(self) -> int:
@@ -92,7 +93,7 @@ class Strip(SignalColumns):
             return []
         traces, line = self.traces, self._line
         bands = len(traces.others) + 1 if traces else 1
-        lines = 2.2 if traces and traces.domain.action_range else 0.4 + bands
+        lines = 2.2 if traces and traces.domain.action_range else 0.6 + bands
         action = QRectF(0, self._top, self.width(), round(lines * line))
         reward = QRectF(0, action.bottom(), self.width(), round(2.2 * line))
         return [(ACTION_STRIP, action), (REWARD_STRIP, reward)]
@@ -143,15 +144,25 @@ class Strip(SignalColumns):
             strips = self.paint_strips(painter, self.traces)
             strips.ruler(0)
             words = "step" if strips.pointed_at is None else f"values at step {strips.pointed_at:,}"
+            painter.setPen(QColor(theme.current().faint))
             painter.drawText(QRectF(0, 0, self.gutter - 14, strips.line), _BY_THE_AXIS, words)
             painter.translate(0, strips.line)
             height = self._top - strips.line
             for moment, numbers in self.moments().items():
                 painter.setPen(_colour_of(moment))
-                for x in strips.x(np.array(numbers) + self.index_of(0)).tolist():
-                    painter.drawText(QRectF(x - 1, 0, 2, height), CENTRED, MARKS[moment][0])
+                for number in numbers:
+                    self._draw_mark(painter, number, height, *MARKS[moment])
             self._draw_blame(painter, height)
             self._draw_notes(painter, self.recording, height)
+
+    def _draw_mark(
+        self, painter: QPainter, number: int, height: float, mark: str, words: str
+    ) -> None:
+        """With its words, if its column has room for them."""
+        text = f"{mark} {words}"
+        roomy = painter.fontMetrics().horizontalAdvance(text) < self.pitch
+        box = QRectF(self.left_of(number), 0, self.pitch, height)
+        painter.drawText(box, CENTRED, text if roomy else mark)
 
     def _draw_blame(self, painter: QPainter, height: float) -> None:
         colours, in_view = theme.current(), self.numbers
@@ -164,14 +175,13 @@ class Strip(SignalColumns):
                 painter.fillRect(band, theme.tint(colours.warning, 0.25))
                 painter.setPen(QColor(colours.text))
                 painter.drawText(band, Qt.AlignmentFlag.AlignCenter, _stuck(marks))
-            for step, (mark, words) in _flags(marks).items():
+            for step, (mark, words) in blame_flags(marks).items():
                 if first + step in in_view:
-                    text, width = f"{mark} {words}", max(self.pitch - 1, height)
-                    roomy = painter.fontMetrics().horizontalAdvance(text) < self.pitch
+                    width = max(self.pitch - 1, height)
                     flag = QRectF(self.left_of(first + step + 0.5) - width / 2, 0, width, height)
                     painter.fillRect(flag, QColor(colours.danger))
                     painter.setPen(QColor(colours.surface))
-                    painter.drawText(flag, CENTRED, text if roomy else mark)
+                    self._draw_mark(painter, first + step, height, mark, words)
 
     def _draw_notes(self, painter: QPainter, recording: Recording, height: float) -> None:
         accent = QColor(theme.current().accent)
@@ -199,14 +209,16 @@ class Timeline(Panel):
         )
         self.position, self.legend = Label(bold=True, wrap=False), Legend("What the marks mean")
         self.legend.setToolTip(
-            "High stakes are the 5% of decisions with the most to lose, and close calls the 5% "
-            "with the narrowest lead"
+            "High stakes are the 5% of decisions with the most to lose, and narrow choices the 5% "
+            "in which the best action led the next by least"
         )
         self.search = text_box("Search signals", "Search", "List only signals with these words")
         self.search.setClearButtonEnabled(True)
         self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.unzoom = button("Whole episode", "Zoom out. The mouse wheel zooms too", span.zoom_out)
-        head = row(self.position, (self.slider, 2), (self.legend, 5), self.unzoom, self.search)
+        self._all = Label("all episodes", FAINT, scale=0.85, wrap=False)
+        controls = self.unzoom, self._all, (self.slider, 2), self.search
+        head = row(self.position, (self.legend, 7), *controls)
         self.rows = column()
         """For other charts with the same columns."""
         card(self).setLayout(column(head, self.strip, self.rows, (self.signals, 1), margin=6))
@@ -252,7 +264,6 @@ class Timeline(Panel):
     def refresh(self) -> None:
         session, zero = self.session, self.fontMetrics().horizontalAdvance("0")
         recording, step, cursor = session.recording, session.playback.step, session.playback.cursor
-        self.slider.setEnabled(step is not None)
         self.position.setMinimumWidth(40 * zero)
         self.search.setFixedWidth(18 * zero)
         traces, blaming = session.traces(), session.blaming
@@ -271,6 +282,8 @@ class Timeline(Panel):
             self.path.show_traces(None)
             return
         episode = recording.episode(cursor)
+        for part in (self._all, self.slider):  # Within one episode, the strips are the slider.
+            part.setVisible(len(recording) > len(episode))
         self.slider.setRange(recording.first, recording.end - 1)
         if not self.slider.isSliderDown():
             self.slider.setValue(cursor)
@@ -290,7 +303,8 @@ class Timeline(Panel):
         if not self.signals.isHidden():
             self._list(traces)
         if not self.path.isHidden():
-            self.path.show_traces(traces)
+            ending = recording.step(episode[-1]).ending
+            self.path.show_traces(traces and replace(traces, ending=ending.text if ending else ""))
 
     def _index(self) -> int:
         return self.strip.index_of(self.span.cursor)
@@ -321,8 +335,13 @@ class Timeline(Panel):
             entries.append((MARKS[moment][0], QPen(_colour_of(moment)), MARKS[moment][1]))
         for marks in self.strip.blamed.values():
             entries += [
-                (mark, QPen(_colour_of(FAILURES)), words) for mark, words in _flags(marks).values()
+                (mark, QPen(_colour_of(FAILURES)), words)
+                for mark, words in blame_flags(marks).values()
             ]
+        if not self.signals.isHidden():
+            entries.append(
+                ("①", QPen(QColor(colours.text)), "rank as a cause of this step's action")
+            )
         self.legend.show_entries(entries)
 
     def _list(self, traces: Traces | None) -> None:

@@ -14,7 +14,7 @@ from butfor.core.recording.recording import Recording
 from butfor.gui.panels.table import Field, TableView
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
-from butfor.gui.widgets import FAINT, Label, choice, column, fill, named, row
+from butfor.gui.widgets import FAINT, Label, choice, column, fill, named
 
 PLAYED = "Episodes in this recording"
 
@@ -30,8 +30,9 @@ class Episodes(QWidget):
         self.which = choice("Episodes to list", "Which episodes to list", self.refresh)
         self.table.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
         self.table.chosen.connect(self._open)
-        self.which.setMaximumWidth(380)
-        self.setLayout(column(row(self.which, (self.hint, 1)), (self.table, 1), margin=6))
+        self.which.setMinimumWidth(1)
+        self.table.setFrameShape(TableView.Shape.NoFrame)
+        self.setLayout(column(self.which, self.hint, (self.table, 1)))
         self.listing = Channel(session.background, session.failed.emit)
         self._played: tuple[list[range], list[Row]] = [], []
         self._shown: tuple[object, ...] = ()
@@ -68,8 +69,13 @@ class Episodes(QWidget):
             if (seeds := offered.get(name)) is not None:
                 listed = set(seeds)
                 rows = [episode for episode in rows if episode.seed in listed]
-            self.table.show_rows(rows, [_field(one) for one in columns(domain, against)])
-        count = f"{counted(len(self.model.rows), 'episode')}."
+            if name != PLAYED:
+                rows = sorted(rows, key=lambda episode: not episode.failure)
+            shown = columns(domain, against)
+            filled = (one for one in shown if any(one.value(row) is not None for row in rows))
+            self.table.show_rows(rows, [*map(_field, filled)])
+        failed = name != PLAYED and any(episode.failure for episode in self.model.rows[:1])
+        count = f"{counted(len(self.model.rows), 'episode')}{', failures first' * failed}."
         listing = name == PLAYED and self.listing.busy
         self.hint.setText("Listing…" if listing else f"{count} Click one to open it.")
 

@@ -11,6 +11,7 @@ from butfor.core.analysis.blame.words import HOW_TO_DEFINE
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.errors import ButforError
 from butfor.core.present.reports import Button, Link, Part, Report, Section, Text
+from butfor.core.recording.recorded_audit import episode_with
 from butfor.gui.export import illustrations
 from butfor.gui.export.report import ranking
 from butfor.gui.panels.report_view import ReportView
@@ -72,21 +73,32 @@ class Findings(ReportView):
         found = self.session.auditing.found
         if isinstance(part, Text) and part.role == "caution":
             return [part] * (not part.words.endswith(self.session.warnings))
-        if part == Text(HOW_TO_DEFINE) and found:
-            lowest = [Link(f"Lowest return: seed {seed}", seed) for seed in found.worth_opening]
-            define = Button(DEFINE, "", "Fill in “Fails when”", can_fix)
-            return [define, *(() if found.groups else lowest)]
+        if part == Text(HOW_TO_DEFINE):
+            return [Button(DEFINE, "", "Fill in “Fails when”", can_fix)]
+        if isinstance(part, Link) and not self._can_open(part):
+            return [Button(f"{part.label} (needs the agent)", enabled=False)]
         if isinstance(part, Link) and part.pictured:
             self._lacking += [part] * (part not in self._pictures)
             return [part, *self._pictures.get(part, ())]
         if not (isinstance(part, Section) and found):
             return [part]
         parts = list(part.parts)
+        if part.title == next((one.title for one in found.sections), None) and not found.groups:
+            parts += [Link(f"Open its worst episode: seed {n}", n) for n in found.worth_opening]
         for group in (group for group in found.groups if group.title == part.title):
             parts.append(Button(LIST, group.title, "Show only these episodes in the table"))
             tip = "Look for a rule that overrides the agent here, and test it on fresh seeds"
-            parts += [Button(FIX, group.title, tip, can_fix)] * bool(group.should)
+            parts += [Button(FIX, group.title, tip, can_fix)] * bool(
+                group.should and self.session.setup
+            )
         return [replace(part, parts=tuple(parts))]
+
+    def _can_open(self, link: Link) -> bool:
+        """With no agent, only the episodes that the recording holds can be shown."""
+        recording = self.session.recording
+        if self.session.setup or recording is None:
+            return True
+        return not (link.actions or link.beside) and bool(episode_with(recording, link.seed))
 
     def _picture(self, links: list[Link]) -> None:
         recording, setup, found = (

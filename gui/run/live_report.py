@@ -13,7 +13,7 @@ from butfor.gui.panels.report_view import ReportView
 from butfor.gui.state.reporting import Reporting, Reports
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
-from butfor.gui.widgets import FAINT, WARNING, Label, Panel, button, column, row, without_flags
+from butfor.gui.widgets import FAINT, WARNING, Label, Panel, button, column, for_the_window, row
 
 PAGE_FILES = "Web page (*.html)"
 
@@ -51,7 +51,7 @@ class LiveReport(Panel):
         report, running = self.reporting.report, self.reporting.running
         doing = report.doing if report else ""
         self.view.show_report(report)
-        self.error.say(without_flags(self.reporting.error))
+        self.error.say(for_the_window(self.reporting.error))
         self.stop.setVisible(running)
         self.bar.setVisible(running)
         self.save.setEnabled(bool(report))

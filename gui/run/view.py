@@ -2,10 +2,9 @@
 
 import os
 from pathlib import Path
-from pkgutil import resolve_name
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QProgressBar, QSpinBox, QSplitter, QTabWidget, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QProgressBar, QSpinBox, QTabWidget, QWidget
 
 from butfor.core.analysis.audit import charts
 from butfor.core.analysis.audit.findings import MAX_EPISODES
@@ -13,20 +12,22 @@ from butfor.core.rollout.rollout import MAX_SEED
 from butfor.gui.dialogs import AGENT_FILES, pick_file
 from butfor.gui.run.episodes import Episodes
 from butfor.gui.run.findings import QUESTION, Findings
-from butfor.gui.run.live_report import LiveReport
 from butfor.gui.run.sweep import SweepView
 from butfor.gui.state.session import Session
 from butfor.gui.widgets import (
     FAINT,
+    MARGIN,
     Label,
     Panel,
     button,
+    card,
     choice,
     column,
     fill,
     named,
     primary,
     row,
+    splitter,
 )
 
 AGAINST, ANOTHER = "Against…", "Another file…"
@@ -58,16 +59,15 @@ class RunView(Panel):
         tip = "One file that works offline in any browser"
         self.page = button("Save as a page…", tip, lambda: self.file_wanted.emit(".html"))
         self.findings, self.episodes = Findings(session), Episodes(session)
-        halves, first_tab = QSplitter(Qt.Orientation.Vertical), QWidget()
-        halves.addWidget(self.findings)
-        halves.addWidget(self.episodes)
-        halves.setSizes([7700, 2300])
+        self._settings, side, left = QWidget(), card(QWidget()), QWidget()
         between = Label("episodes from seed", FAINT, wrap=False)
-        asking = self.question, self.steer, self.count, between, self.first, self.other, self.jobs
-        controls = row(*asking, None, self.page, self.save)
-        first_tab.setLayout(
-            column(controls, row(self.bar, (self.status, 1)), (halves, 1), margin=6)
-        )
+        self._settings.setLayout(column(row(self.count, between, self.first, None)))
+        asking = row(self.steer, self.other, self.jobs, None)
+        saving = row(None, self.page, self.save)
+        side.setLayout(column((self.episodes, 1), self._settings, asking, saving, margin=MARGIN))
+        left.setLayout(column(row(self.question, self.bar, (self.status, 1)), (self.findings, 1)))
+        first_tab = splitter(left, side)
+        first_tab.setSizes([6700, 3300])
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.addTab(first_tab, "Findings")
         self.sweep = SweepView(session)
@@ -75,9 +75,6 @@ class RunView(Panel):
         self.setLayout(column(self.tabs))
         self.setFocusProxy(self.episodes.table)
         self._followed = range(0)
-        self._analyses: dict[str, LiveReport] = {}
-        self._analysed: object = None
-        session.opened.connect(self._drop_analyses)
         for box in (self.count, self.first):
             box.valueChanged.connect(lambda _: self.refresh())
             box.lineEdit().returnPressed.connect(self._entered)
@@ -98,17 +95,6 @@ class RunView(Panel):
             self.agent_wanted.emit()
         elif not (auditing.running and auditing.found and auditing.found.diagnosis):
             auditing.start(self.seeds, diagnoses=True)
-
-    def analyse(self, title: str, function: str) -> None:
-        """Run "module:function" in a tab. It takes the window's `Request`, and yields reports."""
-        if (setup := self.session.setup) is None:
-            self.agent_wanted.emit()
-            return
-        if title not in self._analyses:
-            self._analyses[title] = LiveReport(self.session, title)
-        self._analysed = setup.agent
-        self.add(self._analyses[title])
-        self._analyses[title].start(lambda: resolve_name(function)(setup.request))
 
     def add(self, view: QWidget) -> None:
         """List another analysis's view, by its accessible name, and bring it to the front."""
@@ -133,21 +119,14 @@ class RunView(Panel):
         auditing.jobs = self.session.jobs
         fill(self.other, [AGAINST, *(setup.built_in_agents if setup else ()), ANOTHER])
         for control in (self.question, self.count, self.first, self.other, self.jobs):
-            control.setEnabled(bool(setup) and not running)
+            control.setEnabled(not running)
+        for control in (self._settings, self.other, self.jobs):
+            control.setVisible(bool(setup))
         for control in (self.save, self.page):
             control.setEnabled(bool(found and (found.rows or found.diagnosis)) and not running)
         self._show_progress()
         self.findings.refresh()
         self.episodes.refresh()
-
-    def _drop_analyses(self) -> None:
-        """Their links would open another agent's episodes."""
-        if not (self.session.setup and self.session.setup.agent is self._analysed):
-            while self._analyses:
-                view = self._analyses.popitem()[1]
-                view.reporting.stop()
-                self.tabs.removeTab(self.tabs.indexOf(view))
-                view.deleteLater()
 
     def _show_progress(self) -> None:
         auditing = self.session.auditing

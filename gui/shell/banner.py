@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QRectF, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from butfor.gui.drawing import theme
-from butfor.gui.widgets import WHERE_CONTROLS_ARE, Label, button, row, without_flags
+from butfor.gui.drawing.lettering import fill_rounded
+from butfor.gui.widgets import FLAGS, Label, button, for_the_window, row
 
 Offer = tuple[str, Callable[[], object]]
 SET_UP = "Change the set-up…"
@@ -57,17 +58,12 @@ class Banner(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         colour = QColor(getattr(theme.current(), self._colour))
         with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(theme.tint(colour, 0.16))
-            painter.drawRoundedRect(self.rect(), 8, 8)
+            fill_rounded(painter, QRectF(self.rect()), theme.tint(colour, 0.16), 8)
 
     def _show(self, text: str, offers: tuple[Offer, ...], colour: str = "accent") -> None:
-        if (text := without_flags(text)).endswith(WHERE_CONTROLS_ARE):
-            text = text.removesuffix(WHERE_CONTROLS_ARE)
-            offers = (
-                offers if SET_UP in dict(offers) else ((SET_UP, self.set_up_wanted.emit), *offers)
-            )
+        if FLAGS.search(text) and SET_UP not in dict(offers):
+            offers = (SET_UP, self.set_up_wanted.emit), *offers
+        text = for_the_window(text, where="")
         self._offers, self._colour = offers, colour
         self.message.setText(text if len(text) < 700 else f"{text[:700]}…")
         self.progress.hide()

@@ -63,7 +63,7 @@ class Depths:
             )
             return
         self._space.alerts.hide()
-        self._space.show_run(False)
+        self._space.go_to("step")
         if link:
             session.open_link(link)
         else:

@@ -188,11 +188,11 @@ class Menus:
         tip = "Compare checkpoints, or change the world, on the same seeds"
         add("sweep", "Which checkpoint? How rob&ust?", "", space.show_sweep, tip)
         tip = "Find the decision behind this episode's failure, or where it lost most"
-        add("blame", "Wh&y did it fail?", "Y", session.ask_blame, tip)
+        add("blame", "Wh&y did it fail?", "Y", space.ask_blame, tip)
         tip = "Explain every step of this episode"
         add("explain_episode", "&Causes over time", "E", space.heat_map.explain_episode, tip)
         self._menu.addSeparator()
-        toggle("example", "&Show me the but-for world", "S", space.answer.show_me.click)
+        toggle("example", "&Show what would change it", "S", space.answer.show_me.click)
         with self._within("&Rank by"):
             group = QActionGroup(self._window)
             for key, method in enumerate(METHODS, 1):

@@ -71,7 +71,7 @@ def _of_episode(space: Workspace) -> Named:
     recording, blaming, heat_map = space.session.recording, space.session.blaming, space.heat_map
     if recording is None:
         return
-    if blaming.here and blaming.episode and (found := blaming.found):
+    if space.blame.isVisible() and blaming.here and blaming.episode and (found := blaming.found):
         steps = space.blame.grid.steps_in_view()
         name = "The blame grid" if found.failed else "Regret"
         yield name, _later(grids.blame_figure, recording, blaming.episode, found, steps)

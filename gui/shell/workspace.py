@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Literal
 
 from PySide6.QtCore import QByteArray, QSettings, Qt, Signal
-from PySide6.QtWidgets import QSplitter, QWidget
+from PySide6.QtWidgets import QSizePolicy, QSplitter, QWidget
 
 from butfor.gui.drawing.painter import is_wide
 from butfor.gui.panels.answer import AnswerPanel
 from butfor.gui.panels.blame import BlamePanel
+from butfor.gui.panels.episode import EpisodePanel
 from butfor.gui.panels.stage import Stage
 from butfor.gui.panels.timeline import Timeline
 from butfor.gui.run.view import RunView
@@ -38,14 +39,17 @@ class Workspace(QWidget):
         self.alerts, self.offers, self.progress = map(Banner, ("Errors", "Messages", "Saving"))
         self.waiting, self.cautions = Banner("Waiting"), Banner("Warnings")
         self.stage, self.answer, self.tools = Stage(session), AnswerPanel(session), Tools(session)
-        self.timeline = Timeline(session)
+        self.timeline, self.story = Timeline(session), EpisodePanel(session)
         self.heat_map = HeatMap(session, self.timeline.span)
         self.blame = BlamePanel(session, self.timeline)
         for chart in (self.heat_map, self.blame):
             self.timeline.rows.addWidget(chart)
         self._scene, details = QWidget(), QWidget()
         self._scene.setLayout(row((self.stage, 3), (self.timeline.path, 2)))
-        details.setLayout(column(self.answer, (self.tools, 1), gap=GAP))
+        details.setLayout(column(self.answer, (self.story, 1), (self.tools, 1), gap=GAP))
+        # Where room is short, the panels give way to the answer.
+        self.tools.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.tools.setMinimumHeight(150)
         main = splitter(self._scene, details)
         self._episode, self.run = splitter(main, self.timeline), RunView(session)
         self._episode.setOrientation(DOWN)
@@ -68,7 +72,11 @@ class Workspace(QWidget):
         self.tools.currentChanged.connect(self._arrange)
         self.appearance.changed.connect(self._restyle)
         self.tools.causes.grouping_chosen.connect(self.toggle_grouping)
-        self.answer.causes_wanted.connect(self.heat_map.explain_episode)
+        self.story.causes_wanted.connect(self.heat_map.explain_episode)
+        self.story.step_wanted.connect(self._explain_step)
+        for signal in (self.answer.blame_wanted, self.story.blame_wanted):
+            signal.connect(self.ask_blame)
+        session.playback.moved.connect(self._complete_story)
         self.answer.branch_wanted.connect(lambda: self.tools.open(self.tools.branch))
         for signal in (session.blaming.chosen, session.linked):
             signal.connect(lambda: self.tools.open(self.tools.branch))
@@ -93,6 +101,8 @@ class Workspace(QWidget):
         (self.run if self.shows_run else self._episode).show()
         self._arrange()
         if changed:
+            self.blame.stop_looking()
+            self._complete_story()
             (self.run if self.shows_run else self.stage).setFocus()
         self.depth_changed.emit()
 
@@ -106,6 +116,18 @@ class Workspace(QWidget):
         self.run.add(self.run.sweep)
         if checkpoints:
             self.run.sweep.sweep_checkpoints(checkpoints)
+
+    def ask_blame(self) -> None:
+        self.blame.reveal()
+        self.session.ask_blame()
+
+    def _complete_story(self) -> None:
+        if self.showing == "episode" and self.heat_map.isHidden():  # Blame would take its place.
+            self.blame.look_into_episode()
+
+    def _explain_step(self, number: int) -> None:
+        self.go_to("step")
+        self.session.playback.seek(number)
 
     def toggle_signals(self) -> None:
         self.go_to("step" if self.showing == "episode" else "episode")
@@ -124,7 +146,7 @@ class Workspace(QWidget):
             session.set_boxes(session.question.boxes[:-1])
         elif self.tools.currentIndex() > 0:
             self.tools.close_tab(self.tools.currentIndex())
-        elif session.blaming.episode:
+        elif self.blame.isVisible():
             session.blaming.close()
         elif self.window().isFullScreen():
             self.appearance.toggle_full_screen()
@@ -168,16 +190,18 @@ class Workspace(QWidget):
         tools.setVisible(not bare)
         if had_focus:
             self.stage.setFocus()
-        self.answer.of_episode, self.stage.is_small = whole, whole and frame != "wide"
+        self.answer.setVisible(not whole)
+        self.answer.fill_room(bare)
+        self.story.setVisible(whole)
+        self.stage.is_small = whole
         self.stage.refresh()
-        self.answer.refresh_if_shown()
-        self.answer.set_room(11.5 if panels == "words" else 8.4 if drawn else 7.4, grows=bare)
         main.setOrientation(DOWN if above else ACROSS)
         outer.setOrientation(ACROSS if above or not drawn else DOWN)
-        shares = {"wide": 0.58 if bare else 0.36, "pair": 0.52, "square": 0.42, "path": 0.27}
+        shares = {"wide": 0.58 if bare else 0.36, "pair": 0.52, "square": 0.42, "path": 0.24}
         shares["wide"] -= 0.05 * (panels == "tool")
-        _share(main, 0.55 if whole and drawn else shares.get(frame, 0))
-        _share(down, 0.31 if whole else {"tool": 0.62, "scores": 0.55}.get(panels, 0.5))
+        _share(main, 0.5 if whole and drawn else shares.get(frame, 0))
+        story = min(0.42, 20 * self.fontMetrics().height() / self.window().height())
+        _share(down, story if whole else {"tool": 0.62, "scores": 0.6}.get(panels, 0.56))
         _share(outer, 0.44)
         _share(inner, 0.52 if panels == "scores" else 0.38)
         # Each arrangement keeps the sizes that the user last dragged it to.

@@ -25,10 +25,10 @@ from butfor.gui.widgets import (
     choice,
     column,
     fill,
+    for_the_window,
     named,
     number_box,
     row,
-    without_flags,
 )
 
 OWN_CHOICE, THESE_VALUES = "its own choice", "these values"
@@ -197,7 +197,7 @@ class BranchTool(Tool):
         self._draw()
 
     def _failed(self, message: str) -> None:
-        self._error = without_flags(message)
+        self._error = for_the_window(message)
         self._draw()
 
     def _arrived(self, futures: tuple[Future, Future]) -> None:

@@ -16,7 +16,7 @@ from butfor.gui.panels.stage import ShotView
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 from butfor.gui.tools.tool import Shown, Tool
-from butfor.gui.widgets import FAINT, Label, choice, column, fill, row, without_flags
+from butfor.gui.widgets import FAINT, Label, choice, column, fill, row, for_the_window
 
 ANOTHER = "Another file…"
 
@@ -117,7 +117,7 @@ class CompareTool(Tool):
         self._draw()
 
     def _failed(self, message: str) -> None:
-        self._error = without_flags(message)
+        self._error = for_the_window(message)
         self._draw()
 
     def _draw(self) -> None:
