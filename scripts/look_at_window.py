@@ -1,11 +1,12 @@
 """Screenshots to judge the window by: each depth of several worlds, in both themes.
 
 `xvfb-run -s "-screen 0 3840x2160x24" python scripts/look_at_window.py OUT`. For a large, dense
-screen, set `QT_SCALE_FACTOR=2` and add `--size 1920x1080`.
+screen, set `QT_SCALE_FACTOR=2` and add `--sizes 1920x1080`.
 """
 
 import argparse
 import sys
+from itertools import product
 from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
@@ -23,27 +24,32 @@ WORLDS = {
 }
 
 
-def look(user: User, stem: Path, views: list[str], themes: list[str]) -> None:
+def look(user: User, stem: Path, given: argparse.Namespace) -> None:
     window, session, blaming = user.window, user.session, user.session.blaming
+    views = given.views
 
     def take(view: str) -> None:
-        for theme in themes if view in views else ():
+        for size, theme in product(given.sizes, given.themes) if view in views else ():
+            window.resize(*map(int, size.split("x")))
             window.appearance.set_theme(theme)
             QApplication.processEvents()
             user.until(lambda: not session.tracing.busy and user.is_drawn())
             for _ in range(3):
                 QApplication.processEvents()
-            window.grab().save(f"{stem}-{view}-{theme}.png")
+            window.grab().save(f"{stem}-{size}-{view}-{theme}.png")
 
     session.playback.rush(lambda: None)
     user.until(lambda: not (session.playback.rushing or session.surveying.progress))
     episode = session.recording.episode(session.playback.cursor)
     session.playback.seek(episode[len(episode) * 2 // 3])
     user.answer()
-    for key, view in (("", "step"), ("D", "scores"), ("D", ""), ("V", "episode"), ("V", "")):
-        user.press(*key)
-        user.until(lambda: not blaming.running or (blaming.found and blaming.found.reason))
-        take(view)
+    take("step")
+    for key, view in (("D", "scores"), ("V", "episode")):
+        if view in views:
+            user.press(key)
+            user.until(lambda: not blaming.running or (blaming.found and blaming.found.reason))
+            take(view)
+            user.press(key)
     if "blame" in views:
         session.show_blame(episode=episode)
         user.until(lambda: not (blaming.running or window.tools.branch.channel.busy))
@@ -62,7 +68,7 @@ def look(user: User, stem: Path, views: list[str], themes: list[str]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--size", default="1280x720")
+    parser.add_argument("--sizes", nargs="+", default=["1280x720"])
     parser.add_argument("--worlds", nargs="*", default=list(WORLDS), choices=WORLDS)
     parser.add_argument("--own", nargs=3, metavar=("NAME", "ENV", "AGENT"), help="a further world")
     parser.add_argument("--views", nargs="+", default=["step", "scores", "episode", "blame", "run"])
@@ -76,7 +82,6 @@ if __name__ == "__main__":
         with scripted() as user:
             user.window.offers.hide()
             user.session.jobs, user.session.explaining.budget = 1, Budget(samples=2048)
-            user.window.resize(*map(int, given.size.split("x")))
             user.watch(*world)
             assert not user.error, user.error
-            look(user, given.out / f"{name}-{given.size}", given.views, given.themes)
+            look(user, given.out / name, given)

@@ -25,7 +25,7 @@ ACTION: Key = "action", "action"
 """A discrete action, as its number. A continuous one has a signal for each dimension."""
 REWARD: Key = "reward", "reward"
 VALUE: Key = "value", "value estimate"
-FEW_FEATURES, _LEADING_FEATURES = 6, 4
+FEW_FEATURES, _LEADING_FEATURES = 6, 3
 _ACROSS_AND_UP = ("x", "y"), ("x", "z"), ("col", "row"), ("column", "row"), ("east", "north")
 _STEPS_TO_GUESS_FROM = 2000
 

@@ -44,9 +44,9 @@ Others = Sequence[tuple[str, Signals]]
 _ALIGN = Qt.AlignmentFlag
 _LOOSE = Qt.TextFlag.TextDontClip
 _LEFT, _RIGHT = _ALIGN.AlignLeft | _ALIGN.AlignVCenter, _ALIGN.AlignRight | _ALIGN.AlignVCenter
-_FEW_POINTS, _MOST_ON_A_PATH, _TRAIL = 150, 4000, 40
+_FEW_POINTS, _MOST_ON_A_PATH, _TRAIL = 150, 4000, 15
 _WIDE_STEP = 3
-"""From this many pixels a step, lines are thick and bars stand apart."""
+"""From this many pixels a step, lines are thick. From twice as many, bars stand apart."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def term_colours(signals: Signals) -> dict[str, str]:
 
 def other_pen(place: int, theme: Theme) -> QPen:
     colour = (theme.text, theme.warning, theme.faint)[place % 3]
-    return QPen(QColor(colour), 1.5, Qt.PenStyle.DotLine if place % 2 else Qt.PenStyle.DashLine)
+    return QPen(QColor(colour), 1.2, Qt.PenStyle.DotLine if place % 2 else Qt.PenStyle.DashLine)
 
 
 def _polyline(x: Array, y: Array) -> QPainterPath:
@@ -307,7 +307,7 @@ class Strips:
             layers.append((colour if terms else tint(colour, 0.7), least, most))
         others = self._of_others(signal.key)
         self._range = _limits([0], least, most, *(end for _, *ends in others for end in ends))
-        width = 0.75 * self.pitch if self.pitch >= _WIDE_STEP else max(1, self.pitch)
+        width = 0.75 * self.pitch if self.pitch >= 2 * _WIDE_STEP else max(1, self.pitch)
         self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         for colour, least, most in reversed(layers):
             paid = (most > least) & np.isfinite(most - least)
@@ -338,7 +338,7 @@ class Strips:
             )
             starts = np.flatnonzero(np.diff(values, prepend=-1, append=-1))
             widths, fits = np.diff(starts) * self.pitch, painter.fontMetrics().horizontalAdvance
-            for run in np.flatnonzero(widths > 0.8 * self.line).tolist():
+            for run in np.flatnonzero(widths > 1.3 * self.line).tolist():
                 action = int(values[starts[run]])
                 cell = QRectF(left + starts[run] * self.pitch, top, widths[run], height)
                 name, mark = domain.action_name(action), domain.symbol(action)
@@ -415,9 +415,9 @@ def paint_path(
     def mark(at: Array, edge: str, fill: str, size: float, words: str = "") -> None:
         if np.isfinite(at):
             _dot(painter, QPointF(float(at.real), float(at.imag)), edge, fill, size)
-            room = QRectF(float(at.real) - 8 * line, float(at.imag) - 1.4 * line, 7.7 * line, line)
+            room = QRectF(float(at.real) - 14 * line, float(at.imag) - line, 13.4 * line, line)
             before = at.real > box.center().x()
-            room.translate(0 if before else 8.3 * line, 0)
+            room.translate(0 if before else 14.6 * line, 0)
             write(painter, room, words, edge, _RIGHT if before else _LEFT)
 
     painter.fillRect(box, tint(theme.line, 0.16))

@@ -4,12 +4,14 @@ import io
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 
+import numpy as np
 from PIL import Image
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from butfor.core.analysis.blame.futures import Told, final_step, quoted_change, said
 from butfor.core.analysis.what_if import LONG_EPISODE
+from butfor.core.environments.domain import Domain
 from butfor.core.environments.simulator import Simulator
 from butfor.core.present.answers import View
 from butfor.core.present.reports import Link, Part, Picture, Text
@@ -18,16 +20,16 @@ from butfor.core.present.signals import Signals, Tracer, as_path, over_time
 from butfor.core.present.terms import agent_line, without_advice
 from butfor.core.recording.pacing import shown_at
 from butfor.core.recording.recorded_audit import episode_with
-from butfor.core.recording.recorded_blame import stored_blame
+from butfor.core.recording.recorded_blame import stored_blame, stored_futures
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.setup import Setup
-from butfor.core.steps import Scene
-from butfor.gui.drawing.painter import Shot, is_wide, paint_shot, shown_size
+from butfor.core.steps import Scene, Step
+from butfor.gui.drawing.painter import Shot, paint_shot, shown_size
 from butfor.gui.drawing.theme import LIGHT
 from butfor.gui.export.canvas import Drawing, font
 from butfor.gui.export.frames import PHONE_WIDTH, nearer
 
-_CHARTS = 3
+_CHARTS, _NEAREST = 3, 0.6
 
 
 def from_recording(recording: Recording, link: Link, ranking: Sequence[str]) -> list[Part]:
@@ -44,16 +46,29 @@ def from_recording(recording: Recording, link: Link, ranking: Sequence[str]) -> 
     words = Text(without_advice(" ".join(sentences)).strip(), "faint")
     if not step.scene.picture:
         return [words, *_charts(recording.signals(episode), link, ranking)]
-    labels = ""
-    if answer and answer.leading:
-        why = "why" if answer.rival is None else f"why it did not {domain.do(answer.rival)}"
-        labels = f" The labels say {why}."
     # An episode may go on after its failure, which the next step then shows.
     after = min(episode.start + last.index + 1, episode[-1])
-    scene = last.ending.scene if last.ending else recording.step(after).scene
-    shot = Shot(domain, step, step.scene, answer, heading="")
-    ending = Shot(domain, last, scene, heading="")
-    return [words, _decision(shot, labels), _ending(ending, blame.failure or blame.ending)]
+    scene = _impact(last) if last.ending else recording.step(after).scene
+    ending = _ending(domain, last, scene, blame.failure or blame.ending)
+    pictures = [_decision(domain, step), ending]
+    if change and (futures := stored_futures(recording, episode, blame)):
+        scene = futures.changed.scene_at(last.index + 1 - change.step)
+        caption = f"With {change.name} instead: {lowered(futures.changed.ending)}."
+        pictures.append(_picture(Shot(domain, last, scene, heading=""), caption))
+    return [words, *pictures]
+
+
+def _impact(step: Step) -> Scene:
+    """Of a crash, the first frame in which the agent, its first region, is closest to a thing."""
+    assert step.ending
+
+    def gap(scene: Scene) -> float:
+        own, *others = (np.array(region.box) for region in scene.regions)
+        apart = (np.maximum(own[:2] - box[2:], box[:2] - own[2:]).clip(0).sum() for box in others)
+        return min(apart)
+
+    scenes = [scene for scene in (*step.motion, step.ending.scene) if scene.regions[1:]]
+    return min(scenes, key=gap) if step.ending.crashed and scenes else step.ending.scene
 
 
 def by_playing(
@@ -70,14 +85,14 @@ def by_playing(
         if not draws:
             tracer.add(step)
         elif linked:
-            parts.append(_decision(Shot(domain, step, step.scene, heading="")))
+            parts.append(_decision(domain, step))
         yield None
         if (failure := world.failure()) or world.ended or rollout.index >= LONG_EPISODE:
             break
     if not draws:
         return _charts(tracer.signals, link, ranking)
     how = world.ending_text() if world.ended else failure.text if failure else "It goes on"
-    return [*parts, _ending(Shot(domain, step, rollout.scene(), heading=""), how)]
+    return [*parts, _ending(domain, step, rollout.scene(), how)]
 
 
 def _charts(signals: Signals, link: Link, ranking: Sequence[str]) -> list[Part]:
@@ -91,22 +106,23 @@ def _charts(signals: Signals, link: Link, ranking: Sequence[str]) -> list[Part]:
     return [replace(one, title=f"{one.title}, with seed {link.seed}") for one in charts[:_CHARTS]]
 
 
-def _decision(shot: Shot, more: str = "") -> Picture:
-    domain, step = shot.domain, shot.step
-    who = agent_line(domain, step.scene)
-    return _picture(shot, f"At step {step.index} it {deed(domain, step)}.{more} {who}".strip())
+def _decision(domain: Domain, step: Step) -> Picture:
+    caption = f"At step {step.index} it {deed(domain, step)}. {agent_line(domain, step.scene)}"
+    return _picture(Shot(domain, step, step.scene, heading=""), caption)
 
 
-def _ending(shot: Shot, how: str) -> Picture:
-    return _picture(shot, f"After step {shot.step.index}: {lowered(how)}.")
+def _ending(domain: Domain, step: Step, scene: Scene, how: str) -> Picture:
+    caption = f"After step {step.index}: {lowered(how)}."
+    return _picture(Shot(domain, step, scene, heading=""), caption)
 
 
 def _picture(shot: Shot, caption: str) -> Picture:
-    """It is painted small, so that its labels can still be read on a phone."""
+    """It is painted small, so that its tags can still be read on a phone."""
     shot = nearer(shot)
+    if shot.crop:  # A road is cut closer still, or three side by side would show nothing.
+        shot = replace(shot, crop=(0, round(_NEAREST * shot.crop[1])))
     across, down = shown_size(shot)
-    labels = (130 if is_wide(shot.scene) else 70) * bool(shot.answer)
-    height = round(PHONE_WIDTH * down / across) + labels + 4
+    height = round(PHONE_WIDTH * down / across) + 4
 
     def paint(painter: QPainter) -> None:
         painter.setFont(font(10))
@@ -115,6 +131,5 @@ def _picture(shot: Shot, caption: str) -> Picture:
     image = Drawing(PHONE_WIDTH, height, paint).image(3, paper=False)
     file, size = io.BytesIO(), (image.width(), image.height())
     pixels = Image.frombytes("RGBA", size, bytes(image.constBits()), "raw", "BGRa")
-    _, top, _, bottom = pixels.getbbox() or (0, 0, *size)  # Labels seldom fill their room.
-    pixels.crop((0, top, size[0], bottom)).save(file, "WEBP", quality=90)
+    pixels.save(file, "WEBP", quality=90)
     return Picture(caption, file.getvalue())

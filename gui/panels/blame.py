@@ -29,8 +29,10 @@ def blame_offer(session: Session, whole: bool = False) -> tuple[str, str]:
         what = "the last chance" if blaming.found.last_chance else "where it lost most"
         return f"Show {what}", "Go there, ask why not, and play both futures (Y)"
     episode = recording.episode(session.playback.cursor)
-    if first_failure(recording, episode) is not None:
-        return "Why did it fail?", "Find the last decision that could have avoided it (Y)"
+    if (failure := first_failure(recording, episode)) is not None:
+        when = f" at step {step.index + failure - session.playback.cursor:,}"
+        when *= not (whole or failure == session.playback.cursor or step.failure)
+        return f"Why did it fail{when}?", "Find the last decision that could have avoided it (Y)"
     if step.ending or (whole and recording.step(episode[-1]).ending):
         return "Where did it lose most?", "Find the step at which another action gains most (Y)"
     tip = "Play on, and see where it goes wrong (Y)"

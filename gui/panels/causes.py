@@ -232,7 +232,7 @@ class CausesPanel(Panel):
         session, answer, domain = self.session, self.session.answer, self.session.domain
         count, idle = len(answer.order) if answer else 0, 0
         if answer and not self.detailed and count > _FEW_CAUSES:
-            idle = int(np.sum(answer.strengths == 0))
+            idle = int(np.sum(answer.strengths[answer.order[3:]] == 0))
         if (answer, count - idle) != (self.model.answer, self.model.rowCount()):
             self.model.show(answer, count - idle)
         shown = answer is not None and not answer.result.constant
@@ -243,7 +243,7 @@ class CausesPanel(Panel):
         doubt = "exact" if answer and answer.result.exact else "95% intervals"
         self.legend.setText("" if not answer else doubt if self.detailed else f"{method}, {doubt}")
         scale = scale_in_words(answer) if answer and shown else ""
-        self.scale.say(scale + f" {idle:,} of {count:,} showed no effect." * bool(scale and idle))
+        self.scale.say(scale + f" {idle:,} more showed no effect." * bool(scale and idle))
         self.more.setChecked(self.detailed)
         self.grouped.setVisible(bool(domain and domain.groups))
         self.grouped.setText(f"By {domain.group_word}" if domain else "")

@@ -36,6 +36,8 @@ from butfor.gui.widgets import (
 
 _MOST_LINES = 4
 """Of key moments, and of reward terms."""
+_OUTSTANDING = 1.2
+"""A reward is a key moment only if it is this many times the usual size."""
 
 
 @dataclass(frozen=True)
@@ -94,9 +96,10 @@ def _key_moments(recording: Recording, episode: range, blame: Blame | None) -> d
         add(failure - episode.start, MARKS[FAILURES][1])
     if episode[-1] != failure and (ending := recording.step(episode[-1]).ending):
         add(len(episode) - 1, lowered(ending.text))
-    for place, kind in ((rewards.argmax(), "best"), (rewards.argmin(), "worst")):
-        if episode[place] not in found and np.sum(rewards == rewards[place]) == 1:
-            add(place, f"{kind} reward, {number_text(rewards[place])}")
+    usual = np.median(abs(rewards))
+    for place, sign, kind in ((rewards.argmax(), 1, "gain"), (rewards.argmin(), -1, "loss")):
+        if episode[place] not in found and sign * rewards[place] > _OUTSTANDING * usual:
+            add(place, f"largest {kind}, {number_text(rewards[place])}")
     for moment, (_, words) in MARKS.items():
         for place in np.flatnonzero(summary["moments"][held] & int(moment))[-1:]:
             if episode[place] not in found:
@@ -130,7 +133,7 @@ class TermBars(QWidget):
         metrics, amounts = self.fontMetrics(), [0, *(paid for _, paid, _ in self.bars)]
         names = max((metrics.horizontalAdvance(bar[0]) + 10 for bar in self.bars), default=0)
         names, figures = min(names, self.width() // 2), metrics.horizontalAdvance("−0.00000")
-        track = min(self.width() - names - figures, 14 * metrics.height())
+        track = min(self.width() - names - figures, 20 * metrics.height())
         scale = track / (np.ptp(amounts) or 1)
         with QPainter(self) as painter:
             for place, (name, paid, colour) in enumerate(self.bars):
@@ -164,7 +167,8 @@ class EpisodePanel(Panel):
         tip = "Explain every step of this episode (E)"
         self.over_time = button("Causes over time", tip, self.causes_wanted.emit)
         moments = column(self._moments, *self.links, None, gap=2)
-        lists = row((moments, 4), (column(self.total, self.terms, None, gap=2), 5))
+        lists = row(moments, (column(self.total, self.terms, None, gap=2), 1))
+        lists.setSpacing(40)
         words = QWidget()
         words.setLayout(column(self.headline, self.why, lists, None, gap=8))
         buttons = row(self.blame, self.explain, self.over_time, None)

@@ -146,7 +146,7 @@ class Stage(ShotView):
         self.session.set_highlight("")
 
     def _let_go(self) -> None:
-        self._retouch = None
+        self._retouch = self._held = None
 
     def _nudge(self, region: Region, notches: int) -> None:
         step, domain = self.session.playback.step, self.session.domain

@@ -7,6 +7,7 @@ from functools import cache
 from PySide6.QtCore import Signal
 
 from butfor.core.analysis.audit import charts
+from butfor.core.analysis.audit.findings import Audit
 from butfor.core.analysis.blame.words import HOW_TO_DEFINE
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.errors import ButforError
@@ -26,6 +27,17 @@ _INVITATION = (
     "Then it audits the agent: it plays many episodes, finds the last chance of each failure, "
     "sorts the failures into kinds, and says what the agent attends to.",
 )
+
+
+def _with_worst_episode(report: Report, found: Audit) -> Report:
+    """With no failure to open, the section that says how the agent does offers this."""
+    seed = min(found.rows, key=lambda row: row.total).seed
+    link, title = Link(f"Open its worst episode: seed {seed}", seed), found.sections[0].title
+    sections = (
+        replace(one, parts=(*one.parts, link)) if one.title == title else one
+        for one in report.sections
+    )
+    return replace(report, sections=tuple(sections))
 
 
 class Findings(ReportView):
@@ -57,6 +69,8 @@ class Findings(ReportView):
         if not (report and report.sections):
             self.show_report(self._invitation())
             return
+        if (found := auditing.found) and found.sections and not found.failed:
+            report = _with_worst_episode(report, found)
         self.show_report(report.changed(lambda part: self._fuller(part, can_fix)))
         if self._lacking and not (auditing.running or self.picturing.busy):
             self._picture(self._lacking)
@@ -83,8 +97,6 @@ class Findings(ReportView):
         if not (isinstance(part, Section) and found):
             return [part]
         parts = list(part.parts)
-        if part.title == next((one.title for one in found.sections), None) and not found.groups:
-            parts += [Link(f"Open its worst episode: seed {n}", n) for n in found.worth_opening]
         for group in (group for group in found.groups if group.title == part.title):
             parts.append(Button(LIST, group.title, "Show only these episodes in the table"))
             tip = "Look for a rule that overrides the agent here, and test it on fresh seeds"

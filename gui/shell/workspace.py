@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from PySide6.QtCore import QByteArray, QSettings, Qt, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QSplitter, QWidget
 
 from butfor.gui.drawing.painter import is_wide
@@ -200,7 +201,9 @@ class Workspace(QWidget):
         shares = {"wide": 0.58 if bare else 0.36, "pair": 0.52, "square": 0.42, "path": 0.24}
         shares["wide"] -= 0.05 * (panels == "tool")
         _share(main, 0.5 if whole and drawn else shares.get(frame, 0))
-        story = min(0.42, 20 * self.fontMetrics().height() / self.window().height())
+        story = min(
+            0.5, (20 if drawn else 17.5) * self.fontMetrics().height() / self.window().height()
+        )
         _share(down, story if whole else {"tool": 0.62, "scores": 0.6}.get(panels, 0.56))
         _share(outer, 0.44)
         _share(inner, 0.52 if panels == "scores" else 0.38)
@@ -216,6 +219,10 @@ class Workspace(QWidget):
 
     def _remember_sizes(self, name: str) -> None:
         self._settings.setValue(self._key(name), self._splitters[name].saveState())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arranged = "", ""
+        self._arrange()
 
     def _restyle(self) -> None:
         self._arrange()
