@@ -41,6 +41,8 @@ class Bars:
     series: tuple[Series, ...]
     colours: tuple[int, ...] = ()
     """Each name's colour as a cause, if all of them have one."""
+    links: tuple[Link | None, ...] = ()
+    """What a click on each name's bar opens in the window."""
 
 
 @dataclass(frozen=True)

@@ -61,11 +61,16 @@ def render_to_click(
     """A PNG, and each link with its place, in shares of the width and height from the top left."""
     png, figure = _rendered([chart], ink, width, "png", scale, "")
     to_shares = figure.axes[0].transData + figure.transFigure.inverted()
-    spots = []
+    points: list[tuple[float, float, Link | None]] = []
     for line in chart.lines if isinstance(chart, Lines) else ():
-        for across, value, link in zip(line.across, line.values, line.links, strict=False):
-            left, up = to_shares.transform((across, value))
-            spots += [(left, 1 - up, link)] if link and np.isfinite(left + up) else []
+        points += zip(line.across, line.values, line.links, strict=False)
+    if isinstance(chart, Bars):
+        for place, (end, link) in enumerate(zip(chart.series[0].values, chart.links, strict=False)):
+            points += [(across, place, link) for across in np.linspace(0, end, 40)]
+    spots = []
+    for across, value, link in points:
+        left, up = to_shares.transform((across, value))
+        spots += [(left, 1 - up, link)] if link and np.isfinite(left + up) else []
     return png, spots
 
 

@@ -106,7 +106,7 @@ class AnswerPanel(Panel):
         return QSize(300, min(max(self._tallest, _FEWEST_LINES * line), _MOST_LINES * line))
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(300, 5 * self.fontMetrics().height())
+        return QSize(300, 4 * self.fontMetrics().height())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if event.size().width() != event.oldSize().width():

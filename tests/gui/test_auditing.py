@@ -107,7 +107,7 @@ def test_from_a_kind_of_failure_to_its_last_chance_and_back(launch, flawed):
     assert user.window.minimumSizeHint().width() <= 1280
 
     typical = user.session.auditing.found.groups[0].typical
-    decision, ending = pictures(user, charts.FAILURES)
+    decision, ending, *_ = pictures(user, charts.FAILURES)
     assert "drive north" in decision
     assert ending.startswith("After step 21")
     user.click(buttons(user, "List them")[0])
@@ -248,7 +248,8 @@ def test_it_stops_goes_on_and_sorts(launch):
     assert run.status.text().startswith("Stopped")
     user.click(run.steer)
     finished(user)
-    assert cells(user, "Seed") == [str(seed) for seed in range(300)]
+    lost = [row.seed for row in auditing.found.failed]
+    assert cells(user, "Seed") == [*map(str, lost + sorted(set(range(300)) - set(lost)))]
     sort_by(user, 2)
     returns = [float(text.replace("−", "-")) for text in cells(user, "Return")]
     assert returns == sorted(returns) != returns[::-1]
@@ -291,7 +292,7 @@ def test_a_saved_audit_opens_with_no_agent_and_gives_a_report(launch, flawed, tm
         user.until(run.isVisible)
         assert user.session.setup is None
         assert user.session.auditing.found.rows == found.rows
-    click_row(user, next(row.seed for row in found.rows if not row.failure))
+    click_row(user, len(found.failed))
     assert "does not hold the steps" in user.error
     user.click(buttons(user, "Typical")[0])
     assert at_last_chance(user).seed == found.groups[0].typical
@@ -304,7 +305,7 @@ def test_a_saved_audit_opens_with_no_agent_and_gives_a_report(launch, flawed, tm
     assert NAME not in page
     assert html.escape(NAME) in page
     assert html.escape(user.session.blaming.found.sentences[0]) in page
-    assert page.count("data:image/webp") == 2 * len(found.groups)
+    assert page.count("data:image/webp") == 3 * len(found.groups)
     assert page.rpartition("<tbody>")[2].count("<tr") == 12
     assert not re.search(r'(src|href)="(?!data:)', page)
 
@@ -324,6 +325,16 @@ def test_the_demo_opens_each_kind_of_failure_with_no_agent(launch):
             assert at_last_chance(user).index == row.last_chance
             user.press("U")
     assert user.session.setup is None
+
+
+def test_the_demo_of_a_check_offers_only_what_it_can_open(launch):
+    user = launch()
+    user.window.tour.start(["check"])
+    user.until(user.window.run.isVisible)
+    (example,) = buttons(user, "Example")
+    assert (example.isEnabled(), example.text().endswith("(needs the agent)")) == (False, True)
+    user.click(next(one for one in buttons(user, "") if one.property("primary")))
+    assert (user.error, user.window.space.showing) == ("", "step")
 
 
 def test_an_agent_that_cannot_be_loaded_is_named_and_the_audit_stays(launch, tmp_path):

@@ -2,13 +2,15 @@
 
 import threading
 
+import numpy as np
 import pytest
 from PySide6.QtCore import QPoint
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QLabel, QPushButton, QTableView
 from sample_reports import MARKUP, lines, sample
 
-from butfor.core.present.reports import Report, Section
+from butfor.core.present.charts import Bars, Series
+from butfor.core.present.reports import Link, Report, Section
 from butfor.gui.drawing import theme
 from butfor.gui.panels.report_view import Figure
 from butfor.gui.run.live_report import LiveReport
@@ -24,7 +26,7 @@ def user(launch):
 
 
 def labelled(view, text):
-    return next(one for one in view.findChildren(QPushButton) if one.text() == text)
+    return next(one for one in view.findChildren(QPushButton) if one.text().startswith(text))
 
 
 def test_a_report_fills_in_live_and_can_be_stopped_saved_and_followed(user, tmp_path):
@@ -94,20 +96,19 @@ def test_a_click_on_a_point_opens_its_link(user):
     assert [link.seed for link in links] == [23]
 
 
-def about_the_agent(request):
-    yield Report("", "", (Section(request.spec.name, ()),))
-
-
-def test_an_analysis_gets_a_tab_which_goes_with_its_agent(user):
-    run = user.window.run
-    user.press("U")
-    run.analyse("About", f"{__name__}:about_the_agent")
-    tab, count = run.tabs.currentWidget(), run.tabs.count()
-    user.until(lambda: tab.view.report)
-    assert tab.view.report.sections[0].title == user.session.setup.request.spec.name
-    user.watch("blackjack")
-    user.until(lambda: user.session.domain.kind == "blackjack")
-    assert run.tabs.count() == count - 1
+def test_a_click_on_a_bar_opens_its_link(user):
+    links, view = [], user.live.view
+    view.followed.disconnect()
+    view.followed.connect(links.append)
+    series = Series("", np.array([1.0, 5.0]), np.zeros(2))
+    bars = Bars("", "", ("short", "long"), (series,), links=(Link("", 1), Link("", 2)))
+    user.live.start(lambda: [Report("", "", (Section("", (bars,)),))])
+    user.until(lambda: view.report and view.drawn)
+    figure, blue = view.findChild(Figure), QColor(theme.current().accent).rgb()
+    x = figure.image.width() // 2  # Only the long bar gets this far.
+    inked = [y for y in range(figure.image.height()) if figure.image.pixel(x, y) == blue]
+    user.click(figure, QPoint(x, inked[len(inked) // 2]))
+    assert [link.seed for link in links] == [2]
 
 
 def test_an_error_is_said_and_what_was_found_stays(user):

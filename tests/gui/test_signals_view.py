@@ -8,7 +8,7 @@ from blind_worlds import Buggy, operator, straight_on
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QImage, QPainter, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLineEdit
+from PySide6.QtWidgets import QApplication, QLineEdit, QScrollArea
 from window_user import LEFT
 
 from butfor.core.explain.questions import Budget
@@ -77,10 +77,38 @@ def test_the_signals_are_the_main_view_and_are_those_of_the_episode(buggy):
     buggy.click(timeline.path, QPoint(round(spot.real), round(spot.imag)))
     assert buggy.playback.step.index == 6
 
-    buggy.press("V")
-    assert f"after {len(rewards)} steps. Return: {rewards.sum():.3g}" in buggy.headline.replace(
-        "−", "-"
+
+def test_the_episode_tells_its_story_unasked_and_links_to_its_steps(buggy):
+    window, blaming, rewards = buggy.window, buggy.session.blaming, by_hand(FALLS)[1]
+    story = window.space.story
+    buggy.press("Home", "V")
+    buggy.until(lambda: blaming.found and not blaming.running)
+    chance, last = blaming.found.last_chance.step, len(rewards) - 1
+    assert story.headline.text().endswith(f"at step {last}.")
+    assert f"step {chance}" in story.why.text()
+    assert story.total.text().replace("−", "-") == f"Return: {rewards.sum():.3g}"
+    assert sum(paid for _, paid, _ in story.terms.bars) == pytest.approx(rewards.sum(), abs=1e-4)
+    assert (buggy.playback.step.index, window.blame.isVisible()) == (0, False)
+
+    buggy.click(next(link for link in story.links if link.text() == f"Step {last}: failure"))
+    assert (buggy.playback.step.index, window.space.showing, blaming.episode) == (
+        last,
+        "step",
+        None,
     )
+    buggy.press("V")
+    buggy.click(story.blame)
+    assert (buggy.playback.step.index, window.blame.isVisible()) == (chance, True)
+
+
+def test_a_banner_cuts_off_none_of_the_answer(buggy):
+    buggy.window.offers.tell("A message. " * 30)
+    buggy.press("Home")
+    buggy.answer()
+    bar = buggy.window.answer.findChild(QScrollArea).verticalScrollBar()
+    for _ in range(3):
+        QApplication.processEvents()
+    assert (bar.maximum(), buggy.window.height()) == (0, 720)
 
 
 def test_the_last_chance_and_its_future_are_on_the_same_axes(buggy):

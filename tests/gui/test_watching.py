@@ -148,7 +148,7 @@ def test_sampling_stops_and_continues_without_losing_samples(launch):
     toggle = user.window.tools.convergence.toggle
     user.click(toggle)
     stopped = user.answer().explanation
-    assert toggle.text() == "Continue"
+    assert toggle.text() == "Sample more"
     user.click(toggle)
     user.until(lambda: user.session.answer.result.samples > stopped.result.samples)
     history = user.session.answer.explanation.history

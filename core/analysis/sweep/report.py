@@ -114,7 +114,8 @@ def charts_of(found: Findings) -> Iterator[Chart]:
             reach: Callable[[Outcome], float] = lambda one: 0,
         ) -> Bars:
             each = (_each(found.outcomes, read) for read in (value, reach))
-            return Bars(title, measure, labels, (Series(title, *each),))
+            links = tuple(one.link for one in found.outcomes)
+            return Bars(title, measure, labels, (Series(title, *each),), links=links)
 
         yield bars("Mean return", "Return, with paired 95% intervals", lambda one: one.mean, margin)
         if fails:
