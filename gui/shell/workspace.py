@@ -201,9 +201,8 @@ class Workspace(QWidget):
         shares = {"wide": 0.58 if bare else 0.36, "pair": 0.52, "square": 0.42, "path": 0.24}
         shares["wide"] -= 0.05 * (panels == "tool")
         _share(main, 0.5 if whole and drawn else shares.get(frame, 0))
-        story = min(
-            0.5, (20 if drawn else 17.5) * self.fontMetrics().height() / self.window().height()
-        )
+        lines = self.window().height() / self.fontMetrics().height()
+        story = min(0.5, (20 if drawn else 17.5) / lines)
         _share(down, story if whole else {"tool": 0.62, "scores": 0.6}.get(panels, 0.56))
         _share(outer, 0.44)
         _share(inner, 0.52 if panels == "scores" else 0.38)

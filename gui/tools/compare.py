@@ -16,7 +16,7 @@ from butfor.gui.panels.stage import ShotView
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 from butfor.gui.tools.tool import Shown, Tool
-from butfor.gui.widgets import FAINT, Label, choice, column, fill, row, for_the_window
+from butfor.gui.widgets import FAINT, Label, choice, column, fill, for_the_window, row
 
 ANOTHER = "Another file…"
 
