@@ -53,7 +53,8 @@ def read_run(agent: Path) -> SavedRun:
         if others := [one.typed for one in stacks if not one.path.endswith(":VecFrameStack")]:
             raise ButforError(
                 f"{folder / 'config.yml'} names the vectorised wrapper {others[0]}, which butfor "
-                f"cannot put on. Use: butfor module:function --agent {agent}"
+                f"cannot put on. Name a function that makes the environment (module:function), "
+                f"with --agent {agent}."
             )
         return SavedRun(
             agent,
@@ -68,7 +69,7 @@ def read_run(agent: Path) -> SavedRun:
     except (TypeError, ValueError, LookupError, AttributeError, OverflowError) as error:
         raise ButforError(
             f"The settings in {folder} are not as the RL Zoo writes them "
-            f"({in_plain_words(error)}). Use: butfor ENV --agent {agent}"
+            f"({in_plain_words(error)}). Name the environment yourself, with --agent {agent}."
         ) from error
 
 

@@ -38,10 +38,11 @@ class ActionChanges:
         self._sums.add(moved.player, moved.weight)
         self.transitions.add(moved.player, action[moved.without], action[moved.with_], moved.weight)
         keys = draws.player * self._reader.actions + action.take(draws.with_)
-        stayed += np.bincount(keys, draws.weight * still, stayed.size).reshape(stayed.shape)
+        weights = (draws.weight * still).ravel()
+        stayed += np.bincount(keys.ravel(), weights, stayed.size).reshape(stayed.shape)
 
     def _add_coupled(self, still: Draws, moved: Draws, dice: Array | None) -> Pausable[None]:
-        logs, stayed = still.readings.detail, self.transitions.stayed
+        logs, stayed = still.readings.detail.T, self.transitions.stayed
         np.add.at(stayed, still.player, still.weight[:, None] * np.exp(logs[still.with_]))
         coupling = Coupling(logs[moved.with_], logs[moved.without])
         np.add.at(stayed, moved.player, moved.weight[:, None] * coupling.same)
@@ -79,7 +80,7 @@ class OutputChanges:
         self.histogram = Histogram(players, len(span))
 
     def add(self, draws: Draws, moved: Draws, still: Array, dice: Array | None) -> Pausable[None]:
-        outputs = moved.readings.detail
+        outputs = moved.readings.detail.T
         change = outputs[moved.with_] - outputs[moved.without]
         distance = np.linalg.norm(change / self._span, axis=1)
         self._sums.add(moved.player, moved.weight * distance)

@@ -32,7 +32,7 @@ def should_enumerate(experiment: Experiment, exact: bool | None) -> bool:
     players, actions = len(experiment.players), len(experiment.policy.at_state)
     listed = background.sources * math.prod(background.choices)
     states = listed if listed > MOST_STATES else Table(experiment).size
-    most = min(MOST_STATES, MOST_DETAILS // max(experiment.present.detail.shape[1], 1))
+    most = min(MOST_STATES, MOST_DETAILS // max(len(experiment.present.detail), 1))
     fits = states <= most and players <= MOST_PLAYERS
     if exact and not fits:
         size = f"{states:,}" if states < 10**12 else f"about 1e{math.log10(states):.0f}"
@@ -115,7 +115,7 @@ def enumerate_draws(
     strict = "resp-uc" in experiment.methods
     least_keep = (yield from table.least_keep(readings.keep)) if strict else None
     weights = _Weights(experiment, table)
-    block = max(1, BLOCK_NUMBERS // max(4, readings.detail.shape[1]))
+    block = max(1, BLOCK_NUMBERS // max(4, len(readings.detail)))
     for player in range(len(experiment.players)):
         weight, share = yield from weights.of_witness_sets(player)
         for start in range(0, table.size, block):
@@ -126,9 +126,10 @@ def enumerate_draws(
             sizes = np.bitwise_count(changed).astype(np.intp)
             players = np.full(len(without), player)
             draws = Draws(readings, with_, without, players, sizes, own * weight[changed])
-            moved = experiment.differ(readings, with_, without)
-            held = None if least_keep is None else least_keep[with_[moved]]
-            yield from tally.add(draws, moved, own[moved] * share[changed[moved]], held)
+            differs = experiment.differ(readings, with_, without)
+            moved = draws.only(differs)
+            held = None if least_keep is None else least_keep[moved.with_]
+            yield from tally.add(draws, differs, moved, (own * share[changed])[differs], held)
             yield
     return tally.estimates(None)
 

@@ -63,16 +63,16 @@ class Experiment:
         Rounding errors are ignored, so that a feature that the policy never uses scores exactly 0.
         """
         differs: Array = readings.action.take(with_) != readings.action.take(without)
-        if readings.detail.shape[1]:
-            one, other = readings.detail[with_], readings.detail[without]
+        if len(readings.detail):
+            one, other = (readings.detail.take(index, axis=1) for index in (with_, without))
             rounding = self.policy.rounding * np.maximum(abs(one), self.reader.magnitude)
-            differs |= (abs(one - other) > rounding).any(axis=1)
+            differs |= (abs(one - other) > rounding).any(axis=0)
         return differs
 
 
 @dataclass(frozen=True)
 class Draws:
-    """Parallel arrays with an entry for each draw."""
+    """Arrays of one shape, with an entry for each draw. From walks, they are [walk, step]."""
 
     readings: Readings
     with_: Array
@@ -85,20 +85,24 @@ class Draws:
 
     def keep_lost(self) -> Array:
         """keep(with) - keep(without)."""
-        lost: Array = self.readings.keep[self.with_] - self.readings.keep[self.without]
+        lost: Array = self.readings.keep.take(self.with_) - self.readings.keep.take(self.without)
         return lost
 
-    def only(self, which: Array | slice) -> "Draws":
-        columns = (self.with_, self.without, self.player, self.size, self.weight)
-        return Draws(self.readings, *(column[which] for column in columns))
+    def only(self, which: tuple[Array, ...] | Array) -> "Draws":
+        arrays = (self.with_, self.without, self.player, self.size, self.weight)
+        return Draws(self.readings, *(array[which] for array in arrays))
 
 
 @dataclass(frozen=True)
 class WalkDetails:
-    """What sampling knows about each draw in which the policy did something different."""
+    """What only sampling knows about a batch."""
 
+    walks: int
     walk: Array
+    """The walk of each draw in which the policy did something different."""
     dice: Array
-    """A uniform random number for each draw."""
-    control: Array | None
-    """[walk, player]: MeanRESP's control variate."""
+    """A uniform random number for each of those draws."""
+    shapley_control: Array | None
+    """[player, walk]: see `controls.py`."""
+    resp_control: Array | None
+    """The same. It is empty until the single changes are read, and then covers earlier walks."""

@@ -77,7 +77,7 @@ class Explainer:
         reader = choose_reader(
             output, paced.at_state, temperature, action_range, sharpness, dimension, forecasts
         )
-        present = reader.read(paced.at_state[None].copy())
+        present = reader.read(paced.at_state[None])
         names = None if action_names is None else tuple(map(str, action_names))
         if isinstance(reader, Discrete) and names and len(names) != reader.actions:
             raise ButforError(
@@ -169,7 +169,9 @@ class Explainer:
         while sampler.samples < last or self._work:
             check_at = budget.next_check(sampler.samples)
             if not self._work:
-                early = FIRST_RESULT if streaming and sampler.samples < FIRST_RESULT else last
+                # Batches start small if results are awaited, or if time could run out in one.
+                doubling = max(FIRST_RESULT, 1 << sampler.samples.bit_length())
+                early = doubling if streaming or budget.seconds else last
                 self._work_end = sampler.batch_end(min(last, check_at, early))
                 self._work = sampler.advance(self._work_end)
             if not self._proceed(interrupted):

@@ -13,13 +13,13 @@ from butfor.core.errors import ButforError
 
 OUTPUTS = ("scores", "probabilities", "continuous", "real")
 LEAST_LOG = -100.0  # a floor on log-probabilities, which keeps `coupling.py` finite
-RIVALS = 4  # how many runner-up actions `resp_control.py` follows
+RIVALS = 4  # how many runner-up actions `controls.py` follows
 DEFAULT_SHARPNESS = 10 * math.log(2)  # moving by a tenth of the range halves `keep`
 
 
 @dataclass(frozen=True)
 class Readings:
-    """What the policy did in some states."""
+    """What the policy did in some states. The last axis of each array is the state."""
 
     action: Array
     """The top action. For continuous actions, 0 means kept (`keep` >= 0.5) and 1 means lost."""
@@ -28,18 +28,19 @@ class Readings:
     margin: Array
     """The explained action's score minus the best other score, for discrete actions."""
     leads: Array
-    """[state, rival]: the explained action's score minus that of each runner-up action."""
+    """[rival, state]: the explained action's score minus that of each runner-up action."""
     detail: Array
-    """A row for each state: log-probabilities or raw outputs, where a score needs them."""
+    """[output, state]: log-probabilities or raw outputs, where a score needs them."""
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(arrays, axis=-1) for arrays in fields))
 
     def only(self, which: Array) -> Self:
-        return type(self)(*(column.take(which, axis=0) for column in vars(self).values()))
+        return type(self)(*(array.take(which, axis=-1) for array in vars(self).values()))
 
 
 class Discrete:
@@ -58,33 +59,33 @@ class Discrete:
         self.stochastic = self._temperature > 0
         self.actions = len(at_state)
         self.chosen = int(at_state.argmax())
+        self._countdown = np.arange(self.actions, dtype=np.min_scalar_type(self.actions))[
+            ::-1, None
+        ]
         self._rivals = np.argsort(-at_state, kind="stable")[1 : 1 + rivals]
         size = 1.0 if probabilities else float(abs(at_state[np.isfinite(at_state)]).max(initial=0))
         self.magnitude = size / (self._temperature or 1.0)
         """The size of the policy's outputs, which sets the size of their rounding errors."""
 
     def read(self, outputs: Array) -> Readings:
-        """This overwrites `outputs`."""
-        if not outputs.max() < np.inf:  # -inf is allowed, to mask an action
+        scores = outputs.T.copy()  # NumPy is slow along a short last axis
+        top = scores.max(axis=0)
+        if not np.isfinite(top).all():  # -inf is allowed for the others, to mask an action
             raise _not_finite()
-        if self._probabilities and (outputs.min() < 0 or abs(outputs.sum(1) - 1).max() > 1e-2):
+        if self._probabilities and (scores.min() < 0 or abs(scores.sum(axis=0) - 1).max() > 1e-2):
             raise ButforError(
                 "The policy's probabilities are negative or do not sum to 1; normalise them, or "
                 "pass output='scores'."
             )
-        own = outputs[:, self.chosen].copy()
-        if own.min() == -np.inf and outputs.max(axis=1).min() == -np.inf:
-            raise _not_finite()
-        detail = self._log_chances(outputs) if self.stochastic else np.empty((len(own), 0))
-        outputs[:, self.chosen] = -np.inf
-        rival = outputs.argmax(axis=1)
+        detail = self._log_chances(outputs) if self.stochastic else scores[:0].copy()
+        action = (
+            self.actions - 1 - ((scores == top) * self._countdown).max(axis=0)
+        )  # a quick argmax
+        own = scores[self.chosen].copy()
+        scores[self.chosen] = -np.inf
         with np.errstate(over="ignore", invalid="ignore"):
-            leads = own[:, None] - outputs.take(self._rivals, axis=1)
-            margin = own - outputs.take(rival + np.arange(0, outputs.size, self.actions))
-        keep = (margin > 0) | ((margin == 0) & (self.chosen < rival))
-        return Readings(
-            np.where(keep, self.chosen, rival), keep.view(np.int8), margin, leads, detail
-        )
+            margin, leads = own - scores.max(axis=0), own - scores[self._rivals]
+        return Readings(action, (action == self.chosen).view(np.int8), margin, leads, detail)
 
     def _log_chances(self, outputs: Array) -> Array:
         logits = outputs.astype(np.float64)
@@ -93,7 +94,7 @@ class Discrete:
                 logits = np.log(logits)
             logits = (logits - logits.max(axis=1, keepdims=True)) / self._temperature
         logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
-        floored: Array = np.maximum(logits, LEAST_LOG)
+        floored: Array = np.maximum(logits.T, LEAST_LOG, order="C")
         return floored
 
     def action(self, outputs: Array) -> Any:
@@ -133,7 +134,7 @@ class Continuous:
         distance = np.linalg.norm((detail - self._at_state) / self.span, axis=1)
         keep = np.exp(-self._sharpness * distance)
         lost = (keep < 0.5).astype(np.intp)
-        return Readings(lost, keep, np.zeros(len(keep)), detail[:, :0], detail)
+        return Readings(lost, keep, np.zeros(len(keep)), detail.T[:0], detail.T.copy())
 
     def action(self, outputs: Array) -> Any:
         return outputs.astype(np.float64)
@@ -154,8 +155,8 @@ class Real:
         self.magnitude = abs(float(at_state[0]))
 
     def read(self, outputs: Array) -> Readings:
-        detail, zeros = _finite(outputs), np.zeros(len(outputs), np.intp)
-        return Readings(zeros, detail[:, 0], zeros, detail[:, :0], detail)
+        detail, zeros = _finite(outputs).T, np.zeros(len(outputs), np.intp)
+        return Readings(zeros, detail[0], zeros, detail[:0], detail)
 
     def action(self, outputs: Array) -> Any:
         return float(outputs[0])

@@ -11,12 +11,14 @@ import math
 import numpy as np
 
 from butfor.core.arrays import Array
+from butfor.core.attribution.controls import Regression
 from butfor.core.attribution.experiment import Draws, Experiment, WalkDetails
-from butfor.core.attribution.resp_control import CorrectedSums
 from butfor.core.attribution.statistics import Estimate, Sums
 from butfor.core.errors import ButforError
 
 UNSEEN = 0.25  # the error allows for one unseen draw with three witnesses, worth 1 / (1 + 3)
+FIRST_COEFFICIENT = 0.8  # of the control, before anything is fitted
+FIRST_WEIGHT = 0.25  # that guess counts as much as one draw with one witness
 
 
 class MeanResp:
@@ -33,9 +35,11 @@ class MeanResp:
                     "use smaller groups or normalize=True."
                 )
             self.scale *= np.array(experiment.background.choices, float)
-        self._witnessed = Sums(players)
-        self._all = Sums(players)
-        self._corrected: CorrectedSums | None = None
+        self._all, self._witnessed, self._corrected = Sums(players), Sums(players), Sums(players)
+        self._no_witness: Array | None = None
+        self._regression: Regression | None = None
+        self._waiting: list[Array] = []
+        """[player, walk]: the draws whose control is still to come."""
         self._fewest = np.full(players, players)
 
     def add(self, draws: Draws, share: Array, held: Array, sampled: WalkDetails | None) -> None:
@@ -50,27 +54,33 @@ class MeanResp:
                 sums.total[fewest < self._fewest] = sums.squares[fewest < self._fewest] = 0
             self._fewest = fewest
             worth = worth * (size == fewest[player])
-        self._all.add(player, worth)
-        self._witnessed.add(player, worth * (size > 0))
-        if self._corrected and sampled and sampled.control is not None:
-            by_walk = np.zeros(sampled.control.shape)
-            by_walk[sampled.walk[counted], player] = worth * (size > 0)
-            self._corrected.add(by_walk, sampled.control)
+        if self._no_witness is None:
+            self._all.add(player, worth)
+        worth *= size > 0
+        self._witnessed.add(player, worth)
+        if sampled and sampled.resp_control is not None:
+            self._waiting.append(np.zeros((len(self.scale), sampled.walks)))
+            self._waiting[-1][player, sampled.walk[counted]] = worth
+            if sampled.resp_control.size:
+                self._correct(sampled.resp_control)
 
-    def refit(self, no_witness: Array) -> None:
-        """Start using the control variate of `resp_control.py`, or fit its coefficients again."""
-        is_cause = (no_witness > 0) | (self._witnessed.total > 0)
-        if self._corrected:
-            self._corrected.refit(is_cause)
-        else:
-            self._corrected = CorrectedSums(self._witnessed, is_cause)
+    def use_single_changes(self, lost: Array) -> None:
+        """`lost` is the exact mean of the draws with no witness. It replaces their sample."""
+        self._no_witness = lost
 
-    def estimate(self, samples: int | None, no_witness: Array | None = None) -> Estimate:
-        """`no_witness` is the exact mean of the draws with no witness. It replaces their sample."""
+    def _correct(self, control: Array) -> None:
+        assert self._no_witness is not None
+        guess = FIRST_COEFFICIENT * (self._no_witness > 0)
+        self._regression = self._regression or Regression(guess, FIRST_WEIGHT)
+        draws, self._waiting = np.hstack(self._waiting), []
+        self._corrected.add_columns(draws - self._regression.coefficients(draws, control) * control)
+
+    def estimate(self, samples: int | None) -> Estimate:
+        no_witness = self._no_witness
         found = (self._all if no_witness is None else self._witnessed).estimate(samples, UNSEEN)
         score, stderr = found.score, found.stderr
-        if self._corrected:
-            better = self._corrected.sums.estimate(samples, UNSEEN)
+        if self._regression:
+            better = self._corrected.estimate(samples, UNSEEN)
             usable = better.score > 0  # a very rare cause can be corrected to below 0
             score, stderr = np.where(usable, [better.score, better.stderr], [score, stderr])
         if no_witness is not None and samples:

@@ -6,11 +6,12 @@ import numpy as np
 
 from butfor.core.arrays import Array
 from butfor.core.attribution import subsets
+from butfor.core.attribution.controls import WARM_UP, ShapleyControl, resp_control
 from butfor.core.attribution.counterfactuals import SEARCH_AT, Search
 from butfor.core.attribution.experiment import BLOCK_NUMBERS, Draws, Experiment, WalkDetails
+from butfor.core.attribution.outputs import Discrete, Readings
 from butfor.core.attribution.policy import Pausable
 from butfor.core.attribution.resp import Pooling
-from butfor.core.attribution.resp_control import forecast_control
 from butfor.core.attribution.single_changes import (
     SingleChanges,
     read_single_changes,
@@ -19,13 +20,12 @@ from butfor.core.attribution.single_changes import (
 from butfor.core.attribution.tally import Estimates, Tally
 from butfor.core.attribution.walks import PAIR, Walks, WalkSequence, read_steps
 
-FIRST_DOUBLING = 64
 BATCH_SECONDS = 0.1
-MOST_STEPS = 2**15
+MOST_STEPS = 2**16
 
 
 class Sampler:
-    """Refits and searches happen at fixed sample counts, so batch sizes never change a result."""
+    """Whatever it does once, it does at a fixed sample count, so batch sizes change no result."""
 
     def __init__(self, experiment: Experiment, seed: int, search: Search | None) -> None:
         self._experiment = experiment
@@ -36,8 +36,10 @@ class Sampler:
         self._pooling = Pooling(choices) if experiment.variant.pooled else None
         self._singles: SingleChanges | None = None
         self._singles_at = worth_reading_at(experiment) or 0
-        self._stops = [self._singles_at, *(SEARCH_AT if search else ())]
-        self._forecasts = experiment.present.leads.size > 0
+        self._stops = [WARM_UP, self._singles_at, *(SEARCH_AT if search else ())]
+        controlled = "shapley" in experiment.methods and isinstance(experiment.reader, Discrete)
+        self._shapley_control = ShapleyControl() if controlled else None
+        self._waiting: list[tuple[Walks, Draws]] = []
         self._skipped = subsets.SkippedChecks(len(choices))
         self.samples = 0
         self.steady = True
@@ -47,27 +49,25 @@ class Sampler:
         """The sample count that the next batch should reach."""
         experiment = self._experiment
         players = len(experiment.players)
-        steps = min(MOST_STEPS, BLOCK_NUMBERS // max(1, experiment.present.detail.shape[1]))
+        steps = min(MOST_STEPS, BLOCK_NUMBERS // max(1, len(experiment.present.detail)))
         steps = min(steps, int(BATCH_SECONDS / max(experiment.policy.seconds_per_row, 1e-9)))
         walks = min(
             steps * (2 if experiment.only_resp else 1) // players,
             4 * BLOCK_NUMBERS // len(experiment.state),
         )
-        doubled = max(FIRST_DOUBLING, 1 << self.samples.bit_length())
         stops = [stop for stop in self._stops if stop > self.samples]
-        return min(limit, self.samples + max(1, walks), doubled, *stops)
+        return min([limit, self.samples + max(1, walks), *stops])
 
     def advance(self, end: int) -> Pausable[None]:
         """Sample up to `end`. If this is abandoned or fails while `steady`, nothing has changed."""
         experiment = self._experiment
         walks = self._walks.at(np.arange(self.samples, end))
-        draws, walk = yield from read_steps(experiment, walks, self._singles)
-        control = self._control(walks, draws, walk)
+        draws = yield from read_steps(experiment, walks, self._first_changes(walks))
         differs = experiment.differ(draws.readings, draws.with_, draws.without)
-        which = np.flatnonzero(differs)
-        moved, walk = draws.only(which), walk[which]
+        walk, step = np.divmod(np.flatnonzero(differs), len(experiment.players))
+        moved = draws.only((walk, step))
         share = self._shares(walks, moved, walk)
-        checks, singles = None, self._singles
+        checks = singles = None
         if "resp-uc" in experiment.methods:
             checks = yield from subsets.check(experiment, walks, moved, walk)
         if end == self._singles_at:
@@ -78,19 +78,20 @@ class Sampler:
                 yield from self._search.from_walks(self._walks, end)
 
         self.steady = False
-        sampled = WalkDetails(walk, walks.dice[walk, PAIR], control)
+        if singles:
+            self._singles = singles
+            self._tally.use_single_changes(singles.lost)
+        for_shapley = self._shapley_control.of(walks, draws) if self._shapley_control else None
+        controls = for_shapley, self._resp_control(walks, draws)
+        sampled = WalkDetails(len(walks.order), walk, walks.dice[walk, PAIR], *controls)
         least_keep = checks.least_keep if checks else None
-        yield from self._tally.add(draws, differs, share, least_keep, sampled)
-        doubled = end >= FIRST_DOUBLING and end.bit_count() == 1
-        if singles and self._forecasts and (doubled or end == self._singles_at):
-            for resp in self._tally.resp.values():
-                resp.refit(singles.lost)
+        yield from self._tally.add(draws, differs, moved, share, least_keep, sampled)
         if checks:
             self._skipped.add(moved.player, share, checks)
-        self._singles, self.samples, self.steady = singles, end, True
+        self.samples, self.steady = end, True
 
     def estimates(self) -> Estimates:
-        found = self._tally.estimates(self.samples, self._singles.lost if self._singles else None)
+        found = self._tally.estimates(self.samples)
         if "resp-uc" not in found.by_method:
             return found
         strict, scale = found.by_method["resp-uc"], self._tally.resp["resp-uc"].scale / self.samples
@@ -98,12 +99,24 @@ class Sampler:
         by_method = found.by_method | {"resp-uc": replace(strict, stderr=stderr)}
         return replace(found, by_method=by_method, left_out=float(self._skipped.left_out() @ scale))
 
-    def _control(self, walks: Walks, draws: Draws, walk: Array) -> Array | None:
-        if not self._singles or not self._forecasts:
+    def _first_changes(self, walks: Walks) -> Readings | None:
+        """What the policy does after each walk's first real change, if that is known already."""
+        if self._singles is None:
             return None
-        index = self._singles.starts + self._experiment.background.locate(walks.points)
-        leads = self._singles.readings.leads.take(index, axis=0)
-        return forecast_control(self._experiment, draws, walk, walks.order, leads)
+        first = (walks.made[:, 1:] > 0).argmax(axis=1)
+        alone = self._singles.along(self._experiment, walks)
+        return self._singles.readings.only(alone[first, np.arange(len(first))])
+
+    def _resp_control(self, walks: Walks, draws: Draws) -> Array | None:
+        """It needs the single changes, so the first batches wait for those."""
+        experiment, singles = self._experiment, self._singles
+        if not (self._singles_at and experiment.present.leads.size):
+            return None
+        self._waiting.append((walks, draws))
+        if singles is None:
+            return np.zeros(0)
+        batches, self._waiting = self._waiting, []
+        return np.hstack([resp_control(experiment, singles, *batch) for batch in batches])
 
     def _shares(self, walks: Walks, draws: Draws, walk: Array) -> Array:
         """Each draw's MeanRESP weight: its own weight divided by (1 + witnesses)."""

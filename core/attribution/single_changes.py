@@ -2,7 +2,7 @@
 
 There are few such states, and they have three uses. They give the exact mean of MeanRESP's draws
 with no witness, which are its noisiest. They are the first step of every walk. And
-`resp_control.py` predicts from them what a player will do later in a walk.
+`controls.py` forecasts from them what a player will do later in a walk.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from butfor.core.arrays import Array
 from butfor.core.attribution.experiment import Experiment
 from butfor.core.attribution.outputs import Readings
 from butfor.core.attribution.policy import Pausable
+from butfor.core.attribution.walks import Walks
 
 MOST_NUMBERS = 2**23
 SHORT_RUN = 32
@@ -25,6 +26,13 @@ class SingleChanges:
     """Where each player's readings begin."""
     lost: Array
     """For each player, the mean of 1 - keep."""
+    drops: Array
+    """[rival, reading]: how much lower each lead is than in the explained state."""
+
+    def along(self, experiment: Experiment, walks: Walks) -> Array:
+        """[step, walk]: the reading in which only that step's replacement is made."""
+        by_player = self.starts + experiment.background.locate(walks.points)
+        return by_player.take(walks.order.T + np.arange(len(by_player)) * len(self.starts))
 
 
 def worth_reading_at(experiment: Experiment) -> int | None:
@@ -70,7 +78,8 @@ def read_single_changes(experiment: Experiment) -> Pausable[SingleChanges]:
     joined = Readings.joined([experiment.present, readings])
     differs = experiment.differ(joined, np.zeros_like(without), without)
     lost = np.add.reduceat((1.0 - readings.keep) * differs, starts) / counts
-    return SingleChanges(readings, starts, lost)
+    with np.errstate(invalid="ignore"):  # a masked rival's lead is infinite, and forecasts nothing
+        return SingleChanges(readings, starts, lost, experiment.present.leads - readings.leads)
 
 
 def _first_equal_rows(rows: Array) -> Array:

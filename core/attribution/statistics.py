@@ -31,9 +31,12 @@ class Sums:
         np.add.at(self.total, player, values)
         np.add.at(self.squares, player, values * values)
 
-    def add_rows(self, values: Array) -> None:
-        add_rows(self.total, values)
-        add_rows(self.squares, values * values)
+    def add_columns(self, values: Array) -> None:
+        """Add [player, sample] values."""
+        rows = values.T.copy()
+        for sums, terms in ((self.squares, rows * rows), (self.total, rows)):
+            terms[0] += sums
+            terms.sum(axis=0, out=sums)
 
     def estimate(self, samples: int | None, unseen: Array | float) -> Estimate:
         """The mean and its standard error. If `samples` is None, the sum is an exact mean.
@@ -57,10 +60,6 @@ def wilson(hits: int, trials: int) -> tuple[float, float]:
     reach = Z95 * (hits * (trials - hits) / trials + Z95**2 / 4) ** 0.5
     low, high = (centre - reach) / weight, (centre + reach) / weight
     return (low if hits else 0.0), (high if hits < trials else 1.0)
-
-
-def add_rows(total: Array, rows: Array) -> None:
-    np.add.reduce(np.concatenate([total[None], rows]), axis=0, out=total)
 
 
 def ranking(scores: Array) -> Array:

@@ -89,18 +89,19 @@ def _least_over_subsets(
     experiment: Experiment, walks: Walks, walk: Array, size: Array, least: Array
 ) -> Pausable[Array]:
     """Lower `least` to the minimum over all subsets. Work in rounds, as one 0 ends a check."""
-    full = (1 << size) - 1
+    full = ((1 << size) - 1).astype(np.uint32) * (size > 1)
     done = 0
     while len(open_ := np.flatnonzero((least > 0) & (full > done))):
         more = min(max(2 * done, 8), MOST_PAIRS)
         for start in range(0, len(open_), MOST_PAIRS // more):
             draw = open_[start : start + MOST_PAIRS // more]
-            counter = np.arange(done + 1, done + more + 1)
+            counter = np.arange(done + 1, done + more + 1, dtype=np.uint32)
             subset = counter * _STRIDE & full[draw, None]
             is_prefix = subset & (subset + 1) == 0  # the walk itself has read these
-            row, column = np.nonzero((counter <= full[draw, None]) & ~is_prefix)
-            keep = yield from _read(experiment, walks, walk[draw[row]], subset[row, column])
-            np.minimum.at(least, draw[row], keep.astype(float))
+            wanted = np.flatnonzero((counter <= full[draw, None]) & ~is_prefix)
+            draw = draw.take(wanted // more)
+            keep = yield from _read(experiment, walks, walk.take(draw), subset.take(wanted))
+            np.minimum.at(least, draw, keep.astype(float))
         done += more
     return least
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from butfor.core.arrays import Array
 from butfor.core.attribution.distributional import ActionChanges, OutputChanges, distributional
 from butfor.core.attribution.experiment import Draws, Experiment, WalkDetails
@@ -32,7 +30,7 @@ class Tally:
     def __init__(self, experiment: Experiment, sampled: bool) -> None:
         methods = experiment.methods
         self.resp = {method: MeanResp(experiment) for method in methods if method in RESP_METHODS}
-        self._shapley = Shapley(experiment, sampled) if "shapley" in methods else None
+        self._shapley = Shapley(experiment) if "shapley" in methods else None
         self._changes = distributional(experiment, sampled) if "distributional" in methods else None
         self._moved = False
 
@@ -40,24 +38,30 @@ class Tally:
         self,
         draws: Draws,
         differs: Array,
+        moved: Draws,
         share: Array,
         least_keep: Array | None,
         sampled: WalkDetails | None = None,
     ) -> Pausable[None]:
-        """`share` and `least_keep` have entries only for the draws in which `differs` is true."""
-        moved = draws.only(np.flatnonzero(differs))
+        """`moved` are the draws for which `differs` is true. The later arrays go with those."""
         self._moved |= len(moved.player) > 0
         if "resp-oc" in self.resp:
             self.resp["resp-oc"].add(moved, share, moved.readings.keep[moved.with_], sampled)
         if least_keep is not None:
             self.resp["resp-uc"].add(moved, share, least_keep, sampled)
         if self._shapley:
-            self._shapley.add(draws, moved)
+            self._shapley.add(moved, sampled)
         if self._changes:
             yield from self._changes.add(draws, moved, ~differs, sampled.dice if sampled else None)
 
-    def estimates(self, samples: int | None, no_witness: Array | None = None) -> Estimates:
-        estimates = {key: resp.estimate(samples, no_witness) for key, resp in self.resp.items()}
+    def use_single_changes(self, lost: Array) -> None:
+        """Take the exact mean of each player's draws with no witness, in place of their sample."""
+        self._moved |= bool(lost.any())
+        for resp in self.resp.values():
+            resp.use_single_changes(lost)
+
+    def estimates(self, samples: int | None) -> Estimates:
+        estimates = {key: resp.estimate(samples) for key, resp in self.resp.items()}
         transitions = distribution = None
         if self._shapley:
             estimates["shapley"] = self._shapley.estimate(samples)
@@ -67,5 +71,4 @@ class Tally:
             transitions = self._changes.transitions.transitions(samples or 1)
         elif isinstance(self._changes, OutputChanges):
             distribution = self._changes.histogram.distribution(samples or 1)
-        moved = self._moved or (no_witness is not None and bool(no_witness.any()))
-        return Estimates(estimates, transitions, distribution, moved, samples or 0)
+        return Estimates(estimates, transitions, distribution, self._moved, samples or 0)

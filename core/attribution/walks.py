@@ -5,6 +5,7 @@ replaced earlier are its witnesses. So n policy evaluations give a draw for each
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from butfor.core.arrays import Array
 from butfor.core.attribution.experiment import Draws, Experiment
 from butfor.core.attribution.outputs import Readings
 from butfor.core.attribution.policy import Pausable
-from butfor.core.attribution.single_changes import SingleChanges
 from butfor.core.attribution.sobol import Sobol
 
 SURE_STEPS = 6  # no walk ends before this many steps
@@ -26,7 +26,9 @@ class Walks:
 
     state: Array
     order: Array
-    """[walk, position]: the player replaced there."""
+    """[walk, step]: the player replaced there."""
+    step: Array
+    """[walk, player]: the step at which it is replaced."""
     made: Array
     """[walk, steps taken]: how many of those steps were real changes."""
     turn: Array
@@ -37,6 +39,15 @@ class Walks:
     """The random numbers that chose the replacements."""
     dice: Array
     """[walk, use]: a uniform random number for each of `USES`."""
+
+    def by_player(self, by_step: Array) -> Array:
+        """Rearrange a [step, walk] array as [player, walk]."""
+        return by_step.take(self._places)
+
+    @cached_property
+    def _places(self) -> Array:
+        places: Array = self.step.T.copy() * len(self.step) + np.arange(len(self.step))
+        return places
 
     def states(self, walk: Array, changes: Array) -> Array:
         """The state of each given walk after the given number of real changes."""
@@ -66,53 +77,46 @@ class WalkSequence:
         state, bits = experiment.state, f"u{experiment.state.itemsize}"
         flips = experiment.background.draw(points[:, :dimensions]).view(bits) ^ state.view(bits)
         flips *= experiment.players.owner < players
-        # Flat indices into [walk, position], with a spare position for the fixed features.
-        first = np.arange(len(indices))[:, None] * (players + 1)
-        slot = np.repeat(first + players, players + 1, axis=1)
-        slot.put(first + order, first + np.arange(players))
-        slot = slot.take(experiment.players.owner, axis=1)
-        changed = np.zeros((len(indices), players + 1), np.int16)
-        changed.put(slot[flips != 0] + 1, 1)
-        made = np.cumsum(changed, axis=1, dtype=np.int16)
+        starts = np.arange(len(order))[:, None] * players
+        step = np.empty_like(order)
+        step.reshape(-1)[starts + order] = np.arange(players)
+        place = (starts + step)[:, experiment.players.owner % players]  # any, if it is fixed
+        real = np.zeros(order.shape, bool)
+        real.reshape(-1)[place[flips != 0]] = True
+        made = np.zeros((len(order), players + 1), np.int16)
+        np.cumsum(real, axis=1, out=made[:, 1:])
         dice = (points[:, -len(USES) :] + 0.5) / 2**32
-        return Walks(state, order, made, made.take(slot), flips, points[:, :dimensions], dice)
+        turn = made[:, :-1].take(place)
+        return Walks(state, order, step, made, turn, flips, points[:, :dimensions], dice)
 
 
-def read_steps(
-    experiment: Experiment, walks: Walks, singles: SingleChanges | None
-) -> Pausable[tuple[Draws, Array]]:
-    """Run the policy along the walks. Return the draws, and the walk that each came from."""
+def read_steps(experiment: Experiment, walks: Walks, first: Readings | None) -> Pausable[Draws]:
+    """Run the policy along the walks. `first` is what it did after each one's first real change."""
     count, players = walks.order.shape
-    weight, taken = np.ones(players), np.ones((count, players), bool)
+    made, step = walks.made, np.arange(players)
+    weight = np.broadcast_to(1.0, (count, players))
     if experiment.only_resp:
         # Late steps count for little in MeanRESP. So half the walks end after 6 steps, half the
         # rest after 12, and so on, and those that go on are weighted up.
-        position = np.arange(players)
-        weight = 2.0 ** np.frexp(position // SURE_STEPS)[1]
-        taken = walks.dice[:, LENGTH, None] * weight < 1
-        taken &= position <= experiment.variant.largest_size(players)
+        rarity = 2.0 ** np.frexp(step // SURE_STEPS)[1]
+        counted = rarity[: experiment.variant.largest_size(players) + 1]
+        length = np.searchsorted(counted, 1 / walks.dice[:, LENGTH])
+        made = np.minimum(made, made[np.arange(count), length, None])
+        weight = rarity * (step < length[:, None])
 
-    # Readings are stored in order: the explained state, each walk's first change, the rest.
-    known = [experiment.present]
-    if singles:
-        each = np.arange(count)
-        player = walks.order[each, (walks.made[:, 1:] > 0).argmax(axis=1)]
-        first = singles.starts[player] + experiment.background.locate(walks.points)[each, player]
-        known.append(singles.readings.only(first))
-    skipped = len(known) - 1
-    fresh = taken & (walks.made[:, 1:] > np.maximum(walks.made[:, :-1], skipped))
-    counts = fresh.sum(axis=1)
-    owner, changes = np.repeat(np.arange(count), counts), walks.made[:, 1:][fresh]
-    readings = yield from experiment.read(
+    # Readings are stored in order: the explained state, any first changes, and then the rest.
+    known = 1 if first else 0
+    counts = np.maximum(made[:, -1] - known, 0)
+    starts = np.cumsum(counts) - counts - known
+    owner = np.repeat(np.arange(count), counts)
+    changes = (np.arange(1, len(owner) + 1) - np.repeat(starts, counts)).astype(np.int16)
+    fresh = yield from experiment.read(
         len(owner), lambda part: walks.states(owner[part], changes[part])
     )
-    readings = Readings.joined([*known, readings])
-    index = walks.made + (np.cumsum(counts) - counts + skipped * (count - 1))[:, None]
-    if singles:
-        np.copyto(index, 1 + np.arange(count)[:, None], where=walks.made == 1)
-    index *= walks.made > 0
-
-    walk = np.repeat(np.arange(count), taken.sum(axis=1))
-    size = np.broadcast_to(np.arange(players), taken.shape)[taken]
-    with_, without = index[:, :-1][taken], index[:, 1:][taken]
-    return Draws(readings, with_, without, walks.order[taken], size, weight.take(size)), walk
+    readings = Readings.joined([experiment.present, *filter(None, [first]), fresh])
+    index = made + (starts + known * count)[:, None]
+    if first:
+        np.copyto(index, 1 + np.arange(count)[:, None], where=made == 1)
+    index *= made > 0
+    size = np.broadcast_to(step, weight.shape)
+    return Draws(readings, index[:, :-1].copy(), index[:, 1:].copy(), walks.order, size, weight)

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from butfor.core.attribution import Explainer
-from butfor.core.attribution.sampling import FIRST_DOUBLING
+from butfor.core.attribution.explainer import FIRST_RESULT
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
 from butfor.core.explain.inquiry import Inquiry, engine_arguments
@@ -52,7 +52,7 @@ def repeatable_explanation(
     history = tuple(
         point
         for samples, point in points.items()
-        if samples == max(points) or (samples >= FIRST_DOUBLING and samples.bit_count() == 1)
+        if samples == max(points) or (samples > FIRST_RESULT and samples.bit_count() == 1)
     )
     return replace(explanation, history=history)
 
