@@ -17,14 +17,14 @@ from butfor.core.explain.memory_cause import WithMemory
 from butfor.core.explain.space import CauseSpace as CauseSpace
 from butfor.core.explain.things import Things
 from butfor.core.rollout.setup import Setup
-from butfor.core.steps import Box, Context, Region, Step
+from butfor.core.steps import Box, Region, Step
 
 
 class ObservationColumns(CauseSpace):
     """The causes are the domain's features, which are columns of the observation."""
 
     def __init__(self, domain: Domain, step: Step) -> None:
-        self._domain, self._step = domain, step
+        self._domain, self.step = domain, step
         self.features, self.values, self.groups = domain.features, step.state, domain.groups
         self.absent = domain.absent(step)
         self._alternatives = alternatives_for(domain, step)
@@ -33,10 +33,7 @@ class ObservationColumns(CauseSpace):
         return setup.background
 
     def shown(self, rows: Array) -> Array:
-        return self._domain.observations(rows, self._step.observation)
-
-    def context(self, rows: Array, setup: Setup) -> Context:
-        return self._step.context
+        return self._domain.observations(rows, self.step.observation)
 
     def possible(self, rows: Array) -> Array:
         return self._alternatives.possible(rows)
@@ -45,11 +42,11 @@ class ObservationColumns(CauseSpace):
         return self._domain.why_impossible(values)
 
     def label(self, name: str, first: int, *, keep_name: bool) -> tuple[str, int, Region | None]:
-        region = self._step.scene.region_of(first)
+        region = self.step.scene.region_of(first)
         # A car changes rows from one step to the next, so its name and colour go with its region.
         owner = region if self._domain.rows_change_owner else None
         if name == self.features[first].name:
-            name = self._domain.name(first, self._step.scene)
+            name = self._domain.name(first, self.step.scene)
         elif owner and name in self.angles:
             name = f"{owner.name} heading angle"
         elif owner and not keep_name:
@@ -57,13 +54,13 @@ class ObservationColumns(CauseSpace):
         return name, owner.colour if owner else first, region
 
     def fact(self, feature: int, values: Array) -> tuple[str, str]:
-        return self._domain.fact(feature, values, self._step.scene)
+        return self._domain.fact(feature, values, self.step.scene)
 
     def telling(self, features: tuple[int, ...]) -> Sequence[int]:
         return self._domain.telling(features, self.values)
 
     def aside(self, said: tuple[int, ...], all_said: tuple[int, ...]) -> str:
-        told = narrator_for(self._domain, self._step, of_actions=False)
+        told = narrator_for(self._domain, self.step, of_actions=False)
         return told.aside(told.own(said), told.own(all_said)) if told.own(said[:1]) else ""
 
     def is_relative(self, feature: int) -> bool:

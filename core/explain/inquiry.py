@@ -148,9 +148,10 @@ class Inquiry:
 
         It wastes nothing, because the full answer reuses the agent's cached outputs.
         """
-        rows = np.atleast_2d(arguments.get("background", ()))
-        if self._space().is_picture and arguments["exact"] and len(rows) == OTHER_MEMORIES:
-            name = arguments["background_name"].replace(f"{len(rows)} other steps", "1 other step")
+        rows, space = np.atleast_2d(arguments.get("background", ())), self._space()
+        few = arguments["exact"] and len(rows) == OTHER_MEMORIES
+        if isinstance(space, WithMemory) and space.is_picture and few:
+            name = f"{space.seen.replacements_in_words(1)}, and its memories at 1 other step"
             changes = {"background": rows[:1], "background_name": name, "counterfactuals": False}
             for result in Explainer(**arguments | changes).run(cancelled=cancelled):
                 yield Explanation(self.question, result, budget=budget)

@@ -28,7 +28,7 @@ _COLOUR_AMONG_THINGS = 4
 
 class WithMemory(CauseSpace):
     def __init__(self, seen: CauseSpace, step: Step) -> None:
-        self.seen, self._step, self._own = seen, step, len(seen.features)
+        self.seen, self.step, self._own = seen, step, len(seen.features)
         taken = any(feature.name == "memory" for feature in seen.features)
         words = {OWN: "its own", EMPTY: "empty"}
         others = range(1, LISTED_MEMORIES + 1)
@@ -37,7 +37,7 @@ class WithMemory(CauseSpace):
         self.groups, self.absent, self.is_picture = seen.groups, seen.absent, seen.is_picture
 
     def context(self, rows: Array, setup: Setup) -> Context:
-        own, others, codes = self._step.context, setup.contexts.memory, rows[:, -1].astype(int)
+        own, others, codes = self.step.context, setup.contexts.memory, rows[:, -1].astype(int)
         assert setup.agent.memory is not None
         assert others is not None
         memories = others[_order(len(others))[(codes - 1) % len(others)]]
@@ -83,7 +83,7 @@ class WithMemory(CauseSpace):
         if feature != self._own:
             return self.seen.fact(feature, values[:-1])
         if values[-1] == OWN:
-            return (REMEMBERED, "") if self._step.index else ("its memory", "still empty")
+            return (REMEMBERED, "") if self.step.index else ("its memory", "still empty")
         return "its memory", "empty" if values[-1] == EMPTY else "that of another step"
 
     def thing(self, feature: int) -> Thing | None:

@@ -14,12 +14,13 @@ from butfor.core.attribution import Feature
 from butfor.core.environments.alternatives import Contrast, Edits, round_edits
 from butfor.core.environments.domain import Ghost
 from butfor.core.rollout.setup import Setup
-from butfor.core.steps import Context, Draw, Region, Thing
+from butfor.core.steps import Context, Draw, Region, Step, Thing
 
 
 class CauseSpace(ABC):
     """The possible causes of one step. Methods take a feature by its position in `features`."""
 
+    step: Step
     features: tuple[Feature, ...]
     values: Array
     """The value that each feature really had."""
@@ -41,14 +42,6 @@ class CauseSpace(ABC):
         """What the agent is given for each row of values."""
 
     @abstractmethod
-    def context(self, rows: Array, setup: Setup) -> Context:
-        """The memory and mask that go with what is `shown`."""
-
-    @abstractmethod
-    def possible(self, rows: Array) -> Array:
-        """Which rows of values the agent could really meet."""
-
-    @abstractmethod
     def why_impossible(self, values: Array) -> str:
         """Why the values that the user typed cannot occur, or "" if they can."""
 
@@ -62,6 +55,14 @@ class CauseSpace(ABC):
     @abstractmethod
     def fact(self, feature: int, values: Array) -> tuple[str, str]:
         """A subject and what is true of it: ("car B", "18 m ahead")."""
+
+    def context(self, rows: Array, setup: Setup) -> Context:
+        """The memory and mask that go with what is `shown`."""
+        return self.step.context
+
+    def possible(self, rows: Array) -> Array:
+        """Which rows of values the agent could really meet."""
+        return np.ones(len(rows), bool)
 
     def scores(self, rows: Array, setup: Setup, draw: Draw) -> Array:
         """The agent's score for every action, for each row of values."""

@@ -13,7 +13,7 @@ from butfor.core.environments.pictures.editing import ERASED, THERE
 from butfor.core.environments.pictures.observer import THING_WORDS
 from butfor.core.explain.space import CauseSpace
 from butfor.core.rollout.setup import Setup
-from butfor.core.steps import Box, Context, Region, Step, Thing
+from butfor.core.steps import Box, Region, Step, Thing
 
 GONE = "erased"
 OTHER_MEMORIES = 4
@@ -27,7 +27,7 @@ class Things(CauseSpace):
     is_picture = True
 
     def __init__(self, domain: PictureDomain, step: Step, boxes: Sequence[Box] = ()) -> None:
-        self._domain, self._step, self._first = domain, step, len(domain.numbers)
+        self._domain, self.step, self._first = domain, step, len(domain.numbers)
         self.canvas = canvas = domain.canvas(step, boxes)
         numbers = domain.features[: self._first]
         things = (Feature(thing.name, [ERASED], words=THING_WORDS) for thing in canvas.things)
@@ -43,7 +43,7 @@ class Things(CauseSpace):
         return self.canvas.things[feature - self._first] if feature >= self._first else None
 
     def replacements(self, setup: Setup) -> Array:
-        remembers = self._step.context.memory is not None
+        remembers = self.step.context.memory is not None
         count = len(setup.visited) if self._first or remembers else 1
         rows = np.full(
             (count if self._first else min(count, OTHER_MEMORIES), len(self.values)), ERASED
@@ -58,12 +58,6 @@ class Things(CauseSpace):
     def shown(self, rows: Array) -> Array:
         return self._domain.shown(self.canvas, rows)
 
-    def context(self, rows: Array, setup: Setup) -> Context:
-        return self._step.context
-
-    def possible(self, rows: Array) -> Array:
-        return np.ones(len(rows), bool)
-
     def why_impossible(self, values: Array) -> str:
         return "a picture cannot be typed. Leave the baseline out"
 
@@ -73,7 +67,7 @@ class Things(CauseSpace):
 
     def fact(self, feature: int, values: Array) -> tuple[str, str]:
         if (thing := self.thing(feature)) is None:
-            return self._domain.fact(feature, values, self._step.scene)
+            return self._domain.fact(feature, values, self.step.scene)
         value = values[feature]
         return thing.name, "" if value == THERE else GONE if value == ERASED else "elsewhere"
 
@@ -98,7 +92,7 @@ class Things(CauseSpace):
         return Contrast(*self.fact(features[0], values)) if self.thing(features[0]) else None
 
     def _region(self, feature: int) -> Region | None:
-        thing, scene, picture = self.thing(feature), self._step.scene, self._domain.pictures[0]
+        thing, scene, picture = self.thing(feature), self.step.scene, self._domain.pictures[0]
         if thing is None or feature - self._first < len(self.canvas.sight.things):
             return scene.region_of(feature)
         if not (picture.is_frame and scene.picture):

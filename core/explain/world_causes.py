@@ -21,7 +21,7 @@ from butfor.core.explain.rule_names import CERTAINTY, DISCOUNT, LUCK, OTHERS, SL
 from butfor.core.explain.space import CauseSpace
 from butfor.core.explain.things import GONE
 from butfor.core.rollout.setup import Setup
-from butfor.core.steps import Context, Draw, Region, Step
+from butfor.core.steps import Draw, Region, Step
 
 if TYPE_CHECKING:  # it loads Gymnasium, which replay must not
     from butfor.core.explain.other_rules import OtherRules
@@ -46,7 +46,7 @@ class WorldCauses(CauseSpace):
     slow_rows = 4096
 
     def __init__(self, domain: Domain, step: Step, rules: Sequence[Feature], values: Array) -> None:
-        self._step, self._first = step, len(domain.features)
+        self.step, self._first = step, len(domain.features)
         self.features, self.values = (*domain.features, *rules), np.r_[step.state, values]
         self.groups, self.absent = {}, tuple(range(self._first))
 
@@ -56,11 +56,11 @@ class WorldCauses(CauseSpace):
         return cls(setup.domain, step, rules.features, rules.values)
 
     def scores(self, rows: Array, setup: Setup, draw: Draw) -> Array:
-        values = rules_of(setup).action_values(self._step.observation, rows[:, self._first :])
-        return setup.agent.under_mask(values, self.shown(rows), self._step.context)
+        values = rules_of(setup).action_values(self.step.observation, rows[:, self._first :])
+        return setup.agent.under_mask(values, self.shown(rows), self.step.context)
 
     def value(self, rows: Array, setup: Setup) -> Array:
-        best: Array = self.scores(rows, setup, self._step.draw).max(axis=1)
+        best: Array = self.scores(rows, setup, self.step.draw).max(axis=1)
         return best
 
     def replacements(self, setup: Setup) -> Array:
@@ -74,13 +74,7 @@ class WorldCauses(CauseSpace):
         )
 
     def shown(self, rows: Array) -> Array:
-        return np.tile(self._step.observation, (len(rows), 1))
-
-    def context(self, rows: Array, setup: Setup) -> Context:
-        return self._step.context
-
-    def possible(self, rows: Array) -> Array:
-        return np.ones(len(rows), bool)
+        return np.tile(self.step.observation, (len(rows), 1))
 
     def why_impossible(self, values: Array) -> str:
         return "the world's rules have no baseline"

@@ -53,7 +53,6 @@ from butfor.core.steps import Region, Step
 
 CONSTANT = "Nothing in the state changes this agent's action."
 _MOST_CHANGES = 64
-_CONTINUE = " Continue for more samples."
 
 
 @dataclass(frozen=True)
@@ -374,6 +373,14 @@ class Answer:
 
     @cached_property
     def warnings(self) -> list[str]:
+        return self._warnings(" Continue for more samples.")
+
+    @property
+    def remarks(self) -> str:
+        """The disagreement and the warnings for an export, whose reader cannot sample more."""
+        return " ".join(filter(None, [self.disagreement, *self._warnings("")]))
+
+    def _warnings(self, advice: str) -> list[str]:
         warnings = action_warnings(self.domain, self.step)
         for cause in self.leading:
             if any(map(self.space.is_clipped, self._telling(cause.player))):
@@ -381,15 +388,10 @@ class Answer:
         if self.explanation.thin:
             warnings.append("The background is still thin, so these scores are rough.")
         if self.explanation.finished and not self.settled:
-            warnings.append(f"The ranking has not settled.{_CONTINUE}")
+            warnings.append(f"The ranking has not settled.{advice}")
         if self.method == "resp-uc" and self.result.left_out > 0.001:
             warnings.append(f"Up to {self.result.left_out:.3f} was too costly to check.")
         return warnings
-
-    @property
-    def remarks(self) -> str:
-        """The disagreement and the warnings for an export, whose reader cannot sample more."""
-        return " ".join(filter(None, [self.disagreement, *self.warnings])).replace(_CONTINUE, "")
 
     @cached_property
     def disagreement(self) -> str:

@@ -20,13 +20,11 @@ class Link:
     """A second episode, to be shown side by side with it."""
     pictured: bool = False
     """Whether pictures of the episode should go with it, where they can be made."""
+    heading: str = ""
+    """What this episode alone shows, if the label also covers the one beside it."""
 
     @property
     def sides(self) -> "tuple[Link, ...]":
-        """The episodes of "Example: A, beside B", each with its own part of that as its label."""
-        episodes = tuple(filter(None, (self, self.beside)))
-        if not self.label.startswith("Example: "):
-            return episodes
-        labels = self.label.removeprefix("Example: ").split(", beside ", 1)
-        pairs = zip(episodes, labels, strict=False)
-        return tuple(replace(one, label=label[:1].upper() + label[1:]) for one, label in pairs)
+        """Its one or two episodes, each labelled with what it alone shows."""
+        episodes = filter(None, (self, self.beside))
+        return tuple(replace(one, label=one.heading or one.label) for one in episodes)

@@ -15,7 +15,6 @@ from butfor.core.environments.pictures.picture import Picture
 from butfor.core.present.answers import Answer
 from butfor.core.steps import Box, Step, Thing
 
-_NAMELESS = ("thing ", "tile ", "box ", "cell ", "the patch ", "the clutter")
 _SOLID = 0.5  # the share of its box that a thing must fill for the box to stand for it
 
 
@@ -30,6 +29,8 @@ class Mark:
     """Frames x height x width, in which its pixels have its `number`."""
     number: int
     is_users: bool
+    nameless: bool
+    """Whether no family knows it, so that its name says nothing of how it looks."""
     erased: bool = False
 
     @cached_property
@@ -51,11 +52,6 @@ class Mark:
     def solid(self) -> bool:
         left, top, right, bottom = self.box
         return bool(self.mask.sum() > _SOLID * (right - left) * (bottom - top))
-
-    @property
-    def nameless(self) -> bool:
-        """Whether its name says nothing of how it looks."""
-        return self.thing.name.startswith(_NAMELESS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +109,8 @@ def seen_at(domain: Domain, step: Step, boxes: tuple[Box, ...] = ()) -> tuple[Se
             Mark(
                 *(thing, len(domain.numbers) + n, _turned(thing.latest, picture), upright, n + 1),
                 is_users=n >= len(canvas.sight.things),
+                nameless=n >= len(canvas.sight.things)
+                or not (picture.finder.lasting or thing.place),
             )
             for n, thing in enumerate(canvas.things)
             if thing.picture == place and n + 1 not in covered

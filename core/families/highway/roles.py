@@ -9,7 +9,7 @@ from butfor.core.environments.facts import Fact
 from butfor.core.environments.quantities import Bound, Quantities
 from butfor.core.families.highway.domain import HighwayDomain
 from butfor.core.families.highway.road_pictures import FARTHER, ROLES
-from butfor.core.families.highway.words import LANE_WIDTH, OWN_CAR, place_on_road
+from butfor.core.families.highway.words import LANE_WIDTH, OWN_CAR, WAYS, place_on_road
 
 _ROLES = ROLES[1:]  # all but its own car
 
@@ -72,7 +72,7 @@ class RoadQuantities(Quantities):
         return Fact("it", f"closing on {car} at {'under' if under else 'over'} {value:g} m/s")
 
     def deed_class(self, action: int) -> str:
-        sideways = self.domain.action_name(action).startswith("Lane ")
+        sideways = self.domain.action_name(action) in WAYS
         return "changed lane" if sideways else super().deed_class(action)
 
     def _columns(self, observations: Array) -> Array:

@@ -14,14 +14,15 @@ from butfor.core.families.highway.words import (
     LANE_WIDTH,
     SETTLING,
     STEADY,
+    WAYS,
     lane_of,
     measure,
+    side,
 )
 from butfor.core.steps import Action
 
 _ROOM = 35.0
 """A car that is further ahead than this, in metres, leaves room."""
-_WAYS = {"Lane left": -1, "Lane right": 1}
 
 
 class Car(NamedTuple):
@@ -39,7 +40,7 @@ def in_front(cars: Sequence[Car], lane: int = 0) -> Car | None:
 
 def setting(action: str, cars: Sequence[Car], named: Collection[int]) -> str:
     """Words to follow the deed. The cars in the rows `named` are located later in the sentence."""
-    front, way = in_front(cars), _WAYS.get(action)
+    front, way = in_front(cars), WAYS.get(action)
     gap = f" ({measure(front.ahead, 'm')} ahead)" if front and front.row not in named else ""
     if way is None:
         if front is None:
@@ -116,16 +117,17 @@ class RoadNarrator(Narrator):
     def obstacle(self, past: bool = False) -> str:
         if self.step.action not in self.step.unavailable or self._turns_back():
             return ""
-        is_, way = "was" if past else "is", self._action.split()[-1]
-        if self._action in ("Faster", "Slower"):
-            return f"it {is_} already set to its {'top' if way == 'Faster' else 'lowest'} speed"
+        is_, action = "was" if past else "is", self._action
+        if action not in WAYS:
+            return f"it {is_} already set to its {'top' if action == 'Faster' else 'lowest'} speed"
+        way = side(WAYS[action])
         if self.domain.lanes:
             return f"it {is_} already in the {way} lane"
         return f"there {is_} no lane to take on its {way}"
 
     def _turns_back(self) -> bool:
         """Whether the action is a lane change against one that is under way."""
-        way = _WAYS.get(self._action, 0)
+        way = WAYS.get(self._action, 0)
         y, sideways = self._own("y"), self._own("vy")
         off_centre = y - round(y / LANE_WIDTH) * LANE_WIDTH
         # A car that is only settling into its lane moves slowly, and towards the centre.
@@ -134,7 +136,7 @@ class RoadNarrator(Narrator):
 
     def carried_out(self) -> str:
         if self._turns_back():
-            return f"steered back to the {self._action.split()[-1]}"
+            return f"steered back to the {side(WAYS[self._action])}"
         changing = self.domain.lanes and lane_of(self._own("y")) is None
         changing = changing or (self.domain.straight and abs(self._own("vy")) >= STEADY)
         return "held its course" if changing and self._action == "Idle" else super().carried_out()

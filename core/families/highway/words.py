@@ -21,6 +21,7 @@ VERBS: dict[str, Verbs] = {
     "Faster": ("speed up", "sped up"),
     "Slower": ("slow down", "slowed down"),
 }
+WAYS = {"Lane left": -1, "Lane right": 1}
 _CAR_COLOURS = {"green": (50, 200, 0), "yellow": (200, 200, 0)}
 _COUNTS = {1: "one lane", 2: "two lanes", 3: "three lanes"}
 
@@ -42,17 +43,17 @@ def lane_of(y: float) -> int | None:
 def place_on_road(y: float, lanes: int, within: str = "in ") -> str:
     """Say where a car is across the road: "in the left lane"."""
 
-    def name(lane: int) -> str:
-        names = {lanes - 1: "the right lane", 0: "the left lane" if lanes > 1 else "the only lane"}
-        middle = (lane, lanes) == (1, 3)
-        return names.get(lane, "the middle lane" if middle else f"lane {lane + 1} from the left")
+    def name(lane: int, noun: str = " lane") -> str:
+        places = {1: "middle"} if lanes == 3 else {}
+        places |= {lanes - 1: "right", 0: "left" if lanes > 1 else "only"}
+        return f"the {places[lane]}{noun}" if lane in places else f"lane {lane + 1} from the left"
 
     lane, left = lane_of(y), int(y // LANE_WIDTH)
     if lane is not None:
         return within + name(lane) if 0 <= lane < lanes else "off the road"
     if not 0 <= left < lanes - 1:
         return "partly off the road" if -1 <= left < lanes else "off the road"
-    return f"on the line between {name(left).removesuffix(' lane')} and {name(left + 1)}"
+    return f"on the line between {name(left, '')} and {name(left + 1)}"
 
 
 def lanes_apart(y: float, own_y: float, lanes: int) -> int | None:
