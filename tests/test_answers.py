@@ -122,7 +122,7 @@ def test_a_short_run_says_what_it_does_not_know():
     assert (
         said.score(1, "resp-oc").in_words().startswith("not seen in 4 samples (95% interval 0 to")
     )
-    assert "The ranking has not settled. Continue for more samples." in said.warnings
+    assert "The ranking has not settled. Sample more to tell." in said.warnings
 
 
 def test_a_drawn_action_is_the_one_contrasted():

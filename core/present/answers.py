@@ -300,9 +300,9 @@ class Answer:
     def _reasons(self) -> Reasons:
         usual = self.rival is None and self.result.output != "real"
         most = 1 if self._motor is not None else MOST_SAID  # facts about joints are hard to picture
-        tipping, meaning = self._tip.player if self._tip else None, self._meaning if usual else None
+        meaning = self._meaning if usual else None
         given = self.space, self.result, self.standing
-        return reasons(*given, usual=usual, most=most, tipping=tipping, meaning=meaning)
+        return reasons(*given, usual=usual, most=most, tip=self._tip, meaning=meaning)
 
     def _meaning(self, said: tuple[int, ...]) -> str:
         """A clause for one thing that says more than its facts do, if there is one."""
@@ -373,7 +373,7 @@ class Answer:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return self._warnings(" Continue for more samples.")
+        return self._warnings(" Sample more to tell.")
 
     @property
     def remarks(self) -> str:

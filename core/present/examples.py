@@ -163,10 +163,8 @@ class ButFor:
         if self._motor is not None:
             done = motors.change(domain, step, action, self._motor, named=not briefly).done
         elif domain.action_range and not self._has_effort_words:
-            done = listed(
-                f"{'raised' if new > old else 'lowered'} {name} to {new:+.2f}"
-                for name, new, old in self._moves(action)[: 1 if briefly else None]
-            )
+            moves = self._moves(action)[: 1 if briefly else None]
+            done = listed(f"{verb} {name} to {new:+.2f}" for name, new, verb in moves)
         elif step.probabilities is not None:
             done = f"preferred {domain.action_name(action)}"
         elif same_state and action in step.unavailable:
@@ -186,12 +184,13 @@ class ButFor:
         continuous = whole and self._domain.action_range
         return bool(continuous and self._domain.effort(np.ravel(self._step.action)))
 
-    def _moves(self, action: Action) -> list[tuple[str, float, float]]:
-        """The name, new value and real value of the continuous actions that move most."""
+    def _moves(self, action: Action) -> list[tuple[str, float, str]]:
+        """The name and new value of the continuous actions that move most, with a verb for that."""
         asked = self._explanation.result.options.get("dimension")
         most = most_moved(self._domain, self._step, action) if asked is None else [asked]
         names, new = self._domain.dimension_names("the action"), np.ravel(action)
-        return [(names[d], new[d], self._step.scores[d]) for d in most[:MOST_ACTIONS_SAID]]
+        verbs = np.where(new > np.ravel(self._step.action), "raised", "lowered")
+        return [(names[d], new[d], verbs[d]) for d in most[:MOST_ACTIONS_SAID]]
 
     def _no_example(self) -> str:
         by_mask = self._rival in self._step.forbidden and is_held(self._step)

@@ -47,14 +47,13 @@ def reasons(
     *,
     usual: bool,
     most: int = MOST_SAID,
-    tipping: int | None = None,
+    tip: Tip | None = None,
     meaning: Meaning | None = None,
 ) -> Reasons:
     """Give the clear leader, or else say that several causes matter together.
 
     With `usual`, the action is being set against the agent's usual play, and not against a rival.
-    If the sentence goes on to say where the player `tipping` tips the choice, it has no room for
-    the others, except for a leader that is well ahead.
+    A sentence that gives a `tip` has room only for that cause, and for a leader that is well ahead.
     """
 
     def said(players: Sequence[int]) -> list[int]:
@@ -67,22 +66,26 @@ def reasons(
     # The strongest comes first. Tied ones keep their own order, whatever the sampling.
     players.sort(key=lambda player: (standing.places[player], player))
     del players[most:]
-    if tipping is not None:
-        players = [tipping] if tipping in standing.front else [players[0], tipping]
+    if tip:
+        players = [tip.player] if tip.player in standing.front else [players[0], tip.player]
     sizes = np.maximum(standing.sizes, 0)
     unsaid = np.delete(sizes, standing.front).max(initial=0)
     if len(front) == 1:
         whole = len(players) == 1 and sizes[standing.front].sum() >= MAIN_SHARE * sizes.sum()
     else:
         whole = len(players) == len(front) and unsaid < _NEARLY * sizes[players].min()
+    features = said(players)
+    if tip:  # Of a group, only the feature that the tipping point is about.
+        features = [*said(players[:-1]), tip.feature]
+        whole = whole and len({space.fact(f, space.values) for f in said([tip.player])}) == 1
     whole = whole and not is_slight(result, standing)
     subjects = {space.fact(said([player])[0], space.values)[0] for player in players}
     if not whole and len(subjects) == MOST_SAID:
         players.pop()  # Some are left out anyway, so the sentence may as well be short.
+        features = said(players)
     opening = "partly because" if not whole else "because" if front[1:] else "mainly because"
-    opening += " of" * is_bare(space, said(players)[0])
-    features = tuple(said(players))
-    return Reasons(players, features, opening, with_asides(space, features, meaning))
+    opening += " of" * is_bare(space, features[0])
+    return Reasons(players, tuple(features), opening, with_asides(space, features, meaning))
 
 
 def measured_effect(domain: Domain, action: Action, said: Sequence[int]) -> str:

@@ -105,12 +105,12 @@ def seen_at(domain: Domain, step: Step, boxes: tuple[Box, ...] = ()) -> tuple[Se
             if boxes
             else ()
         )
+        found, known = len(canvas.sight.things), bool(picture.finder.lasting)
         marks = tuple(
             Mark(
                 *(thing, len(domain.numbers) + n, _turned(thing.latest, picture), upright, n + 1),
-                is_users=n >= len(canvas.sight.things),
-                nameless=n >= len(canvas.sight.things)
-                or not (picture.finder.lasting or thing.place),
+                is_users=n >= found,
+                nameless=n >= found or not (known or thing.place),
             )
             for n, thing in enumerate(canvas.things)
             if thing.picture == place and n + 1 not in covered

@@ -39,9 +39,12 @@ def find_tip(
     players = [player for player in standing.order[:_MOST_TRIED] if standing.sizes[player] > least]
     tips = [tip for player in players for tip in _tips(space, explanation, player, told)]
     front, discrete = standing.front, not told.domain.action_range
+    shapley = explanation.result.scores.get("shapley", standing.sizes)
 
-    def awkwardness(tip: Tip) -> tuple[bool, bool]:
-        return tip.player not in front, len(tip.switches) > 1 if discrete else not tip.is_bound
+    def awkwardness(tip: Tip) -> tuple[bool, ...]:
+        """A cause with no Shapley value above 0 usually goes with another action."""
+        roundabout = len(tip.switches) > 1 if discrete else not tip.is_bound
+        return tip.player not in front, shapley[tip.player] <= 0, roundabout
 
     return min(tips, key=awkwardness, default=None)
 

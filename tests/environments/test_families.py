@@ -101,7 +101,9 @@ def test_the_same_names_do_not_make_the_same_game():
     finally:
         del gym.registry["Thermostat-v0"]
     said = answer(setup, shown(setup, simulator, [0, 0, 0.1, 0]))
-    assert said.headline == "Chose Push right, mainly because pole angle is 0.1 rad."
+    assert said.headline == (
+        "Chose Push right rather than Push left, mainly because pole angle is 0.1 rad, not 0 rad."
+    )
 
 
 def test_a_family_speaks_through_wrappers():
