@@ -18,8 +18,16 @@ from butfor.core.recording.recorded_audit import stored_audit
 from butfor.core.recording.recording import Recording
 from butfor.core.recording.selection import select
 from butfor.gui.export import EXPORT_FORMATS, VIDEO_FORMATS, export
-from butfor.gui.export.figure import FIGURE_FORMATS, USUAL_WIDTH
-from butfor.gui.export.wanted import KINDS, MAPS, OF_A_STEP, OF_AN_AUDIT, OWN_CHOICE, Wanted
+from butfor.gui.export.figure import (
+    FIGURE_FORMATS,
+    KINDS,
+    MAPS,
+    OF_A_STEP,
+    OF_AN_AUDIT,
+    OWN_CHOICE,
+    USUAL_WIDTH,
+    Wanted,
+)
 from butfor.resources import demos
 
 _FIGURE_FLAGS = {

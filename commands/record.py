@@ -16,7 +16,8 @@ from butfor.core.analysis.blame.episode import check_failure_key
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
-from butfor.core.recording.format import MAX_STEPS, SUFFIX, check_free
+from butfor.core.files import check_free
+from butfor.core.recording.format import MAX_STEPS, SUFFIX
 from butfor.core.recording.recorded_blame import first_failure, store_findings, whole_episode
 from butfor.core.recording.recorder import EXPLAIN_CHOICES, Coverage, record
 from butfor.core.recording.recording import Recording

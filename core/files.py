@@ -7,8 +7,15 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from butfor.core.errors import ButforError
+
+
+def inert(cell: Any) -> Any:
+    """A leading apostrophe tells a spreadsheet that what follows is text."""
+    risky = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠"))  # noqa: RUF001
+    return f"'{cell}" if risky else cell
 
 
 def is_writable(path: Path) -> bool:

@@ -13,12 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from butfor.core.errors import ButforError
-from butfor.core.files import check_free as check_free
-from butfor.core.files import is_busy as is_busy
-from butfor.core.files import is_writable as is_writable
-from butfor.core.files import journals as journals
-from butfor.core.files import not_written as not_written
-from butfor.core.files import replacing as replacing
+from butfor.core.files import is_busy, is_writable, journals, replacing
 
 SUFFIX = ".butfor"
 APPLICATION_ID = int.from_bytes(b"BTFR")

@@ -1,11 +1,14 @@
 """An audit's findings as a recording holds them. `audit_saving.py` makes such a recording."""
 
-from butfor.core.analysis.audit.findings import Attention, Audit
+from dataclasses import replace
+
+from butfor.core.analysis.audit.findings import Attention, Audit, Row
 from butfor.core.attribution.options import METHODS
 from butfor.core.environments.domain import Domain
 from butfor.core.present.report_data import from_data
 from butfor.core.recording.format import damage_named
 from butfor.core.recording.header import AUDIT
+from butfor.core.recording.recorded_blame import first_failure, stored_blame
 from butfor.core.recording.recording import Recording
 
 
@@ -28,6 +31,22 @@ def episode_with(recording: Recording, seed: int) -> range | None:
     """The steps of the episode with this seed, if the recording holds it."""
     seeds, first = recording.summary["seed"], recording.first
     return next((one for one in recording.episodes() if seeds[one.start - first] == seed), None)
+
+
+def episode_row(recording: Recording, episode: range) -> Row:
+    """An episode as an audit would list it. The return is that of the steps that are held."""
+    last, failed = recording.step(episode[-1]), first_failure(recording, episode)
+    rewards = recording.summary["reward"][episode.start - recording.first :][: len(episode)]
+    outcome = last.ending.text if last.ending else "Not played to its end"
+    if last.index >= len(episode):
+        outcome += f" (held from step {last.index + 1 - len(episode)})"
+    failure = "" if failed is None else recording.step(failed).failure
+    row = Row(last.seed, len(episode), float(rewards.sum()), outcome, failure)
+    if (found := stored_blame(recording, episode)) is None:
+        return row
+    if (chance := found.last_chance) is None:
+        return replace(row, verdict=found.verdict)
+    return replace(row, last_chance=chance.step, action=chance.action, instead=chance.instead)
 
 
 def _fits(found: Audit, domain: Domain) -> bool:

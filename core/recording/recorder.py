@@ -13,8 +13,9 @@ from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError
 from butfor.core.explain.inquiry import Inquiry, engine_arguments
 from butfor.core.explain.questions import OFFLINE, Budget, Explanation, Point, Question
+from butfor.core.files import check_free
 from butfor.core.recording import changes, codec
-from butfor.core.recording.format import check_free, creating
+from butfor.core.recording.format import creating
 from butfor.core.recording.header import Header
 from butfor.core.recording.writer import Writer
 from butfor.core.rollout.parallel import each_episode

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from butfor.core.environments.pictures.domain import PictureDomain
+from butfor.core.files import inert
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.privacy import base_name, public
 from butfor.core.present.ranks import Standing
@@ -20,7 +21,6 @@ COLUMNS = (
     *("score", "stderr", "low", "high", "rank", "exact", "samples", "target", "background"),
     *("notes", "tied"),
 )
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")  # noqa: RUF001
 
 
 def write_csv(recording: Recording, path: Path, numbers: range, view: View) -> Iterator[float]:
@@ -30,14 +30,8 @@ def write_csv(recording: Recording, path: Path, numbers: range, view: View) -> I
         table.writeheader()
         for done, number in enumerate(numbers, 1):
             for row in _rows(recording, number, view):
-                table.writerow({column: _inert(cell) for column, cell in row.items()})
+                table.writerow({column: inert(cell) for column, cell in row.items()})
             yield done / len(numbers)
-
-
-def _inert(cell: Any) -> Any:
-    """A leading apostrophe tells a spreadsheet that what follows is text."""
-    risky = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{cell}" if risky else cell
 
 
 def _rows(recording: Recording, number: int, view: View) -> Iterator[dict[str, Any]]:

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.files import is_busy, is_writable, not_written
 from butfor.core.recording import format as file_format
 
 Change = Callable[[sqlite3.Connection], object]
@@ -155,7 +156,7 @@ class Writer:
     def _commit(self, batch: list[tuple[Change, Callback]]) -> list[Callback]:
         if self.has_lost_file() or not self.path.exists():
             raise ButforError(file_format.lost(self.path))
-        if not file_format.is_writable(self.path):
+        if not is_writable(self.path):
             raise ButforError(f"{self.path} has become read-only.")
         with closing(self._connect()) as database, database:
             database.execute("PRAGMA synchronous = EXTRA")
@@ -170,12 +171,12 @@ class Writer:
         return made
 
     def _report(self, error: Exception) -> None:
-        busy = file_format.is_busy(error)
+        busy = is_busy(error)
         self._busy_since = (self._busy_since or time.monotonic()) if busy else None
         if self._busy_since and time.monotonic() - self._busy_since < LOCK_SECONDS:
             return
         ours = isinstance(error, ButforError)
-        self._fail(str(error) if ours else file_format.not_written(self.path, error), busy)
+        self._fail(str(error) if ours else not_written(self.path, error), busy)
 
     def _make(self, change: Change, database: sqlite3.Connection) -> bool:
         """Make one change. One that can never succeed is skipped, or it would block the rest."""

@@ -7,11 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from butfor.core.errors import ButforError
+from butfor.core.files import check_free, replacing
 from butfor.core.present.answers import View
-from butfor.core.recording.format import check_free, replacing
 from butfor.core.recording.recording import Recording
-from butfor.gui.export.figure import FIGURE_FORMATS, save_figure
-from butfor.gui.export.wanted import Wanted
+from butfor.gui.export.figure import FIGURE_FORMATS, Wanted, save_figure
 
 VIDEO_FORMATS = {".mp4": "Video", ".gif": "Animation"}
 RUN_FORMATS = VIDEO_FORMATS | {

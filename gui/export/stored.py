@@ -20,10 +20,9 @@ from butfor.core.recording.recording import Recording
 from butfor.core.recording.selection import most_telling
 from butfor.gui.drawing.painter import Shot
 from butfor.gui.export import grids, stills
-from butfor.gui.export.figure import Figure
+from butfor.gui.export.figure import MAPS, OF_AN_AUDIT, OWN_CHOICE, Figure, Wanted
 from butfor.gui.export.film import Shots
 from butfor.gui.export.futures import Fork
-from butfor.gui.export.wanted import MAPS, OF_AN_AUDIT, OWN_CHOICE, Wanted
 
 _TOPICS = dict(zip(OF_AN_AUDIT, (charts.ATTENTION, charts.WHERE, charts.AGAINST), strict=True))
 T = TypeVar("T")

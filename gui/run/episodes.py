@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from butfor.core.analysis.audit.findings import Row
 from butfor.core.analysis.audit.table import Column, columns, selections
 from butfor.core.present.sentences import counted
-from butfor.core.recording.episode_rows import episode_row
+from butfor.core.recording.recorded_audit import episode_row
 from butfor.core.recording.recording import Recording
 from butfor.gui.panels.table import Field, TableView
 from butfor.gui.state.session import Session

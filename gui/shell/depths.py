@@ -11,8 +11,9 @@ from PySide6.QtGui import QAction
 
 from butfor.core.analysis.audit.findings import Audit
 from butfor.core.errors import ButforError
+from butfor.core.files import check_free
 from butfor.core.present.reports import Link
-from butfor.core.recording.format import SUFFIX, check_free
+from butfor.core.recording.format import SUFFIX
 from butfor.core.recording.recorded_audit import episode_with
 from butfor.core.recording.recording import Recording
 from butfor.gui import dialogs

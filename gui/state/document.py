@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Qt, Signal
 
 from butfor.core.errors import ButforError
-from butfor.core.recording.format import is_writable
+from butfor.core.files import is_writable
 from butfor.core.recording.header import AUDIT, WHOLE_RUN, Header, Note, PackedResult
 from butfor.core.recording.recording import Recording
 from butfor.core.recording.writer import Writer

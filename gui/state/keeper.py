@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from butfor.core.errors import ButforError, in_plain_words
+from butfor.core.files import is_busy
 from butfor.core.recording import changes, reader
 from butfor.core.recording import format as file_format
 from butfor.core.recording.header import AUDIT, WHOLE_RUN, Note, PackedResult
@@ -146,7 +147,7 @@ def _read(path: Path, work: Work, if_locked: Work | None = None) -> Work | None:
         with closing(database), file_format.damage_named(path):
             return {key: reader.read_note_or_result(database, key) for key in work}
     except ButforError as error:
-        return if_locked if file_format.is_busy(error.__cause__) else None
+        return if_locked if is_busy(error.__cause__) else None
 
 
 class _Spare:

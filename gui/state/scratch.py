@@ -8,8 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import QLockFile, QStandardPaths
 
 from butfor.core.errors import ButforError
+from butfor.core.files import journals
 from butfor.core.present.sentences import counted
-from butfor.core.recording.format import journals
 from butfor.core.recording.recorded_audit import stored_audit
 from butfor.core.recording.recording import Recording
 

@@ -15,7 +15,7 @@ from butfor.core.analysis.rewards.other_weights import (
 )
 from butfor.core.analysis.what_if import Sandbox
 from butfor.core.present.reports import Report, Section
-from butfor.core.recording.episode_rows import episode_row
+from butfor.core.recording.recorded_audit import episode_row
 from butfor.core.recording.recording import Recording
 from butfor.core.rewards.terms import UNSPLIT, Amounts, add_to
 from butfor.core.rollout.rollout import MAX_SEED

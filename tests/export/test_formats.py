@@ -20,8 +20,7 @@ from butfor.core.recording.pacing import answer_at, reading_seconds
 from butfor.core.steps import Moment, Scene
 from butfor.gui.drawing.theme import CAUSE_COLOURS
 from butfor.gui.export import EXPORT_FORMATS, export, film
-from butfor.gui.export.figure import FIGURE_FORMATS
-from butfor.gui.export.wanted import Wanted
+from butfor.gui.export.figure import FIGURE_FORMATS, Wanted
 
 SVG = "{http://www.w3.org/2000/svg}"
 

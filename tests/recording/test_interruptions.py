@@ -10,7 +10,7 @@ import time
 import pytest
 from recording.samples import in_memory, opened, read_everything, save, sql
 
-from butfor.core.recording.format import journals
+from butfor.core.files import journals
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 BUTFOR = "import sys; from butfor.commands import main; sys.exit(main())"

@@ -15,7 +15,7 @@ from butfor.core.analysis.sweep.outcomes import Findings, Outcome, find_collapse
 from butfor.core.analysis.sweep.report import sweep_report
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.errors import ButforError
-from butfor.core.files import check_free, replacing
+from butfor.core.files import check_free, inert, replacing
 from butfor.core.present.charts import Chart, Ink
 from butfor.core.present.colours import LIGHT
 from butfor.core.present.privacy import public
@@ -30,12 +30,6 @@ FORMATS = {
 }  # fmt: skip
 _FIGURE_PIXELS, _PNG_SCALE = 642, 4
 """That is 170 mm."""
-
-
-def inert(cell: Any) -> Any:
-    """A leading apostrophe tells a spreadsheet that what follows is text."""
-    risky = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠"))  # noqa: RUF001
-    return f"'{cell}" if risky else cell
 
 
 def check_output(path: Path, overwrite: bool) -> None:
