@@ -8,14 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QBoxLayout, QComboBox, QFileDialog, QSpinBox, QWidget
+from PySide6.QtWidgets import QBoxLayout, QComboBox, QSpinBox, QWidget
 
 from butfor.core.analysis.sweep.offers import ALWAYS, Offer, offers_of
 from butfor.core.present.reports import Link, Report, Section, Table, Text
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.rollout import MAX_SEED
-from butfor.gui.dialogs import pick_file
+from butfor.gui.dialogs import pick_file, pick_folder
 from butfor.gui.run.live_report import LiveReport, file_name
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
@@ -109,12 +108,7 @@ class FactorRow(QWidget):
         self.browse.setVisible(offer.what == "agent")
 
     def _browse(self) -> None:
-        dialog = QFileDialog(
-            self, "A folder of checkpoints", fileMode=QFileDialog.FileMode.Directory
-        )
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.fileSelected.connect(self.values.setText)
-        dialog.open()
+        pick_folder(self, "A folder of checkpoints", lambda path: self.values.setText(str(path)))
 
 
 class SweepView(LiveReport):
