@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from butfor.core.agents.family_wrappers import UsualWrappers
+from butfor.core.environments.registry import part_for
 from butfor.core.environments.spaces import width
 from butfor.core.environments.wrapping import MOST_FRAMES
 
@@ -21,14 +23,8 @@ def for_observations(own: Space[Any] | None, given: Space[Any] | None) -> str:
         return next(filter(None, shared), "")
     if not isinstance(own, spaces.Box) or given is None:
         return ""
-    if isinstance(given, spaces.Dict) and set(given.spaces) == {"direction", "image"}:
-        flags = "--wrapper minigrid.wrappers.ImgObsWrapper"
-        if max(own.shape) > max(given["image"].shape or ()):
-            flags = f"--wrapper minigrid.wrappers.RGBImgPartialObsWrapper {flags}"
-        return _advice("on MiniGrid's picture alone", flags) if len(own.shape) == 3 else ""
-    if given.shape == (210, 160, 3) and own.shape[1] == 84:
-        stack = f" --frame-stack {min(own.shape)}" * (min(own.shape) != 4)
-        return _advice("on Atari's usual frames", "--atari" + stack)
+    if usual := part_for(UsualWrappers, given)().likely(own, given):
+        return _advice(*usual)
     if len(own.shape) > 1 and own.shape[1:] == given.shape:
         flag = f"--wrapper FrameStackObservation:stack_size={own.shape[0]}"
         return _advice(f"on a stack of {own.shape[0]} frames", flag)

@@ -10,16 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from butfor.core.agents.family_wrappers import SavedWrapper
+from butfor.core.environments.registry import part_for
 from butfor.core.environments.wrapping import WrapperSpec
 from butfor.core.errors import ButforError, in_plain_words
 
 _SETTINGS = ("config.yml", "args.yml")
 _MOST_BYTES, _MOST_ALIASES = 1_000_000, 20
-_MOVED = {
-    "gym.wrappers": "gymnasium.wrappers",
-    "gym_minigrid.wrappers": "minigrid.wrappers",
-    "utils.wrappers": "rl_zoo3.wrappers",
-}
 _TIME_FEATURE = "sb3_contrib.common.wrappers:TimeFeatureWrapper"
 _REWARD_ONLY = ("gymnasium.wrappers:ClipReward", "gymnasium.wrappers:NormalizeReward")
 
@@ -129,15 +126,11 @@ def _wrappers(listed: Any) -> tuple[WrapperSpec, ...]:
         if isinstance(dotted, PythonObject):  # a class, where the settings were a Python file
             dotted = dotted.tag.removeprefix("name:")
         module, _, name = dotted.rpartition(".")
-        for old, new in _MOVED.items():
-            module = new if module == old else module
-        if module.startswith("gymnasium.wrappers."):
-            module = "gymnasium.wrappers"
+        module = re.sub(r"^gym(nasium)?\.wrappers\b.*", "gymnasium.wrappers", module)
+        module = "rl_zoo3.wrappers" if module == "utils.wrappers" else module  # its old name
         from_zoo = module.startswith(("sb3_contrib.", "rl_zoo3."))
         path = _TIME_FEATURE if from_zoo and name == "TimeFeatureWrapper" else f"{module}:{name}"
-        # The Zoo reports the score of whole games, before any wrapper has changed the rewards.
-        if name == "AtariWrapper" and module.startswith("stable_baselines3."):
-            options = dict(options or {}) | {"terminal_on_life_loss": False, "clip_reward": False}
         if path not in _REWARD_ONLY:
-            wrappers.append(WrapperSpec(path, dict(options or {})))
+            saved = WrapperSpec(path, dict(options or {}))
+            wrappers.append(part_for(SavedWrapper, saved)().for_play(saved))
     return tuple(wrappers)
