@@ -333,7 +333,7 @@ def build(demo: Demo, path: Path) -> None:
             recording.append(step)
         for number, answer in answers.items():
             recording.keep(number, answer.explanation)
-        if investigation.found:
+        if investigation.found.finished:
             store_findings(recording, range(len(recording)), investigation)
         for place, note in enumerate(notes):
             recording.put_note(replace(note, id=f"caption {place}"))

@@ -20,8 +20,7 @@ from butfor.commands import main
 from butfor.core.agents.value_iteration import action_values
 from butfor.core.analysis.audit import rule_search
 from butfor.core.analysis.audit.api import auditor_for
-from butfor.core.analysis.audit.findings import Audit, Clause, Row
-from butfor.core.analysis.audit.paired_comparison import paired
+from butfor.core.analysis.audit.findings import Audit, Clause, Paired, Row
 from butfor.core.analysis.audit.quantities import Quantities
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.recording.audit_saving import save_audit
@@ -192,7 +191,7 @@ def test_intervals_agree_with_scipy(pairs):
     assert found.failure_interval == pytest.approx(tuple(wilson), abs=1e-4)
     gaps = [first - second for first, second in pairs]
     expected = np.mean(gaps) + stats.norm.ppf([0.025, 0.975]) * stats.sem(gaps)
-    assert paired(ours, theirs).interval == pytest.approx(expected, abs=1e-3)
+    assert Paired.of(ours, theirs).interval == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_fix_is_found_and_its_figures_replay():

@@ -180,7 +180,7 @@ def test_equal_returns_and_equal_scores_get_no_superlative():
 
     assert "lowest" not in str(butfor.audit(upright, Beam(shake=0.02), 5))
     found = butfor.audit(parity, gym.wrappers.TransformObservation(Plant(), first_two, TWO), 10)
-    assert "responsibility is shared, with no clear leader" in str(found)
+    assert "several features, with no clear leader" in str(found)
     returns = sorted(row.total for row in found.rows)
     named = str(found).partition("lowest with seed")[2].partition(".")[0]
     lowest = [row.total for row in found.rows if str(row.seed) in named]

@@ -126,7 +126,7 @@ def test_an_audit_finds_the_last_chance_of_a_slow_drift_and_its_rescue_replays()
             own = int(drifting(seen[None]).argmax())
             seen, _, fell, *_ = env.step(row.instead[step - row.last_chance] if forced else own)
             assert not fell
-    assert "low from the start" in found.groups[0].description
+    assert "low from the start" in found.groups[0].words
 
 
 def test_a_search_that_skipped_steps_says_so_and_a_thorough_one_goes_on():

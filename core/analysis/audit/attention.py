@@ -10,15 +10,16 @@ import numpy as np
 from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.findings import Attention, Pooled, Saturation
 from butfor.core.analysis.audit.quantities import Quantities, quantities_of
-from butfor.core.analysis.audit.things import ignored_things
 from butfor.core.arrays import Array
 from butfor.core.attribution import Explainer
 from butfor.core.attribution.statistics import Z95
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.pictures.domain import PictureDomain
+from butfor.core.environments.pictures.editing import ERASED
 from butfor.core.environments.simulator import Simulator
 from butfor.core.explain.inquiry import engine_arguments, unplayed_step
 from butfor.core.explain.questions import Question
+from butfor.core.explain.things import Things
 from butfor.core.rollout.parallel import each_episode_soonest
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Context
@@ -61,10 +62,8 @@ class _Explaining:
 
 
 def _at(contexts: Context, places: int | Array) -> Context:
-    memory, mask = contexts.memory, contexts.mask
-    return Context(
-        None if memory is None else memory[places], None if mask is None else mask[places]
-    )
+    memory, mask = (None if part is None else part[places] for part in contexts[:2])
+    return Context(memory, mask)
 
 
 def attend(
@@ -127,7 +126,7 @@ def _unused(
     """
     domain = setup.domain
     if isinstance(domain, PictureDomain):
-        return (*(yield from ignored_things(setup, domain, _FEWEST_TRIALS)), None)
+        return (*(yield from _ignored_things(setup, domain)), None)
     trials = _Trials(setup)
     changed, moved = yield from trials.swap(range(len(domain.features)))
     unused = []
@@ -141,6 +140,27 @@ def _unused(
     saturation = yield from _saturation(trials, domain, set(unused))
     explained = {*saturation.features, *saturation.drowned} if saturation else set()
     return tuple(name for name in unused if name not in explained), len(changed), saturation
+
+
+def _ignored_things(
+    setup: Setup, domain: PictureDomain
+) -> Generator[None, None, tuple[tuple[str, ...], int]]:
+    """The things in pictures whose erasing never moves the agent's output, and the states tried."""
+    tried, heeded = Counter[str](), set[str]()
+    for row, observation in enumerate(setup.visited):
+        context = _at(setup.contexts, row)
+        space = Things(domain, unplayed_step(setup, observation, context))
+        things = [f for f in range(len(space.features)) if space.thing(f)]
+        tried.update(space.features[feature].name for feature in things)
+        things = [feature for feature in things if space.features[feature].name not in heeded]
+        states = np.tile(space.values, (len(things) + 1, 1))
+        states[range(len(things)), things] = ERASED
+        scores = setup.agent.scores(space.shown(states), context)
+        same = np.isclose(scores[:-1], scores[-1], 1e-5, 1e-6).all(axis=1)
+        heeded |= {space.features[feature].name for feature in np.array(things, int)[~same]}
+        yield None
+    unused = (name for name, count in tried.items() if count >= _FEWEST_TRIALS)
+    return tuple(name for name in unused if name not in heeded), len(setup.visited)
 
 
 class _Trials:

@@ -22,11 +22,12 @@ from butfor.core.analysis.audit.findings import (
     Condition,
     Error,
     Group,
+    Paired,
+    Parting,
     Row,
     TermMeans,
 )
 from butfor.core.analysis.audit.groups import group_failures
-from butfor.core.analysis.audit.paired_comparison import paired, parting
 from butfor.core.analysis.audit.quantities import quantities_of
 from butfor.core.analysis.audit.quick_diagnosis import diagnosis_fields
 from butfor.core.analysis.audit.rule_search import Fixer
@@ -42,7 +43,8 @@ from butfor.core.errors import ButforError
 from butfor.core.present.privacy import base_name, public
 from butfor.core.present.sentences import counted
 from butfor.core.rewards.terms import mean_amounts
-from butfor.core.rollout.parallel import Breakdown, each_episode_soonest
+from butfor.core.rollout.in_step import InStep
+from butfor.core.rollout.parallel import Breakdown, OnError, each_episode_soonest
 from butfor.core.rollout.setup import Setup
 
 _MOST_ERRORS = 20
@@ -82,8 +84,8 @@ class Auditor:
         """How many of them an earlier run had made."""
         self._tested: dict[tuple[int, ...], Condition | None] = {}
         self._onsets: dict[int, Onset | None] = {}
-        self._lost: dict[int, Breakdown] = {}
-        self._other_errors: dict[str, Error | Breakdown] = {}
+        self._lost: dict[int, Error] = {}
+        self._other_errors: dict[str, Error] = {}
         warnings = dict.fromkeys([*setup.warnings, *(rival.found.warnings if rival else ())])
         self.found: Audit = Audit(
             base_name(setup.agent.name),
@@ -145,17 +147,22 @@ class Auditor:
     def _diagnose(self) -> Progress:
         request = self.setup.request
         yield self.announce("Diagnosing")
-        with closing(diagnose(request, self._effort, self.seeds.start)) as work:
+        # A quick one need not measure how the agent does, as the audit goes on to do that.
+        episodes = 1 if (quick := self._effort < 1) else None
+        with closing(diagnose(request, self._effort, self.seeds.start, episodes)) as work:
             for found in work:
                 if found and not found.doing:
-                    self._update(**diagnosis_fields(found, request.spec, self._effort < 1))
+                    self._update(**diagnosis_fields(found, request.spec, quick))
                 yield None
 
     def so_far(self) -> Audit:
         """The findings, with every episode that has been played."""
         summaries, domain = self._in_order, self.setup.domain
         actions = () if domain.action_range else range(len(domain.actions))
-        taken, idle = _sum([r.counts for r in summaries]), _sum([r.idle for r in summaries])
+        taken, idle = Counter[int](), Counter[int]()
+        for summary in summaries:
+            taken.update(summary.counts)
+            idle.update(summary.idle)
         knows_failure = False
         with suppress(ButforError):  # Until its key shows, a rule may be mistyped.
             self.check_failure_key(summaries)
@@ -165,21 +172,12 @@ class Auditor:
             knows_failure=knows_failure,
             action_counts={domain.action_name(n): taken[n] for n in actions},
             idle_counts={domain.action_name(n): count for n, count in idle.most_common()},
-            groups=tuple(
-                words.with_onset(group, self._onsets.get(group.typical))
-                for group in group_failures(self._evidence(), self._tested)
-            ),
+            groups=group_failures(self._evidence(), self._tested, self._onsets),
             terms=_term_means(summaries),
         )
 
     def _evidence(self) -> Evidence:
-        agent = self.setup.agent
-        return Evidence(
-            self._in_order,
-            quantities_of(self.setup.domain),
-            lambda decisions: agent.unpack(decisions)[0],
-            lambda decisions: agent.scores(*agent.unpack(decisions)).argmax(axis=1),
-        )
+        return Evidence(self._in_order, self.setup)
 
     def _blameworthy(self) -> list[Group]:
         """The kinds of failure that were not bad luck."""
@@ -202,7 +200,7 @@ class Auditor:
             if seed not in self._onsets:
                 investigation = Investigation(self.setup, self.simulator, seed, exact=exact)
                 yield from (None for _ in investigation.find_onset())
-                self._onsets[seed] = investigation.found.onset if investigation.found else None
+                self._onsets[seed] = investigation.found.onset
 
     def check_failure_key(self, summaries: Iterable[Summary]) -> None:
         self.simulator.world.check_failure_key({key for one in summaries for key in one.info_keys})
@@ -228,9 +226,7 @@ class Auditor:
         rescues = {
             s: (r.last_chance, r.instead) for s, r in old.items() if r.last_chance is not None
         }
-        job = Summariser(self.seeds, False, rescues)
-        given = self.setup, self.simulator, list(old), self.jobs, broke
-        with closing(each_episode_soonest(job, *given)) as work:
+        with self._playing(Summariser(self.seeds, False, rescues), list(old), broke) as work:
             for summary in work:
                 if not summary.row.replays(old[summary.row.seed]):
                     raise OutOfDate(f"seed {summary.row.seed} now plays differently")
@@ -273,9 +269,11 @@ class Auditor:
 
     def play(self, blames: bool = True) -> Iterator[None]:
         """Play the episodes that have no summary yet."""
-        job = Summariser(self.seeds, blames)
-        given = self.setup, self.simulator, self.waiting, self.jobs, self._lose
-        with closing(each_episode_soonest(job, *given)) as work:
+
+        def lose(error: Breakdown) -> None:
+            self._lost[error.seed] = Error(error.seed, error.text)
+
+        with self._playing(Summariser(self.seeds, blames), self.waiting, lose) as work:
             for summary in work:
                 self.summaries[summary.row.seed] = summary
                 yield None
@@ -284,8 +282,11 @@ class Auditor:
         if not self.summaries:
             raise ButforError(self._lost[self.seeds.start].text)
 
-    def _lose(self, error: Breakdown) -> None:
-        self._lost[error.seed] = error
+    def _playing(
+        self, script: Summariser, seeds: Sequence[int], on_error: OnError
+    ) -> "closing[Generator[Summary, None, None]]":
+        given = self.setup, self.simulator, seeds, self.jobs, on_error
+        return closing(each_episode_soonest(InStep[Summary](script), *given))
 
     def _take_own_background(self) -> None:
         if self.simulator.observer.needs_whole_survey:
@@ -303,13 +304,13 @@ class Auditor:
         for error in islice(rival._lost.values(), 1):
             count = counted(len(rival._lost), "episode")
             text = f"With {rival.found.agent}, {count} broke down. {error.text}"
-            self._other_errors["against"] = Breakdown(error.seed, text)
+            self._other_errors["against"] = Error(error.seed, text)
         rival._take_own_background()
         rows = tuple(summary.row for summary in rival._in_order)
-        partings = (parting(self.summaries[seed], rival.summaries[seed]) for seed in both)
+        partings = (_parting(self.summaries[seed], rival.summaries[seed]) for seed in both)
         return Against(
             rival.found.agent,
-            paired(self.found.rows, rows),
+            Paired.of(self.found.rows, rows),
             rows,
             tuple(filter(None, partings)),
             (yield from rival._attend()),
@@ -317,19 +318,10 @@ class Auditor:
         )
 
     def _update(self, **changes: Any) -> Audit:
-        lost = list(self._lost.values())
-        in_trials = [
-            Breakdown(seed, one.error) for seed, one in self.summaries.items() if one.error
-        ]
-        errors: list[Error | Breakdown] = [*lost[:_MOST_ERRORS], *in_trials[:_MOST_ERRORS]]
-        errors += self._other_errors.values()
-        texts = public([error.text for error in errors], self.setup.request.spec)
-        found = replace(
-            self.found,
-            lost=tuple(self._lost),
-            errors=tuple(map(Error, (error.seed for error in errors), texts)),
-            **changes,
-        )
+        in_trials = [Error(seed, one.error) for seed, one in self.summaries.items() if one.error]
+        lost, others = islice(self._lost.values(), _MOST_ERRORS), self._other_errors.values()
+        errors = public((*lost, *in_trials[:_MOST_ERRORS], *others), self.setup.request.spec)
+        found = replace(self.found, lost=tuple(self._lost), errors=errors, **changes)
         self.found = replace(found, sections=words.sections(found, self.setup.domain))
         return self.found
 
@@ -339,6 +331,15 @@ def _is_endless(summary: Summary) -> bool:
     return summary.row.cut_short and summary.row.steps > LONG_EPISODE
 
 
+def _parting(ours: Summary, theirs: Summary) -> Parting | None:
+    """None if they act alike for as long as their summaries say."""
+    for step, pair in enumerate(zip(ours.opening, theirs.opening, strict=False)):
+        if not np.array_equal(*pair):
+            first, second = (tuple(one.tolist()) if one.ndim else int(one) for one in pair)
+            return Parting(ours.row.seed, step, (first, second))
+    return None
+
+
 def _term_means(summaries: Sequence[Summary]) -> tuple[TermMeans, ...]:
     def estimate(name: str, failed: bool) -> Estimate | None:
         paid = [one.terms.get(name, 0.0) for one in summaries if bool(one.row.failure) == failed]
@@ -346,10 +347,3 @@ def _term_means(summaries: Sequence[Summary]) -> tuple[TermMeans, ...]:
 
     means = mean_amounts(one.terms for one in summaries).items()
     return tuple(TermMeans(n, mean, estimate(n, True), estimate(n, False)) for n, mean in means)
-
-
-def _sum(counts: Sequence[Any]) -> Counter[int]:
-    total = Counter[int]()
-    for some in counts:
-        total.update(some)
-    return total

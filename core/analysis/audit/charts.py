@@ -1,13 +1,24 @@
 """An audit's charts, and its report with each of them in the section that it illustrates."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 
-from butfor.core.analysis.audit.findings import KINDS, Attention, Audit, Passage, Pooled, StateMap
-from butfor.core.analysis.audit.paired_comparison import same_seeds
+from butfor.core.analysis.audit.findings import AGAINST as AGAINST
+from butfor.core.analysis.audit.findings import ATTENTION as ATTENTION
+from butfor.core.analysis.audit.findings import FIX as FIX
+from butfor.core.analysis.audit.findings import (
+    KINDS,
+    Attention,
+    Audit,
+    Passage,
+    Pooled,
+    StateMap,
+    same_seeds,
+)
+from butfor.core.analysis.audit.findings import WHERE as WHERE
 from butfor.core.analysis.audit.words import two_names
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.environments.domain import Domain
@@ -17,25 +28,16 @@ from butfor.core.present.scores import NEGLIGIBLE
 from butfor.core.present.sentences import counted
 from butfor.core.steps import Scene, Step
 
-FAILURES, ATTENTION, WHERE = KINDS, "What it attends to", "Where it goes wrong"
-FIX, AGAINST = "A tested fix", "Against "
-"""How the sections' titles begin."""
+FAILURES = KINDS
 _MOST_FEATURES, _MOST_ACTIONS = 8, 8
 _MOST_CELLS = 10_000
 _TIE = "\u00a0"
 """A space at which no line breaks."""
 
 
-def audit_report(audit: Audit, domain: Domain | None = None) -> Report:
-    """Charts need the `domain`. The table of episodes is in `table.py`."""
-    report = audit.report()
-    if domain is None:
-        return report
-    sections = (
-        replace(one, parts=(*one.parts, *_illustrations(audit, domain, one.title)))
-        for one in report.sections
-    )
-    return replace(report, sections=tuple(sections))
+def audit_report(audit: Audit, domain: Domain) -> Report:
+    """The table of episodes is in `table.py`."""
+    return audit.report(partial(_illustrations, audit, domain))
 
 
 def _illustrations(audit: Audit, domain: Domain, title: str) -> list[Part]:
@@ -123,9 +125,8 @@ def _attention(attention: Attention, domain: Domain, method: str) -> Iterator[Ch
 
 
 def _cell_text(score: float) -> str:
-    return (
-        "≈0" if NEGLIGIBLE < abs(score) < 0.005 else f"{round(score, 2) + 0:.2f}".replace("-", "−")
-    )
+    tiny = NEGLIGIBLE < abs(score) < 0.005
+    return "≈0" if tiny else f"{round(score, 2) + 0:.2f}".replace("-", "−")
 
 
 def _maps(where: StateMap, domain: Domain) -> Iterator[Chart]:

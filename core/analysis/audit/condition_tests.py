@@ -16,6 +16,7 @@ from butfor.core.rollout.setup import Setup
 
 _EPISODES, _FEWEST_CHANGED, _ATTEMPTS = 8, 4, 3
 _DONORS, _MOST_FEATURES = 12, 100
+_SELDOM = 1 / 3
 _SECONDS = 6
 """For all the kinds together, in nominal seconds."""
 
@@ -24,27 +25,34 @@ class ConditionTester:
     def __init__(self, setup: Setup, simulator: Simulator, evidence: Evidence) -> None:
         self._setup, self._evidence, self._rollout = setup, evidence, setup.rollout(simulator)
         self._steps_left = _SECONDS * simulator.world.steps_a_second
-        too_wide = simulator.world.byte_rows or len(setup.domain.features) > _MOST_FEATURES
-        self._can_edit = not too_wide
+        self._can_edit = (
+            not simulator.world.byte_rows and len(setup.domain.features) <= _MOST_FEATURES
+        )
 
     def best(self, members: Sequence[Summary]) -> Generator[None, None, Condition | None]:
-        """One that holds from the start, or else at the last chances, and is not refuted."""
-        for from_start in (True, False):
-            refuted = set[int]()
-            for _ in range(_ATTEMPTS):
-                if (condition := self._evidence.condition(members, from_start, refuted)) is None:
+        """One that holds from the start is preferred, unless many safe episodes start like that."""
+        start = yield from self._unrefuted(members, from_start=True)
+        if start and start.safe_steps[0] <= _SELDOM * start.safe_steps[1]:
+            return start
+        return (yield from self._unrefuted(members, from_start=False)) or start
+
+    def _unrefuted(
+        self, members: Sequence[Summary], from_start: bool
+    ) -> Generator[None, None, Condition | None]:
+        refuted = set[int]()
+        for _ in range(_ATTEMPTS):
+            if (condition := self._evidence.condition(members, from_start, refuted)) is None:
+                break
+            avoided = tried = 0
+            for clause in condition.clauses:
+                if (result := (yield from self._changed(members, condition, clause))) is None:
+                    return condition
+                if 2 * result[0] < result[1]:
+                    refuted.add(clause.quantity)
                     break
-                results = []
-                for clause in condition.clauses:
-                    if (result := (yield from self._changed(members, condition, clause))) is None:
-                        return condition
-                    if 2 * result[0] < result[1]:
-                        refuted.add(clause.quantity)
-                        break
-                    results.append(result)
-                else:
-                    avoided, tried = map(sum, zip(*results, strict=True))
-                    return replace(condition, changed=(avoided, tried))
+                avoided, tried = avoided + result[0], tried + result[1]
+            else:
+                return replace(condition, changed=(avoided, tried))
         return None
 
     def _changed(
@@ -52,7 +60,9 @@ class ConditionTester:
     ) -> Generator[None, None, tuple[int, int] | None]:
         """How many episodes avoid the failure once the clause is made false, and of how many."""
         rows = self._evidence.meeting(members, condition)[:_EPISODES]
-        if not self._can_edit or sum(row.steps for row in rows) > self._steps_left:
+        # A decision that is blamed by the exact odds needs no trials, which luck would decide.
+        by_odds = not condition.from_start and all(row.mistake for row in rows)
+        if by_odds or not self._can_edit or sum(row.steps for row in rows) > self._steps_left:
             return None
         rollout, domain, avoided = self._rollout, self._setup.domain, list[bool]()
         donors = domain.states(self._evidence.safe_observations(condition.from_start))

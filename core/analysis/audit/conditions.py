@@ -1,7 +1,7 @@
 """Finds a short condition that a group's failures meet, and that safe episodes seldom do."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,8 +9,9 @@ import numpy as np
 
 from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.findings import Clause, Condition, Row
-from butfor.core.analysis.audit.quantities import Quantities
+from butfor.core.analysis.audit.quantities import Quantities, quantities_of
 from butfor.core.arrays import Array
+from butfor.core.rollout.setup import Setup
 
 FEWEST_TO_FIT = 4
 _CLAUSE_GAIN = 0.05
@@ -28,24 +29,20 @@ class Decisions:
     chosen: Array
 
 
-@dataclass(frozen=True, eq=False)
 class Evidence:
     """An audit's episodes as quantities, to fit conditions to."""
 
-    summaries: Sequence[Summary]
-    quantities: Quantities
-    observed: Callable[[Array], Array]
-    """The observations in some of the summaries' decisions, without their contexts."""
-    chosen: Callable[[Array], Array]
-    """The agent's first choice at each."""
+    def __init__(self, summaries: Sequence[Summary], setup: Setup) -> None:
+        self.summaries, self._agent = summaries, setup.agent
+        self.quantities = quantities_of(setup.domain)
 
     def values(self, members: Sequence[Summary], at_start: bool = False) -> Array:
         """The quantities at each episode's start, or else at its blamed step."""
         rows = [one.start if at_start else one.at_last_chance for one in members]
-        return self.quantities.of(self.observed(np.array(rows)))
+        return self.quantities.of(self._agent.unpack(np.array(rows))[0])
 
     def safe_observations(self, at_start: bool) -> Array:
-        return self.observed(self._safe_rows(at_start))
+        return self._agent.unpack(self._safe_rows(at_start))[0]
 
     def _safe_rows(self, at_start: bool) -> Array:
         safe = [one for one in self.summaries if not one.row.failure]
@@ -57,7 +54,9 @@ class Evidence:
     def _safe_steps(self) -> Decisions | None:
         if not len(rows := self._safe_rows(at_start=False)):
             return None
-        return Decisions(self.quantities.of(self.observed(rows)), self.chosen(rows))
+        observations, contexts = self._agent.unpack(rows)
+        chosen = self._agent.scores(observations, contexts).argmax(axis=1)
+        return Decisions(self.quantities.of(observations), chosen)
 
     def condition(
         self, members: Sequence[Summary], from_start: bool = False, without: Collection[int] = ()
@@ -74,10 +73,8 @@ class Evidence:
     def _from_start(self, members: Sequence[Summary], without: Collection[int]) -> Condition | None:
         if not (members and len(self._safe_rows(at_start=True))):
             return None
-        safe, failures = (
-            self.quantities.of(self.safe_observations(True)),
-            self.values(members, True),
-        )
+        safe = self.quantities.of(self.safe_observations(at_start=True))
+        failures = self.values(members, at_start=True)
         if not (found := fit(self.quantities, failures, safe, np.ones(len(safe), bool), without)):
             return None
         # An episode has only one start, so a few may well look alike by chance.

@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from butfor.core.analysis.audit.findings import Row
-from butfor.core.analysis.blame.episode import Episode
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.investigation import Investigation
 from butfor.core.analysis.blame.regret import ExactValues
@@ -16,6 +15,7 @@ from butfor.core.analysis.evaluation import idle_actions
 from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.arrays import Array
 from butfor.core.environments.simulator import Simulator
+from butfor.core.rollout.rollout import Rollout
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Action
 
@@ -54,48 +54,93 @@ class Summary:
 
 @dataclass(frozen=True)
 class Summariser:
-    """A job for `each_episode`. The decisions that it keeps depend only on the seeds."""
+    """A script for `InStep`. The decisions that it keeps depend only on the seeds."""
 
     seeds: range
     blames: bool = True
     rescues: Mapping[int, tuple[int, tuple[Action, ...]]] = field(default_factory=dict)
     """By seed: the steps and actions of last chances to confirm, in place of a search."""
 
-    def __call__(self, setup: Setup, simulator: Simulator, seed: int) -> Iterator[Summary]:
+    def __call__(
+        self, setup: Setup, simulator: Simulator, seed: int
+    ) -> Iterator[Summary | Rollout]:
         memo = _memos.get(setup) or _memos.setdefault(setup, _Memo(setup, simulator))
         start = memo.start_state(setup, simulator, seed)
         key = start, self.blames, self.rescues.get(seed)
-        whole = memo.played.get(key) or self._play(setup, simulator, seed, memo)
+        if (whole := memo.played.get(key)) is None:
+            investigation = Investigation(setup, simulator, seed, exact=memo.exact)
+            for found in investigation.play():
+                if memo.in_step and not found:
+                    yield investigation.episode.rollout
+            whole = self._summary(investigation, memo)
         if start is not None and not whole.error:
             memo.played[key] = whole
         most = KEPT_PICTURES if simulator.world.byte_rows else KEPT_DECISIONS
-        sample = whole.decisions[self._sample(seed, len(whole.decisions), most)]
-        keeps_start = seed - self.seeds.start < KEPT_DECISIONS and not simulator.world.byte_rows
-        first = whole.decisions[0].copy() if keeps_start else None
-        yield replace(whole, row=replace(whole.row, seed=seed), decisions=sample, start=first)
+        early = seed - self.seeds.start < most
+        wanted = -(-most // len(self.seeds)) if early else 0
+        sample = np.sort(np.random.default_rng(seed).permutation(len(whole.decisions))[:wanted])
+        first = whole.decisions[0].copy() if early and not simulator.world.byte_rows else None
+        row = replace(whole.row, seed=seed)
+        yield replace(whole, row=row, decisions=whole.decisions[sample], start=first)
 
-    def _play(self, setup: Setup, simulator: Simulator, seed: int, memo: "_Memo") -> Summary:
-        investigation = Investigation(setup, simulator, seed, exact=memo.exact)
-        failed = deque(filter(None, investigation.play()), 1)[0].failed
-        episode, world = investigation.episode, simulator.world
-        idle = idle_actions(
-            world, episode.observations.briefs, episode.actions, episode.unavailable
-        )
-        if seed in self.rescues:
-            deque(investigation.confirm(*self.rescues[seed]), 0)
-        elif failed and self.blames:
+    def _summary(self, investigation: Investigation, memo: "_Memo") -> Summary:
+        """Of an episode that has just been played."""
+        episode, world, loop = investigation.episode, investigation.world, investigation.found.loop
+        row, terms = _row(investigation), dict(episode.rollout.term_totals)
+        seen, actions = episode.observations, episode.actions
+        idle = idle_actions(world, seen.briefs, actions, episode.unavailable)
+        if row.seed in self.rescues:
+            deque(investigation.confirm(*self.rescues[row.seed]), 0)
+        elif row.failure and self.blames:
+            memo.in_step = False
             _search(investigation)
-            # Judging by paired runs is slow, and waits until the episode is opened.
-            deque(investigation.judge() if investigation.exact else (), 0)
-        assert investigation.found is not None
-        return replace(
-            _summary(setup, episode, investigation.found, idle), error=investigation.error
+        row = _with_blame(row, found := investigation.found)
+
+        def decision(step: int) -> Array:
+            return episode.contexts[step].after(seen[step])
+
+        useful = loop.lap_end + 1 if loop else len(episode)
+        every = -(-useful // (KEPT_PICTURES if world.byte_rows else LONG_EPISODE))
+        discrete = isinstance(actions[0], int)
+        return Summary(
+            row,
+            found.knows_failure,
+            dict(Counter(action for action in actions if isinstance(action, int))),
+            dict(Counter(action for action in idle if isinstance(action, int))),
+            np.array(actions[:OPENING_STEPS], "i2" if discrete else "f4"),
+            np.array([decision(step) for step in range(0, useful, every)]),
+            None if row.blamed_step is None else decision(row.blamed_step),
+            tuple(map(str, episode.info_keys)),
+            investigation.error,
+            terms=terms,
         )
 
-    def _sample(self, seed: int, steps: int, most: int) -> Array:
-        wanted = -(-most // len(self.seeds))
-        wanted = wanted if seed - self.seeds.start < most else 0
-        return np.sort(np.random.default_rng(seed).permutation(steps)[:wanted])
+
+def _row(investigation: Investigation) -> Row:
+    found, world, failure = investigation.found, investigation.world, investigation.episode.failure
+    kind = failure.kind or failure.text if failure else ""
+    return Row(
+        found.seed,
+        found.steps,
+        found.total,
+        world.outcome(),
+        (STALL if found.loop.stall else LOOP) if found.loop else kind,
+        timed_out=world.timed_out,
+        stuck=found.loop is not None,
+        unfinished=world.unfinished,
+        cut_short=world.cut_short,
+        trace=world.trace,
+        lasted=found.failure_step if failure and not failure.shortfall else None,
+    )
+
+
+def _with_blame(row: Row, found: Blame) -> Row:
+    """A rescue in a world with luck counts here without the paired runs that would confirm it."""
+    poor_odds = found.verdict == "decision" and found.has_luck and found.exact
+    row = replace(row, verdict=found.verdict, mistake=found.worst if poor_odds else None)
+    if chance := found.last_chance:
+        return replace(row, last_chance=chance.step, action=chance.action, instead=chance.instead)
+    return row
 
 
 def _search(investigation: Investigation) -> None:
@@ -107,6 +152,8 @@ def _search(investigation: Investigation) -> None:
     for _ in investigation.find_last_chance(hurry=hurry):
         if episode.work > budget:
             break
+    if investigation.exact:  # Judging by paired runs is slow, and waits until it is opened.
+        deque(investigation.judge(), 0)
 
 
 class _Memo:
@@ -115,6 +162,9 @@ class _Memo:
     def __init__(self, setup: Setup, simulator: Simulator) -> None:
         self.exact = ExactValues.of(setup.rollout(simulator))
         self.played: dict[object, Summary] = {}
+        self.in_step = self.exact is None
+        """Whether to play side by side. That ends with the first search for a last chance, which
+        takes far longer than a batch saves, and would hold up the episodes beside it."""
         self._certain = bool(self.exact) and not (simulator.world.random or setup.temperature)
 
     def start_state(self, setup: Setup, simulator: Simulator, seed: int) -> int | None:
@@ -123,49 +173,3 @@ class _Memo:
 
 
 _memos: WeakKeyDictionary[Setup, _Memo] = WeakKeyDictionary()
-
-
-def _summary(setup: Setup, episode: Episode, found: Blame, idle: list[Action]) -> Summary:
-    chance, loop = found.last_chance, found.loop
-    kind = episode.failure.kind or episode.failure.text if episode.failure else ""
-    poor_odds = found.verdict == "decision" and found.has_luck and found.exact
-    mistake = found.worst if poor_odds else None
-    blamed = mistake or chance
-    # A rescue in a world with luck counts here without the paired runs that would confirm it.
-    row = Row(
-        found.seed,
-        found.steps,
-        found.total,
-        episode.outcome,
-        (STALL if loop.stall else LOOP) if loop else kind,
-        episode.timed_out,
-        loop is not None,
-        found.verdict,
-        chance.step if chance else None,
-        chance.action if chance else None,
-        chance.instead if chance else (),
-        mistake,
-        episode.unfinished,
-        episode.cut_short,
-        episode.trace,
-    )
-    useful = loop.lap_end + 1 if loop else len(episode)
-    every = -(-useful // (KEPT_PICTURES if episode.rollout.world.byte_rows else LONG_EPISODE))
-
-    def decision(step: int) -> Array:
-        return episode.contexts[step].after(episode.observations[step])
-
-    decisions = np.array([decision(step) for step in range(0, useful, every)])
-    actions = [action for action in episode.actions if isinstance(action, int)]
-    opening = np.array(episode.actions[:OPENING_STEPS], "f4" if setup.domain.action_range else "i2")
-    return Summary(
-        row,
-        found.knows_failure,
-        dict(Counter(actions)),
-        dict(Counter(action for action in idle if isinstance(action, int))),
-        opening,
-        decisions,
-        episode.contexts[blamed.step].after(episode.observations[blamed.step]) if blamed else None,
-        tuple(map(str, episode.info_keys)),
-        terms=episode.term_totals,
-    )

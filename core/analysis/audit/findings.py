@@ -1,11 +1,11 @@
 """What an audit finds, as plain data that a recording can store."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from operator import add, eq, gt, lt
 from typing import Any
 
-from butfor.core.analysis.blame.findings import Estimate, Loss, Onset, warnings_section, with_lists
+from butfor.core.analysis.blame.findings import Estimate, Loss, Onset, as_json, warning_sections
 from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.arrays import Array
 from butfor.core.attribution.statistics import wilson
@@ -21,8 +21,9 @@ EFFORT = 0.1
 """That of the diagnosis which comes first, where `butfor check` has 1."""
 MOST_OVERRIDDEN = 0.05
 """The share of decisions that a fix should override at most."""
-KINDS, TERMS = "Kinds of failure", "What it is paid for"
-BOUND = "That rules out a failure rate above"
+KINDS, TERMS, ATTENTION = "Kinds of failure", "What it is paid for", "What it attends to"
+WHERE, FIX, AGAINST = "Where it goes wrong", "A tested fix", "Against "
+"""How the titles of the report's sections begin."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Row:
     cut_short: bool = False
     trace: int = 0
     """As in `World`. A recording before version 3 has none."""
+    lasted: int | None = None
+    """The steps before its first mishap. Running out of time, or a low return, is none."""
 
     def replays(self, old: "Row") -> bool:
         """Whether this is the same episode, and the same rescue still works in it."""
@@ -65,6 +68,12 @@ class Row:
         if self.mistake:
             return self.mistake.action, self.mistake.better[0]
         return None if self.action is None else (self.action, self.instead[0])
+
+
+def same_seeds(first: Sequence[Row], second: Sequence[Row]) -> list[tuple[Row, Row]]:
+    """Either may lack an episode that broke down."""
+    by_seed = {row.seed: row for row in second}
+    return [(row, by_seed[row.seed]) for row in first if row.seed in by_seed]
 
 
 def are_one_episode(rows: Sequence[Row]) -> bool:
@@ -116,6 +125,12 @@ class Group:
     condition: Condition | None = None
     onset: Onset | None = None
     """Where the trouble began in the typical episode."""
+    evidence: tuple[str, ...] = ()
+    """The condition and the onset in words, to follow the `description`."""
+
+    @property
+    def words(self) -> str:
+        return " ".join([self.description, *self.evidence])
 
 
 @dataclass(frozen=True)
@@ -204,9 +219,24 @@ class Paired:
     """The seeds on which only the second fails. On `losses`, only the first does."""
     losses: tuple[int, ...]
 
+    @classmethod
+    def of(cls, first: Sequence[Row], second: Sequence[Row]) -> "Paired":
+        pairs = same_seeds(first, second)
+        first, second = zip(*pairs, strict=True)
+        return cls(
+            len(pairs),
+            *mean_and_margin([ours.total - theirs.total for ours, theirs in pairs]),
+            (sum(bool(row.failure) for row in first), sum(bool(row.failure) for row in second)),
+            tuple(ours.seed for ours, theirs in pairs if theirs.failure and not ours.failure),
+            tuple(ours.seed for ours, theirs in pairs if ours.failure and not theirs.failure),
+        )
+
     @property
     def interval(self) -> tuple[float, float]:
         return self.difference - self.margin, self.difference + self.margin
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"interval": self.interval}
 
 
 @dataclass(frozen=True)
@@ -256,6 +286,8 @@ class Passage:
 
     title: str
     sentences: tuple[str, ...]
+    details: tuple[str, ...] = ()
+    """Further sentences, which are folded away."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -328,7 +360,7 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         (mean, margin), attention = self.mean_return, self.attention
         report: dict[str, Any] = {
-            "diagnosis": self.diagnosis_json and dict(self.diagnosis_json),
+            "diagnosis": self.diagnosis_json,
             "agent": self.agent,
             "environment": self.environment,
             "episodes": [_episode(row) for row in self.rows],
@@ -337,7 +369,7 @@ class Audit:
             "return_interval": None if alike else (mean - margin, mean + margin),
             "failure_rate": self.failure_rate,
             "failure_interval": None if alike else self.failure_interval,
-            "exact_failures": self.exact and asdict(self.exact),
+            "exact_failures": self.exact,
             "reward_terms": {term.name: term.mean for term in self.terms},
             "reward_terms_by_outcome": {
                 "failed": {term.name: term.failed.value for term in self.terms if term.failed},
@@ -346,73 +378,74 @@ class Audit:
             "time_outs": sum(row.timed_out for row in self.rows),
             "cut_short": [row.seed for row in self.rows if row.cut_short],
             "loops": sum(row.stuck for row in self.rows),
-            "actions": dict(self.action_counts),
-            "actions_without_effect": dict(self.idle_counts),
+            "actions": self.action_counts,
+            "actions_without_effect": self.idle_counts,
             "groups": [_group(group) for group in self.groups],
             "importance": attention.means(attention.overall) if attention else {},
             "unused": attention.unused if attention else (),
-            "saturation": attention and attention.saturation and asdict(attention.saturation),
+            "saturation": attention and attention.saturation,
             "attention": attention and _attention(attention),
-            "state_map": self.state_map and _plain(asdict(self.state_map)),
-            "sentences": [text for section in self.sections for text in section.sentences],
+            "state_map": self.state_map,
+            "sentences": [text for one in self.sections for text in one.sentences + one.details],
             "warnings": self.warnings,
             "broken_seeds": self.lost,
-            "errors": [asdict(error) for error in self.errors],
+            "errors": self.errors,
             "finished": not self.doing,
         }
-        if self.no_fix:
-            report["fix"] = None
-        if fix := self.fix:
-            report["fix"] = asdict(fix) | {"paired": _paired(fix.paired)}
+        if (fix := self.fix) or self.no_fix:
+            report["fix"] = fix and vars(fix) | {"paired": fix.paired.to_dict()}
         if against := self.against:
             theirs = against.attention
-            report["against"] = _paired(against.paired) | {
+            report["against"] = against.paired.to_dict() | {
                 "agent": against.agent,
                 "episodes": [_episode(row) for row in against.rows],
-                "partings": [asdict(parting) for parting in against.partings],
+                "partings": against.partings,
                 "importance": theirs.means(theirs.overall) if theirs else {},
             }
             if alike and are_one_episode(against.rows):
                 report["against"] |= {"interval": None, "margin": None}
-        return dict(with_lists(report))
+        return as_json(report)
 
-    def report(self) -> Report:
-        """It has no charts, as those need the domain: see `charts.audit_report`."""
+    def report(self, charts: Callable[[str], Iterable[Part]] = lambda title: ()) -> Report:
+        """`charts` gives those of a section. They need the domain: see `charts.audit_report`."""
         first = from_data(self.diagnosis) if self.diagnosis else Report("", "", ())
-        sections = [one for one in first.sections if one.title.startswith("Finding")]
-        rest = [one for one in first.sections if one.title and one not in sections]
-        after_lead = len(sections) + 1
+        findings = [one for one in first.sections if one.title.startswith("Finding")]
+        rest = [one for one in first.sections if one.title and one not in findings]
         verdict = [part for one in first.sections if not one.title for part in one.parts]
         if first.doing and first.doing != self.doing:
             verdict.append(Text("The diagnosis was stopped before its end.", "caution"))
-        if verdict and not self.sections:
-            sections.append(Section("", tuple(verdict)))
-        for place, passage in enumerate(self.sections):
-            parts: list[Part] = [
-                Text(text, "faint" if text.startswith(BOUND) else "plain")
-                for text in passage.sentences
-            ]
-            if not place:
-                parts = [Text(passage.sentences[0], "lead"), *parts[1:], *verdict]
-            if passage.title == KINDS:
-                parts = list(map(self._kind, self.groups))
-            if passage.title == TERMS:
-                parts.append(self._terms_table())
-            sections.append(Section(passage.title, tuple(parts)))
-        if self.warnings:
-            sections.append(warnings_section(self.warnings))
-        sections[after_lead:after_lead] = [one for one in rest if not one.folded]
-        sections += [one for one in rest if one.folded]
+        own = [self._section(one, charts(one.title)) for one in self.sections] or [Section("", ())]
+        sections = (
+            *findings,
+            replace(own[0], parts=(*own[0].parts, *verdict)),
+            *(one for one in rest if not one.folded),
+            *own[1:],
+            *warning_sections(self.warnings),
+            *(one for one in rest if one.folded),
+        )
         last = self.rows[-1].seed if self.rows else self.seeds[-1]
         title = f"Audit of {self.agent} in {self.environment}"
-        return Report(title, f"Seeds {self.first_seed:,} to {last:,}", tuple(sections), self.doing)
+        about = f"Seeds {self.first_seed:,} to {last:,}"
+        return Report(title, about, tuple(one for one in sections if one.parts), self.doing)
+
+    def _section(self, passage: Passage, charts: Iterable[Part]) -> Section:
+        if passage.title == KINDS:
+            return Section(KINDS, tuple(map(self._kind, self.groups)))
+        lead = Text(passage.sentences[0], "lead" if passage is self.sections[0] else "plain")
+        parts: list[Part] = [lead, *map(Text, passage.sentences[1:]), *charts]
+        if passage.title == TERMS:
+            parts.append(self._terms_table())
+        if passage.details:
+            parts.append(Section("In numbers", tuple(map(Text, passage.details)), folded=True))
+        return Section(passage.title, tuple(parts))
 
     def _kind(self, group: Group) -> Section:
         step = next(row.last_chance for row in self.rows if row.seed == group.typical)
         link = Link(f"Typical: seed {group.typical}", group.typical, step, pictured=True)
         onset, whose = group.onset, f"Seed {group.typical}'s chance"
         chart = [onset.chart(whose)] if onset and onset.step is not None else []
-        return Section(group.title, (Text(group.description), link, *chart))
+        evidence = (Text(text, "faint") for text in group.evidence)
+        return Section(group.title, (Text(group.description), *evidence, link, *chart))
 
     def _terms_table(self) -> Table:
         """The mean sum of each term over an episode."""
@@ -442,17 +475,16 @@ def _episode(row: Row) -> dict[str, Any]:
         "failed": bool(row.failure),
         "verdict": row.verdict,
         "last_chance": None if row.last_chance is None else chance,
-        "mistake": row.mistake and asdict(row.mistake),
+        "mistake": row.mistake,
     }
 
 
 def _group(group: Group) -> dict[str, Any]:
-    fields = {name: value for name, value in asdict(group).items() if name != "onset"}
-    return fields | {"trouble_began": group.onset and group.onset.to_dict()}
-
-
-def _paired(paired: Paired) -> dict[str, Any]:
-    return asdict(paired) | {"interval": paired.interval}
+    fields = {
+        name: value for name, value in vars(group).items() if name not in ("onset", "evidence")
+    }
+    began = group.onset and group.onset.to_dict()
+    return fields | {"description": group.words, "trouble_began": began}
 
 
 def _attention(attention: Attention) -> dict[str, Any]:
@@ -468,7 +500,3 @@ def _attention(attention: Attention) -> dict[str, Any]:
         "last_chances": pooled(attention.last_chances),
         "safe_steps": pooled(attention.safe_steps),
     }
-
-
-def _plain(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: getattr(value, "tolist", lambda v=value: v)() for key, value in fields.items()}

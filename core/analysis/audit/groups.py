@@ -11,9 +11,11 @@ from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.findings import MOST_GROUPS, Condition, Group, Row
 from butfor.core.analysis.audit.quantities import Quantities
 from butfor.core.analysis.audit.words import how_often
+from butfor.core.analysis.blame.findings import Onset
+from butfor.core.analysis.blame.words import onset_words
 from butfor.core.attribution.wording import listed
 from butfor.core.present.scores import percent
-from butfor.core.present.sentences import lowered
+from butfor.core.present.sentences import capital, lowered
 
 _UNLUCKY, _UNEXPLAINED = "luck", "no rescue"
 
@@ -21,56 +23,38 @@ Tested = Mapping[tuple[int, ...], Condition | None]
 """By a group's seeds: the condition that stood up to being changed, once that has been tried."""
 
 
-def group_failures(evidence: Evidence, tested: Tested) -> tuple[Group, ...]:
-    summaries, quantities = evidence.summaries, evidence.quantities
+def group_failures(
+    evidence: Evidence, tested: Tested, onsets: Mapping[int, Onset | None]
+) -> tuple[Group, ...]:
+    """What happened comes first: a failure is split by its remedies only while there is room."""
     kinds = defaultdict[tuple[str, str], list[Summary]](list)
-    for summary in summaries:
+    for summary in evidence.summaries:
         if summary.row.failure:
-            kinds[summary.row.failure, _remedy(summary.row, quantities)].append(summary)
-    largest = sorted(kinds.items(), key=lambda kind: (-len(kind[1]), kind[0]))
-    # What happened comes first: a failure is split by its remedies only while there is room.
-    fitting = (
-        count
-        for count in range(MOST_GROUPS, -1, -1)
-        if len(largest[:count]) + len({way for (way, _), _ in largest[count:]}) <= MOST_GROUPS
-    )
-    count = next(fitting, None)
-    named = largest[: MOST_GROUPS - 1 if count is None else count]
-    total = sum(map(len, kinds.values()))
-    groups = [_group(*kind, members, total, evidence, tested) for kind, members in named]
-    rest = [summary.row for _, members in largest[len(named) :] for summary in members]
-    if count is not None:
-        for way in dict.fromkeys(row.failure for row in rest):
-            (kind, members), *more = (one for one in largest[count:] if one[0][0] == way)
-            again = any(way == earlier for (earlier, _), _ in named)
-            groups.append(
-                _mixed([row for row in rest if row.failure == way], total, quantities, again)
-                if more
-                else _group(*kind, members, total, evidence, tested)
-            )
-        groups.sort(key=lambda group: -len(group.seeds))
+            kinds[summary.row.failure, _remedy(summary.row, evidence.quantities)].append(summary)
+    largest = [kinds[kind] for kind in sorted(kinds, key=lambda kind: (-len(kinds[kind]), kind))]
+    total = sum(map(len, largest))
+    for count in range(MOST_GROUPS, -1, -1):
+        ways = defaultdict[str, list[Summary]](list)
+        for members in largest[count:]:
+            ways[members[0].row.failure] += members
+        if len(sets := [*largest[:count], *ways.values()]) <= MOST_GROUPS:
+            groups = [_group(members, total, evidence, tested) for members in sets]
+            groups.sort(key=lambda group: -len(group.seeds))
+            break
     else:
-        ways = Counter(lowered(row.failure) for row in rest).most_common()
-        what = listed([f"{way} ({count})" for way, count in ways])
-        seeds = tuple(sorted(row.seed for row in rest))
-        description = f"{len(rest):,} of {total:,} have rarer causes: {what}."
-        groups.append(Group("Other failures", description, seeds, rest[0].seed))
-    return tuple(_with_condition(one, tested.get(one.seeds, one.condition)) for one in groups)
+        groups = [_group(one, total, evidence, tested) for one in largest[: MOST_GROUPS - 1]]
+        groups.append(_rarer([one.row for some in largest[len(groups) :] for one in some], total))
+    return tuple(
+        _with_evidence(one, tested.get(one.seeds, one.condition), onsets.get(one.typical))
+        for one in groups
+    )
 
 
-def _mixed(rows: Sequence[Row], total: int, quantities: Quantities, again: bool) -> Group:
-    """Episodes that failed in the same way, but with different remedies.
-
-    `again` says that a larger group failed in that way too.
-    """
-    others = {_UNLUCKY: "it was bad luck", _UNEXPLAINED: "no rescue was found"}
-    remedies = Counter(_remedy(row, quantities) for row in rows).most_common()
-    parts = [f"in {n:,} {others.get(way, f'it should have {way}')}" for way, n in remedies]
-    title = rows[0].failure + "; other cases" * again
-    opening = f"{len(rows):,}{' more' * again} of {total:,}: {lowered(rows[0].failure)}"
-    text = f"{opening}. I{'; '.join(parts)[1:]}."
-    typical = next((row for row in rows if row.remedy), rows[0])
-    return Group(title, text, tuple(sorted(row.seed for row in rows)), typical.seed)
+def _rarer(rows: Sequence[Row], total: int) -> Group:
+    ways = Counter(lowered(row.failure) for row in rows).most_common()
+    what = listed([f"{way} ({count})" for way, count in ways])
+    text = f"{len(rows):,} of {total:,} have rarer causes: {what}."
+    return Group("Other failures", text, tuple(sorted(row.seed for row in rows)), rows[0].seed)
 
 
 def _remedy(row: Row, quantities: Quantities) -> str:
@@ -85,18 +69,21 @@ def _remedy(row: Row, quantities: Quantities) -> str:
     return f"set {domain.actions[place].name} {'higher' if change[place] > 0 else 'lower'}"
 
 
-def _group(
-    failure: str,
-    remedy: str,
-    members: Sequence[Summary],
-    total: int,
-    evidence: Evidence,
-    tested: Tested,
-) -> Group:
-    quantities = evidence.quantities
-    rows = [summary.row for summary in members]
-    seeds, opening = tuple(row.seed for row in rows), f"{len(rows):,} of {total:,}: "
-    opening += lowered(failure)
+def _group(members: Sequence[Summary], total: int, evidence: Evidence, tested: Tested) -> Group:
+    """Of episodes that failed in the same way."""
+    quantities, rows = evidence.quantities, [summary.row for summary in members]
+    seeds, failure = tuple(sorted(row.seed for row in rows)), rows[0].failure
+    (remedy, _), *others = ways = Counter(_remedy(row, quantities) for row in rows).most_common()
+    rest = bool(others) and sum(one.row.failure == failure for one in evidence.summaries) > len(
+        rows
+    )
+    opening = f"{len(rows):,}{' more' * rest} of {total:,}: {lowered(failure)}"
+    if others:
+        vague = {_UNLUCKY: "it was bad luck", _UNEXPLAINED: "no rescue was found"}
+        parts = [f"in {n:,} {vague.get(way, f'it should have {way}')}" for way, n in ways]
+        text = f"{opening}. {capital('; '.join(parts))}."
+        typical = next((row for row in rows if row.remedy), rows[0])
+        return Group(failure + "; other cases" * rest, text, seeds, typical.seed)
     if remedy == _UNLUCKY:
         text = f"{opening}, by bad luck. No decision in them lost much on average."
         return Group(f"{failure}, by bad luck", text, seeds, seeds[0])
@@ -135,9 +122,13 @@ def _deeds(did: Counter[int], quantities: Quantities) -> str:
     return f"chose {', '.join(shown[:-1])} or {shown[-1]}, and "
 
 
-def _with_condition(group: Group, condition: Condition | None) -> Group:
-    if condition is None:
-        return group
+def _with_evidence(group: Group, condition: Condition | None, onset: Onset | None) -> Group:
+    said = [_condition_words(condition)] if condition else []
+    said += [f"With seed {group.typical}, {lowered(onset_words(onset))}"] if onset else []
+    return replace(group, condition=condition, onset=onset, evidence=tuple(said))
+
+
+def _condition_words(condition: Condition) -> str:
     (met, total), (safe, safe_total) = condition.failures, condition.safe_steps
     count = f"all {total:,}" if met == total else f"{met:,} of the {total:,}"
     share = percent(safe / safe_total) if safe else "none"
@@ -145,16 +136,14 @@ def _with_condition(group: Group, condition: Condition | None) -> Group:
         said = f"At the start of {count}, {condition.words}."
         said += f" That holds for {share} of the {safe_total:,} episodes that did not fail."
     else:
-        steps = "times that it chose the same" if condition.same_action else "steps"
-        said = f"In {count}, {condition.words}. In episodes that did not fail, that was so "
-        said += f"for {share} of the {safe_total:,} {steps}."
+        when = "When it chose the same in" if condition.same_action else "In"
+        said = f"In {count}, {condition.words}. {when} episodes that did not fail, that was "
+        said += f"so {share} of the time." if safe else "never so."
     if condition.changed:
-        (avoided, tried), part = (
-            condition.changed,
-            "either part" if condition.clauses[1:] else "that",
-        )
+        avoided, tried = condition.changed
+        part = "either part" if condition.clauses[1:] else "that"
         said += f" Changing {part} avoided the failure in {avoided} of {tried} trials."
-    return replace(group, description=f"{group.description} {said}", condition=condition)
+    return said
 
 
 def _most_typical(

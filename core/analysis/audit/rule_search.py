@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from butfor.core.analysis.audit.conditions import Decisions, Evidence
-from butfor.core.analysis.audit.findings import MOST_OVERRIDDEN, Fix, Group, Row
-from butfor.core.analysis.audit.paired_comparison import paired
+from butfor.core.analysis.audit.findings import MOST_OVERRIDDEN, Error, Fix, Group, Paired, Row
 from butfor.core.analysis.audit.quantities import quantities_of
 from butfor.core.analysis.audit.rules import Remedy, State, corrections, suggested
 from butfor.core.environments.simulator import Simulator
@@ -68,7 +67,7 @@ class Fixer:
     def __init__(self, setup: Setup, simulator: Simulator, seeds: range, jobs: int | None) -> None:
         self.setup, self.simulator, self.seeds, self.jobs = setup, simulator, seeds, jobs
         self.quantities = quantities_of(setup.domain)
-        self.error: Breakdown | None = None
+        self.error: Error | None = None
         """The first that came up in a trial."""
         self.fix: Fix | None = None
         self._scores: dict[tuple[int, Remedy | None], Score] = {}
@@ -190,7 +189,7 @@ class Fixer:
         share = sum(overridden) / sum(row.steps for row in rows)
         each = tuple(rule.words(self.quantities) for rule in remedy.rules)
         said = remedy.words(self.quantities)
-        return Fix(said, paired(rows, without), share, first, remedy.kind, each)
+        return Fix(said, Paired.of(rows, without), share, first, remedy.kind, each)
 
     def _play(
         self, seeds: Sequence[int], remedy: Remedy | None
@@ -198,7 +197,7 @@ class Fixer:
         def broke(error: Breakdown) -> None:
             tried = f"the rule “{remedy.words(self.quantities)[:-1]}”" if remedy else "fresh seeds"
             text = f"When butfor tried {tried}, an episode broke down. {error.text}"
-            self.error = self.error or Breakdown(error.seed, text)
+            self.error = self.error or Error(error.seed, text)
 
         rows, overridden, job = [], [], _Ruled(remedy)
         work = each_episode_soonest(job, self.setup, self.simulator, seeds, self.jobs, broke)

@@ -3,28 +3,28 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from butfor.core.analysis.audit.findings import (
-    BOUND,
+    AGAINST,
+    ATTENTION,
+    FIX,
     KINDS,
     MOST_OVERRIDDEN,
     TERMS,
+    WHERE,
     Against,
     Attention,
     Audit,
     ExactFailures,
     Fix,
-    Group,
     Passage,
     Pooled,
     Row,
 )
-from butfor.core.analysis.blame.findings import Onset
-from butfor.core.analysis.blame.words import HOW_TO_DEFINE, onset_words
+from butfor.core.analysis.blame.words import HOW_TO_DEFINE, gains_and_losses
 from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
@@ -42,22 +42,18 @@ def sections(found: Audit, domain: Domain) -> tuple[Passage, ...]:
     against, attention = found.against, found.attention
     parts = {
         f"How {found.agent} does in {found.environment}": _how_it_does(found),
-        KINDS: (f"{group.description} Typical: seed {group.typical}." for group in found.groups),
+        KINDS: (f"{group.words} Typical: seed {group.typical}." for group in found.groups),
         TERMS: _terms(found) if len(found.terms) > 1 else (),
-        "What it attends to": _attention(attention) if attention else (),
-        "Where it goes wrong": _where(found),
-        "A tested fix": _fix(found.fix) if found.fix else filter(None, [found.no_fix]),
-        f"Against {against and against.agent}": _against(found, against, domain) if against else (),
+        ATTENTION: _attention(attention) if attention else (),
+        WHERE: _where(found),
+        FIX: _fix(found.fix) if found.fix else filter(None, [found.no_fix]),
+        f"{AGAINST}{against and against.agent}": _against(found, against, domain)
+        if against
+        else (),
     }
-    made = (Passage(title, tuple(sentences)) for title, sentences in parts.items())
+    details = {ATTENTION: tuple(_scores(attention)) if attention else ()}
+    made = (Passage(title, tuple(said), details.get(title, ())) for title, said in parts.items())
     return tuple(section for section in made if section.sentences)
-
-
-def with_onset(group: Group, onset: Onset | None) -> Group:
-    if onset is None:
-        return group
-    said = f"With seed {group.typical}, {lowered(onset_words(onset))}"
-    return replace(group, description=f"{group.description} {said}", onset=onset)
 
 
 def how_often(times: int) -> str:
@@ -69,7 +65,7 @@ def _exactly(exact: ExactFailures) -> str:
         rate = f"{100 * exact.rate:.3g}%"
         return f"Its chance of failing is {rate}, worked out exactly from the transition table."
     if not exact.failing_starts:
-        return f"It fails from none of its {exact.starts:,} starts."
+        return f"It never fails, from any of its {exact.starts:,} starts."
     share = percent(exact.rate) if exact.rate < 0.995 else f"{exact.rate:.1%}".replace(".0", "")
     return (
         f"It fails from exactly {exact.failing_starts:,} of its {exact.starts:,} starts ({share})."
@@ -101,12 +97,15 @@ def _how_it_does(found: Audit) -> Iterator[str]:
     elif found.knows_failure and (found.lost or cut):
         yield f"It never failed in the {count} that could be played."
     elif found.knows_failure:
-        yield f"None of {count} failed." if rows[1:] else "Its one episode did not fail."
-        yield f"{BOUND} {percent(high)}, with 95% confidence."
+        yield f"It failed in none of {count}." if rows[1:] else "Its one episode did not fail."
+        yield f"That rules out a failure rate above {percent(high)}, with 95% confidence."
     else:
-        yield "No failure is defined."
-        yield f"So the audit goes by the return{_lowest(rows)}."
+        yield _return(found, f" over {count}")
+        yield f"No failure is defined, so the audit goes by the return{_lowest(rows)}."
         yield HOW_TO_DEFINE
+    # Where every episode fails, as every game of Breakout does, this tells agents apart.
+    if len(lasted := [row.lasted for row in failed if row.lasted]) == len(rows) > 1:
+        yield f"It typically lasted {counted(int(np.median(lasted)), 'step')} before it failed."
     ways = Counter(lowered(row.failure) for row in failed).most_common()
     if 1 < len(ways) < len(found.groups):  # Some way of failing is split over several kinds.
         yield f"Its failures: {some_of([f'{way} {how_often(times)}' for way, times in ways])}."
@@ -119,14 +118,8 @@ def _how_it_does(found: Audit) -> Iterator[str]:
             f"butfor itself cut {numbered('seed', [row.seed for row in cut])} short after "
             f"{cut[0].steps:,} steps{rest}. Give the environment a time limit."
         )
-    mean, margin = found.mean_return
-    if margin > _ROUNDING * abs(mean):
-        yield f"Its mean return is {amount(mean, margin)}."
-    else:
-        digits = 4 if abs(mean) < 1000 else 7
-        yield f"Its return was {mean:.{digits}g}{' every time' * (len(rows) > 1)}.".replace(
-            "-", "−"
-        )
+    if found.knows_failure or found.one_episode or failed or unfinished:
+        yield _return(found)
     limit_is_usual = any(row.timed_out and not row.failure for row in rows)
     if late := [row for row in failed if row.stuck or (row.timed_out and not limit_is_usual)]:
         stuck = sum(row.stuck for row in late)
@@ -142,6 +135,14 @@ def _how_it_does(found: Audit) -> Iterator[str]:
     if idle and (share_idle := sum(idle.values()) / decisions) >= _NOTABLE_IDLE_SHARE:
         which = [f"{name} {how_often(times)}" for name, times in idle.items()]
         yield f"{percent(share_idle)} of its actions had no effect: {some_of(which)}."
+
+
+def _return(found: Audit, over: str = "") -> str:
+    mean, margin = found.mean_return
+    if margin > _ROUNDING * abs(mean):
+        return f"Its mean return{over} is {amount(mean, margin)}."
+    value = f"{mean:.{4 if abs(mean) < 1000 else 7}g}".replace("-", "−")
+    return f"Its return was {value}{' every time' * (len(found.rows) > 1)}."
 
 
 def _lowest(rows: Sequence[Row]) -> str:
@@ -167,17 +168,14 @@ def _errors(found: Audit) -> Iterator[str]:
 
 
 def _terms(found: Audit) -> Iterator[str]:
-    yield "The table has what each term of the reward pays over an episode, on average."
+    paid = gains_and_losses({term.name: term.mean for term in found.terms})
+    yield f"In an average episode it {paid}." if paid else "On average, no term pays anything."
     if min(len(found.failed), len(found.rows) - len(found.failed)) < _FEWEST_TO_COMPARE:
         return
     gaps = [
-        (
-            term.failed.value - term.others.value,
-            math.hypot(term.failed.margin, term.others.margin),
-            term.name,
-        )
+        (ours.value - others.value, math.hypot(ours.margin, others.margin), term.name)
         for term in found.terms
-        if term.failed and term.others
+        if (ours := term.failed) and (others := term.others)
     ]
     clear = sorted((gap for gap in gaps if abs(gap[0]) > gap[1] + 1e-9), key=lambda g: -abs(g[0]))
     said = [
@@ -190,19 +188,24 @@ def _terms(found: Audit) -> Iterator[str]:
         yield "No term pays failed episodes clearly more or less than the others."
 
 
-def _leaders(attention: Attention, pooled: Pooled, count: int = 3) -> str:
+def _leaders(attention: Attention, pooled: Pooled, count: int = 3) -> dict[str, float]:
     top = [(name, score) for name, score in attention.means(pooled).items() if score > 0][:count]
-    return listed([f"{name} ({score:.2g})" for name, score in top if score >= top[0][1] / 10])
+    return {name: score for name, score in top if score >= top[0][1] / 10}
+
+
+def _scores(attention: Attention) -> Iterator[str]:
+    parts = [(f"Over {attention.overall.decisions} decisions", attention.overall, 3)]
+    parts += [(f"For {a} ({p.decisions} decisions)", p, 2) for a, p in attention.by_action.items()]
+    for opening, pooled, count in parts:
+        if leaders := _leaders(attention, pooled, count):
+            yield f"{opening}: {listed([f'{name} ({n:.2g})' for name, n in leaders.items()])}."
 
 
 def _has_leader(pooled: Pooled) -> bool:
     """Whether the top score is clearly above the fourth, or the last if there are fewer."""
     scores, margins = pooled.scores["resp-oc"], pooled.margins["resp-oc"]
-    order = np.argsort(-scores)[:4]
-    top, other = order[0], order[-1]
-    return top == other or bool(
-        scores[top] - scores[other] > np.hypot(margins[top], margins[other])
-    )
+    top, other = np.argsort(-scores)[:4][[0, -1]]
+    return bool(top == other or scores[top] - scores[other] > np.hypot(*margins[[top, other]]))
 
 
 def _attention(attention: Attention) -> Iterator[str]:
@@ -218,18 +221,14 @@ def _attention(attention: Attention) -> Iterator[str]:
             "does the output respond. Such inputs saturate a network, so normalise them and "
             "train again."
         )
-    opening = f"Over {overall.decisions} decisions,"
-    if not (leaders := _leaders(attention, overall)):
+    if not (leaders := listed(list(_leaders(attention, overall)))):
         yield f"Nothing changed its action in {overall.decisions} decisions."
     elif overall.scores["resp-oc"].max() < SLIGHT:
-        yield f"{opening} no one feature has much responsibility: {leaders}."
+        yield "No one feature has much responsibility for its actions."
     elif _has_leader(overall):
-        yield f"{opening} the most responsibility goes to {leaders}."
+        yield f"It acts mostly on {leaders}."
     else:
-        yield f"{opening} responsibility is shared, with no clear leader: {leaders}."
-    for action, pooled in attention.by_action.items():
-        if leaders := _leaders(attention, pooled, 2):
-            yield f"For {action} ({pooled.decisions} decisions): {leaders}."
+        yield f"It acts on several features, with no clear leader. Among them are {leaders}."
     if attention.last_chances and attention.safe_steps:
         shifts = _shifts(attention, attention.last_chances, attention, attention.safe_steps)
         yield (
@@ -263,14 +262,12 @@ def _shortened(unused: Sequence[str]) -> list[str]:
 
 def _shifts(first: Attention, ours: Pooled, second: Attention, theirs: Pooled) -> list[str]:
     """The greatest differences in attention. Many are tested, so each must be very clear."""
-    found = []
+    found, enough = [], min(ours.decisions, theirs.decisions) >= _FEWEST_TO_COMPARE
     for name in set(first.names) & set(second.names):
         one, other = first.names.index(name), second.names.index(name)
         scores = ours.scores["resp-oc"][one], theirs.scores["resp-oc"][other]
         noise = np.hypot(ours.margins["resp-oc"][one], theirs.margins["resp-oc"][other])
-        if min(ours.decisions, theirs.decisions) >= 5 and abs(gap := scores[0] - scores[1]) > max(
-            1.5 * noise, 0.01
-        ):
+        if enough and abs(gap := scores[0] - scores[1]) > max(1.5 * noise, 0.01):
             way = "more" if gap > 0 else "less"
             found.append((-abs(gap), f"{way} on {name} ({scores[0]:.2g} against {scores[1]:.2g})"))
     return [words for _, words in sorted(found)[:3]]
@@ -348,14 +345,8 @@ def _against(found: Audit, against: Against, domain: Domain) -> Iterator[str]:
             names = domain.action_name(first), domain.action_name(second)
             text += f" In {times:,}, {ours} chooses {names[0]} there and {theirs} {names[1]}."
         yield text
-    if found.attention and against.attention:
-        both = (
-            found.attention,
-            found.attention.overall,
-            against.attention,
-            against.attention.overall,
-        )
-        shifts = _shifts(*both)
+    if (own := found.attention) and (other := against.attention):
+        shifts = _shifts(own, own.overall, other, other.overall)
         yield (
             f"Compared with {theirs}, {ours} leans {listed(shifts)}."
             if shifts

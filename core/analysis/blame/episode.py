@@ -89,9 +89,7 @@ class PackedRows:
 
 
 def _allows(context: Context, action: Action) -> bool:
-    return context.mask is None or (
-        isinstance(action, int) and bool(context.mask[np.array(action)])
-    )
+    return context.mask is None or (isinstance(action, int) and bool(context.mask[action]))
 
 
 def check_failure_key(rollout: Rollout, met: Collection[str] = ()) -> Iterator[None]:
@@ -123,6 +121,7 @@ class Episode:
 
     rollout: Rollout
     seed: int
+    alternatives: Sequence[Alternative]
     splitting: Splitting = ""
     observations: PackedRows = field(default_factory=PackedRows)
     actions: list[Action] = field(default_factory=list)
@@ -131,21 +130,14 @@ class Episode:
     rewards: list[float] = field(default_factory=list)
     terms: list[Amounts] = field(default_factory=list)
     """Each reward, term by term."""
-    term_totals: Amounts = field(default_factory=dict)
     states: list[int] = field(default_factory=list)
     """Each step's row in the transition table, and then the last state's. Empty without one."""
     failure: Failure | None = None
     failure_step: int | None = None
-    ending: str = ""
-    outcome: str = ""
-    timed_out: bool = False
     cut_short: bool = False
-    unfinished: bool = False
-    trace: int = 0
     info_keys: frozenset[str] = frozenset()
     horizon_met: bool = False
     """Whether a tried future has been stopped at `horizon`."""
-    may_be_stuck: bool = False
     has_luck: bool = False
     """Whether anything in the world was left to chance after its reset."""
     work: int = 0
@@ -168,10 +160,10 @@ class Episode:
         """Whether the agent leaves its own actions to chance."""
         return bool(self.rollout.temperature)
 
-    def play(self, recorded: Sequence[Action] | None = None) -> Iterator[None]:
-        """Play it from its seed, with the agent's own actions unless others were `recorded`."""
-        with self.splitting_rewards():
-            yield from self._play(recorded)
+    @property
+    def is_certain(self) -> bool:
+        """Whether neither the world nor the agent leaves anything to chance."""
+        return not (self.has_luck or self.agent_draws)
 
     @contextmanager
     def splitting_rewards(self) -> Iterator[None]:
@@ -182,29 +174,29 @@ class Episode:
         finally:
             self.rollout.splitting = ""
 
-    def _play(self, recorded: Sequence[Action] | None) -> Iterator[None]:
-        rollout, world = self.rollout.start(self.seed), self.rollout.world
-        luck_before, tabular = world.luck_left(), world.table is not None
-        while not world.ended and (recorded is None or rollout.index < len(recorded)):
-            self._keep_snapshot()
-            self.observations.append(world.observation)
-            self.unavailable.append(world.unavailable())
-            self.contexts.append(rollout.context())
-            self.states += [world.table_state()] if tabular else []
-            self.actions.append(rollout.advance(recorded[rollout.index] if recorded else None))
-            self.rewards.append(world.reward)
-            self.terms.append(world.terms)
-            if self.failure is None and (failure := world.failure()):
-                self.failure, self.failure_step = failure, rollout.index - 1
-            yield None
+    def play(self, recorded: Sequence[Action] = ()) -> Iterator[None]:
+        """Play it from its seed, with the agent's own actions unless others were `recorded`.
+
+        It yields before each step, and leaves the world at the episode's end.
+        """
+        with self.splitting_rewards():
+            rollout, world = self.rollout.start(self.seed), self.rollout.world
+            luck_before, tabular = world.luck_left(), world.table is not None
+            while not (world.ended or 0 < len(recorded) <= rollout.index):
+                yield None
+                self._keep_snapshot()
+                self.observations.append(world.observation)
+                self.unavailable.append(world.unavailable())
+                self.contexts.append(rollout.context())
+                self.states += [world.table_state()] if tabular else []
+                self.actions.append(rollout.advance(recorded[rollout.index] if recorded else None))
+                self.rewards.append(world.reward)
+                self.terms.append(world.terms)
+                if self.failure is None and (failure := world.failure()):
+                    self.failure, self.failure_step = failure, rollout.index - 1
         self.states += [world.table_state()] if tabular else []
-        self.timed_out, self.cut_short = world.timed_out, world.cut_short
-        self.unfinished, self.trace = world.unfinished, world.trace
-        self.info_keys, self.term_totals = frozenset(world.info_keys), dict(rollout.term_totals)
-        self.may_be_stuck = world.may_be_stuck(self.failure)
+        self.cut_short, self.info_keys = world.cut_short, frozenset(world.info_keys)
         self.has_luck = world.random and world.luck_left() != luck_before
-        self.ending = world.ending_text() if world.ended else "Not finished"
-        self.outcome = world.outcome() if world.ended else self.ending
 
     def check_replay(self) -> Iterator[None]:
         """Refuse an environment that plays differently the second time."""
@@ -223,8 +215,8 @@ class Episode:
                 )
             yield None
 
-    def go_to(self, step: int) -> Generator[None, None, Rollout]:
-        """Bring the world to just before a step, with the episode's own luck to come."""
+    def go_to(self, step: int, luck: int = 0) -> Generator[None, None, Rollout]:
+        """Bring the world to just before a step. A `luck` of 0 is the episode's own."""
         checkpoint, self._forced = self._snapshots.get(step), None
         if checkpoint is None:
             checkpoint = Checkpoint(
@@ -235,6 +227,8 @@ class Episode:
             )
             self.work += step
         yield from self.rollout.restore(checkpoint)
+        if luck:
+            self.rollout.reshuffle(luck)
         return self.rollout
 
     def move(self, step: int) -> tuple[int, int]:
@@ -255,12 +249,8 @@ class Episode:
         try:
             if action is not None and not _allows(self.rollout.context(), action):
                 action = None
-            if (
-                action is not None
-                and not self._forced
-                and [action] != self.actions[step : step + 1]
-            ):
-                self._forced = step, action
+            if action is not None and [action] != self.actions[step : step + 1]:
+                self._forced = self._forced or (step, action)
             self.rollout.advance(action)
         except ButforError as error:
             cause = in_plain_words(error.__cause__ or error)
@@ -271,9 +261,11 @@ class Episode:
             world.truncated = world.cut_short = self.horizon_met = True
         return True
 
-    def could_take(self, step: int, action: Action) -> bool:
-        """Whether this is another action than the one taken, and the mask allowed it."""
-        return action != self.actions[step] and _allows(self.contexts[step], action)
+    def other_actions(self, step: int) -> dict[int, Action]:
+        """By place in `alternatives`: those that were not taken, and that the mask allowed."""
+        taken, context = self.actions[step], self.contexts[step]
+        others = enumerate(other.replacing(taken) for other in self.alternatives)
+        return {row: other for row, other in others if other != taken and _allows(context, other)}
 
     def _keep_snapshot(self) -> None:
         if self.rollout.index and not self._snapshots:

@@ -1,7 +1,8 @@
 """What blame finds, as plain data that a recording can store."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -141,7 +142,7 @@ class Onset:
             "step": self.step,
             **(dict.fromkeys(fall) if self.step is None else fall),
             "until": self.until,
-            "chances": [asdict(chance) for chance in self.chances],
+            "chances": self.chances,
         }
 
 
@@ -234,32 +235,28 @@ class Blame:
                 "reward_terms": dict(chance.term_changes),
             },
             "trouble_began": self.onset and self.onset.to_dict(),
-            "loop": self.loop and asdict(self.loop),
+            "loop": self.loop,
             "greatest_regret": worst
             and {"step": worst.step, "action": worst.action, "better": worst.better},
             "exact": self.exact,
             "alternatives": self.alternatives,
-            "trials": [asdict(trial) for trial in self.trials],
+            "trials": self.trials,
             "sentences": self.sentences,
             "warnings": self.warnings,
         }
-        for name, estimates in (
-            ("regret", self.regret),
-            ("luck", self.luck),
-            ("draws", self.draws),
-        ):
+        for name in ("regret", "luck", "draws"):
+            estimates = getattr(self, name)
             report[name] = [estimate and estimate.value for estimate in estimates]
             report[f"{name}_margin"] = [estimate and estimate.margin for estimate in estimates]
-        return dict(with_lists(report))
+        return as_json(report)
 
     def report(self) -> Report:
         texts = (Text(text, "plain" if n > 1 else "lead") for n, text in enumerate(self.sentences))
-        sections = [Section("", (*texts, *([self.onset.chart()] if self.onset else [])))]
-        if self.warnings:
-            sections.append(warnings_section(self.warnings))
+        chart = [self.onset.chart()] if self.onset else []
+        sections = Section("", (*texts, *chart)), *warning_sections(self.warnings)
         title = "Why this failure?" if self.failed else "Where did it lose return?"
         doing = "" if self.finished else "Trying alternatives"
-        return Report(title, f"Seed {self.seed}", tuple(sections), doing)
+        return Report(title, f"Seed {self.seed}", sections, doing)
 
     def __repr__(self) -> str:
         return as_text(self.report())
@@ -268,12 +265,15 @@ class Blame:
         return as_html(self.report())
 
 
-def warnings_section(warnings: Sequence[str]) -> Section:
-    return Section("", tuple(Text(f"Warning: {text}", "caution") for text in warnings))
+def warning_sections(warnings: Sequence[str]) -> list[Section]:
+    texts = tuple(Text(f"Warning: {text}", "caution") for text in warnings)
+    return [Section("", texts)] if texts else []
 
 
-def with_lists(value: Any) -> Any:
-    """Tuples become lists, so that the result equals the command's JSON once that is parsed."""
-    if isinstance(value, dict):
-        return {key: with_lists(item) for key, item in value.items()}
-    return [with_lists(item) for item in value] if isinstance(value, list | tuple) else value
+def as_json(report: Mapping[str, Any]) -> dict[str, Any]:
+    """Tuples, arrays and dataclasses become lists and dicts, as in the command's JSON."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if isinstance(value, np.ndarray | np.generic) else vars(value)
+
+    return dict(json.loads(json.dumps(report, default=plain)))

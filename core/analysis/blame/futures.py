@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from butfor.core.analysis.blame.findings import Blame, Trial
+from butfor.core.analysis.blame.findings import Blame, Loss, Trial
 from butfor.core.analysis.blame.words import rescue_name
 from butfor.core.analysis.what_if import Future, Sandbox
 from butfor.core.environments.domain import Domain
@@ -65,20 +65,18 @@ def quoted_change(found: Blame, domain: Domain) -> Change | None:
     """The rescue at the last chance, or else the better action where most was lost."""
     if chance := found.last_chance:
         return change_of(found, domain, Trial(chance.step, chance.row, chance.instead, True, "", 0))
-    if found.worst and _names_a_loss(found):
-        return Change(
-            found.worst.step, found.worst.better, domain.action_name(found.worst.better[0])
-        )
+    if worst := _named_loss(found):
+        return Change(worst.step, worst.better, domain.action_name(worst.better[0]))
     return None
 
 
-def _names_a_loss(found: Blame) -> bool:
-    return found.verdict in ("decision", "no failure")
+def _named_loss(found: Blame) -> Loss | None:
+    return found.worst if found.verdict in ("decision", "no failure") else None
 
 
 def telling_step(found: Blame) -> int:
     """The step of the quoted change, or else the final one."""
-    named = found.last_chance or (found.worst if _names_a_loss(found) else None)
+    named = found.last_chance or _named_loss(found)
     return named.step if named else final_step(found)
 
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -36,7 +36,7 @@ MATTERS = 0.1
 
 # Budgets in nominal seconds. They are counted in steps, so results never depend on the clock.
 _SEARCH_SECONDS, _ONSET_SECONDS, _REGRET_SECONDS, _POOR_EPISODE_SECONDS = 20, 10, 3, 15
-_SHORTEST_FOR_AN_ONSET = 4
+_SHORTEST_FOR_AN_ONSET, _NEAR_MISSES = 4, 12
 _FEWEST_RUNS, _MOST_RUNS, _RESCUE_RUNS = 16, 400, 24
 _MOST_WORK = 1_000_000
 """Steps. In a very long episode, this limits even what is otherwise always done."""
@@ -63,18 +63,26 @@ class Investigation:
         setup.require_replay()
         self._complete = complete
         self.setup, self.world, self._recorded = setup, simulator.world, recorded
-        self.episode = Episode(setup.rollout(simulator), seed, setup.request.spec.splitting)
-        self.alternatives = alternatives_in(setup.domain)
+        rollout, alternatives = setup.rollout(simulator), alternatives_in(setup.domain)
+        self._unplayed = partial(Episode, rollout, seed, alternatives, setup.request.spec.splitting)
+        self.episode = self._unplayed()
         self.exact, self.values = exact, dict[int, StepValues]()
-        self.found: Blame | None = None
-        self._rescues: Rescues | None = None
-        self._onset: onset.OnsetSearch | None = None
+        self.found = Blame(seed, 0, 0.0, "", "", None, False, tuple(a.name for a in alternatives))
+        """It has no steps until the episode has been played."""
         self._gap: float | None = None
         self._rescue_gain: Estimate | None = None
 
     @cached_property
     def _warnings(self) -> tuple[str, ...]:
         return public(self.setup.warnings, self.setup.request.spec)
+
+    @cached_property
+    def _rescues(self) -> Rescues:
+        return Rescues(self.episode, self.setup.domain.step_seconds)
+
+    @cached_property
+    def _onset(self) -> onset.OnsetSearch:
+        return onset.OnsetSearch(self._rescues, self.setup.domain, self._steps_to_search()[0])
 
     @property
     def error(self) -> str:
@@ -91,8 +99,7 @@ class Investigation:
         yield from self.play()
         yield from check_failure_key(self.episode.rollout, self.episode.info_keys)
         yield from self.find_last_chance(thorough)
-        assert self.found is not None
-        if self._rescues and (chance := self.found.last_chance) and not chance.ending:
+        if (chance := self.found.last_chance) and not chance.ending:
             chance = yield from self._rescues.played_on(chance)
             self.setup = self._complete(self.setup, self.episode.rollout.simulator)
             reason = yield from words.reason(self.setup, self.episode, chance)
@@ -110,12 +117,11 @@ class Investigation:
 
     def play(self) -> Progress:
         """Only play the episode, and note how it went."""
-        if self.found is not None:
+        if self.found.steps:
             return
-        old = self.episode
-        episode = self.episode = Episode(old.rollout, old.seed, old.splitting)
-        recorded = self._recorded
-        yield from episode.play([step.action for step in recorded] if recorded else None)
+        episode = self.episode = self._unplayed()
+        recorded, world = self._recorded or (), self.world
+        yield from episode.play([step.action for step in recorded])
         if recorded and not (
             len(recorded) == len(episode)
             and np.allclose(recorded[-1].observation, episode.observations[-1], atol=1e-5)
@@ -124,27 +130,24 @@ class Investigation:
                 "The recorded episode does not replay from its seed and actions. The environment, "
                 "or a library that it uses, has changed since."
             )
-        failure = episode.failure
-        stuck = failure and failure.shortfall and episode.may_be_stuck
-        seen = np.array(episode.observations.briefs)
-        bounds = seen if self.world.byte_rows else row_bounds(self.world.env.observation_space)
-        if failure:
-            self._rescues = Rescues(episode, self.alternatives, self.setup.domain.step_seconds)
-        self.found = Blame(
-            episode.seed,
-            len(episode),
-            math.fsum(episode.rewards),
-            episode.ending,
-            failure.text if failure else "",
-            episode.failure_step,
-            self.world.knows_failure,
-            tuple(alternative.name for alternative in self.alternatives),
-            find_loop(seen, bounds) if stuck else None,
-            "not found" if failure else "no failure",
-            longest_hold=self._rescues.holds[-1] if self._rescues else 1,
+        failure, loop, unmeasured = episode.failure, None, (None,) * len(episode)
+        if failure and failure.shortfall and world.may_be_stuck(failure):
+            seen = np.array(episode.observations.briefs)
+            bounds = seen if world.byte_rows else row_bounds(world.env.observation_space)
+            loop = find_loop(seen, bounds)
+        yield self._update(
+            steps=len(episode),
+            total=math.fsum(episode.rewards),
+            ending=world.ending_text() if world.ended else "Not finished",
+            failure=failure.text if failure else "",
+            failure_step=episode.failure_step,
+            knows_failure=world.knows_failure,
+            loop=loop,
+            verdict="not found" if failure else "no failure",
+            longest_hold=self._rescues.holds[-1] if failure else 1,
             has_luck=episode.has_luck,
+            **dict.fromkeys(("regret", "luck", "draws"), unmeasured),
         )
-        yield self._update()
 
     def find_last_chance(self, thorough: bool = False, hurry: float | None = None) -> Progress:
         """Play the episode, and search backwards from its failure for the latest rescue.
@@ -153,7 +156,6 @@ class Investigation:
         work after which to begin skipping, if that should be sooner than usual.
         """
         yield from self.play()
-        assert self.found is not None
         episode = self.episode
         if not episode.work and (thorough or self._affordable(len(episode))):
             yield from episode.check_replay()
@@ -161,7 +163,7 @@ class Investigation:
             self._evaluate_exactly()
         chance = self.found.last_chance
         settled = chance and not (thorough and chance.coarse)
-        if self._rescues is None or settled or self._exactly_unlucky():
+        if not self.found.failed or settled or (self.exact and self._verdict() == "luck"):
             return
         if self.found.loop and self.exact and (yield from self._blame_by_table()):
             return
@@ -181,25 +183,39 @@ class Investigation:
             yield from self._blame_by_table()
 
     def _search_coarsely(self, hopeless: int, ceiling: float) -> Progress:
-        """Go back from a step with no rescue by growing strides, and then halve the last one."""
-        rescued, last = -1, self._steps_to_search()[0]
+        """Go back from a step with no rescue by growing strides, and then halve the last one.
+
+        In a slow drift, rescues are scattered among near misses, and the strides may pass them all.
+        So if they find none, the steps next to the nearest misses are tried.
+        """
+        rescued, last, tried = -1, self._steps_to_search()[0], set[int]()
         while hopeless - rescued > 1 and self.episode.work < ceiling:
             stride = max(2, (last - hopeless) // 4)
-            step = max(0, hopeless - stride) if rescued < 0 else (rescued + hopeless) // 2
+            tried.add(
+                step := max(0, hopeless - stride) if rescued < 0 else (rescued + hopeless) // 2
+            )
             if rescue := (yield from self._try_step(step)):
                 rescued = step
                 yield self._rescued_by(rescue, coarse=True)
             else:
                 hopeless = step
+        for _ in range(_NEAR_MISSES if rescued < 0 else 0):
+            if (
+                near := self._rescues.beside_near_miss(tried)
+            ) is None or self.episode.work > ceiling:
+                return
+            tried.add(near)
+            if rescue := (yield from self._try_step(near)):
+                yield self._rescued_by(rescue, coarse=True)
+                return
 
     def find_onset(self, thorough: bool = False) -> Progress:
         """Find where the trouble began. With a table and no luck, the last chance says that."""
         yield from self.play()
         episode, steps = self.episode, self._steps_to_search()
-        certain = episode.states and not (episode.has_luck or episode.agent_draws)
-        if self._rescues is None or certain or len(steps) < _SHORTEST_FOR_AN_ONSET:
+        certain = episode.states and episode.is_certain
+        if not self.found.failed or certain or len(steps) < _SHORTEST_FOR_AN_ONSET:
             return
-        self._onset = self._onset or onset.OnsetSearch(self._rescues, self.setup.domain, steps[0])
         affordable = _ONSET_SECONDS * self.world.steps_a_second / self._onset.cost
         runs = int(np.clip(affordable, onset.FEWEST_RUNS, onset.MOST_RUNS))
         if thorough or runs * self._onset.cost <= _MOST_WORK / 4:
@@ -209,17 +225,16 @@ class Investigation:
     def fill_grid(self, steps: int | None = GRID_STEPS) -> Progress:
         """Try every alternative at this many steps, backwards from the failure."""
         yield from self.play()
-        for step in self._steps_to_search()[:steps] if self._rescues else ():
+        for step in self._steps_to_search()[:steps] if self.found.failed else ():
             yield from self._try_step(step, everything=True)
 
     def judge(self) -> Progress:
         """Give the verdict, from what has been found so far."""
         found, episode = self.found, self.episode
-        assert found is not None
         chance = found.last_chance
         if chance and episode.has_luck and not self.exact and self._rescue_gain is None:
             chance = yield from self._with_fresh_luck(chance)
-        elif chance and chance.ending and not (episode.has_luck or episode.agent_draws):
+        elif chance and chance.ending and episode.is_certain:
             chance = replace(chance, cost=_clear(Estimate(found.total - chance.total), found))
         self.found = replace(found, last_chance=chance)
         verdict = self._verdict()
@@ -227,13 +242,12 @@ class Investigation:
 
     def confirm(self, step: int, instead: tuple[Action, ...]) -> Iterator[None]:
         """After `play`: take an earlier search's rescue as the last chance, if it still works."""
-        rescues = self._rescues
-        if rescues and step < len(self.episode) and (yield from rescues.holds_up(step, instead)):
+        possible = self.found.failed and step < len(self.episode)
+        if possible and (yield from self._rescues.holds_up(step, instead)):
             self._update(last_chance=LastChance(step, self.episode.actions[step], instead, 0))
 
     def _with_fresh_luck(self, chance: LastChance) -> Generator[None, None, LastChance]:
         """With the episode's own luck, a rescue may work by accident."""
-        assert self.found is not None
         lucks = range(int(np.clip(_MOST_WORK / 4 / len(self.episode), 4, _RESCUE_RUNS)) + 1)
         without = yield from returns_after(self.episode, chance.step, [chance.action], lucks)
         rescued = yield from returns_after(self.episode, chance.step, chance.instead, lucks)
@@ -253,26 +267,26 @@ class Investigation:
 
     def _affordable(self, steps: int) -> bool:
         """Whether each alternative can be played for this many steps, short of `thorough`."""
-        return steps * len(self.alternatives) <= _MOST_WORK or len(self.episode) <= LONG_EPISODE
+        episode = self.episode
+        return steps * len(episode.alternatives) <= _MOST_WORK or len(episode) <= LONG_EPISODE
 
     def _steps_to_search(self) -> range:
         """Latest first. In a loop, only the steps up to the end of the first lap count."""
-        assert self.found is not None
         last = self.found.loop.lap_end if self.found.loop else self.found.failure_step
         return range(last or 0, -1, -1)
 
     def _try_step(
         self, step: int, everything: bool = False
     ) -> Generator[Blame | None, None, Trial | None]:
-        assert self._rescues is not None
-        trials = []
-        for row in (yield from self._rescues.rows_at(step)):
+        """The best rescue at a step. Actions that have no effect there are tried last."""
+        trials, idle = [], self.episode.unavailable[step]
+        for row in sorted(self.episode.other_actions(step), key=idle.__contains__):
             fresh = (step, row) not in self._rescues.trials
             trials.append((yield from self._rescues.try_cell(step, row)))
             yield self._update() if fresh else None
             if trials[-1].rescued and len(trials[-1].actions) == 1 and not everything:
                 break
-        return best_of(iter(trials))
+        return best_of(trials)
 
     def _rescued_by(self, trial: Trial, coarse: bool = False) -> Blame:
         action, self._rescue_gain = self.episode.actions[trial.step], None
@@ -284,7 +298,6 @@ class Investigation:
         """Blame the decision that loses most under the optimal values, counting every repeat."""
         exact, rescues, losses = self.exact, self._rescues, self._optimal_losses()
         assert exact is not None
-        assert rescues is not None
         step = max(losses, key=lambda step: (round(losses[step], 9), step))
         if losses[step] <= 0:
             return False
@@ -321,14 +334,13 @@ class Investigation:
     def _measure_regrets(self, thorough: bool) -> Progress:
         """Without a table: by playing on, at as many steps as the budget allows."""
         episode, found = self.episode, self.found
-        assert found is not None
         if self.exact or not (thorough or self._affordable(len(episode))):
             return
         seconds = _REGRET_SECONDS if found.last_chance else _POOR_EPISODE_SECONDS
         budget, steps = seconds * self.world.steps_a_second, range(len(episode))
         run_costs = [episode.cost_to_reach(step) + len(episode) - step for step in steps]
-        runs, runs_a_step = 0, float(len(self.alternatives) - 1)
-        if episode.has_luck or episode.agent_draws:
+        runs, runs_a_step = 0, float(len(episode.alternatives) - 1)
+        if not episode.is_certain:
             share = runs_a_step / 2 + 3
             runs = int(np.clip(budget / sum(run_costs) / share, _FEWEST_RUNS, _MOST_RUNS))
             runs_a_step = runs * share
@@ -338,17 +350,15 @@ class Investigation:
                 continue
             if episode.work + runs_a_step * run_costs[step] > limit and (self.values or runs):
                 continue
-            if values := (yield from measured_at(episode, step, self.alternatives, runs)):
+            if values := (yield from measured_at(episode, step, runs)):
                 self.values[step] = values
                 yield self._update(exact=not runs, **self._regret_findings())
 
     def _steps_to_measure(self) -> list[int]:
         """Those nearest the last chance first; or else spread over the episode, ever finer."""
-        found, steps = self.found, range(len(self.episode))
-        assert found is not None
-        if found.last_chance:
-            near = found.last_chance.step
-            return sorted(steps, key=lambda step: (abs(step - near), step))
+        steps = range(len(self.episode))
+        if chance := self.found.last_chance:
+            return sorted(steps, key=lambda step: (abs(step - chance.step), step))
         return sorted(steps, key=lambda step: -((step + 1) & -(step + 1)))
 
     def _regret_findings(self) -> dict[str, object]:
@@ -383,12 +393,8 @@ class Investigation:
             return 0.0
         return abs(self.values[0].own.value - sum(self.episode.rewards))
 
-    def _exactly_unlucky(self) -> bool:
-        return bool(self.exact) and self._verdict() == "luck"
-
     def _verdict(self) -> Verdict:
         found, episode, gain = self.found, self.episode, self._rescue_gain
-        assert found is not None
         if not found.failed:
             return "no failure"
         if found.last_chance and (found.last_chance.with_any_luck or not episode.has_luck):
@@ -411,12 +417,8 @@ class Investigation:
         return "luck" if luck + margin < -1e-9 else "not found"
 
     def _update(self, **changes: object) -> Blame:
-        assert self.found is not None
-        trials = tuple(self._rescues.trials.values()) if self._rescues else ()
-        unmeasured: tuple[None, ...] = (None,) * len(self.episode)
+        trials = tuple(self._rescues.trials.values())
         found = replace(self.found, trials=trials, **{"finished": False} | changes)  # type: ignore[arg-type]
-        if not found.regret:
-            found = replace(found, regret=unmeasured, luck=unmeasured, draws=unmeasured)
         sentences = words.sentences(found, self.setup.domain, self.episode)
         warnings = (*self._warnings, *filter(None, [self.error]))
         self.found = replace(found, sentences=sentences, warnings=warnings)

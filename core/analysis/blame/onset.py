@@ -40,6 +40,8 @@ class OnsetSearch:
         self._runs, self._successes = Counter[int](), Counter[int]()
         self._lucky: bool | None = None
         self._disturbed = False
+        self._stopped = False
+        """Whether any run counted as a success before its episode had ended."""
         # A failure that is only put off a little is no success.
         self._until = max(rescues.safe_after, 1.5 * last)
 
@@ -65,9 +67,8 @@ class OnsetSearch:
     def _luck_matters(self) -> Generator[None, None, bool]:
         """Some worlds draw random numbers to no effect."""
         episode, ends = self._episode, set[object]()
-        for luck in range(_LUCKS) if episode.has_luck or episode.agent_draws else ():
-            rollout = yield from episode.go_to(0)
-            rollout.reshuffle(MOST_RUNS * 10 + luck)
+        for luck in range(0 if episode.is_certain else _LUCKS):
+            rollout = yield from episode.go_to(0, MOST_RUNS * 10 + luck)
             run = yield from self._rescues.run_on(lambda _: None, self._last)
             ends.add((run, rollout.world.observation.tobytes()))
             if len(ends) > 1:
@@ -88,15 +89,14 @@ class OnsetSearch:
         episode, world = self._episode, self._episode.rollout.world
         while self._runs[step] < runs:
             luck = self._runs.total() + 1
-            rollout, random = (yield from episode.go_to(step)), np.random.default_rng(luck)
-            if lucky := self._lucky:
-                rollout.reshuffle(luck)
-            jostled = world.jostle(random)
-            self._disturbed = jostled or not lucky
-            override = self._nudging(random) if not (jostled or lucky) else lambda _: None
+            yield from episode.go_to(step, luck if self._lucky else 0)
+            jostled = world.jostle(random := np.random.default_rng(luck))
+            self._disturbed = jostled or not self._lucky
+            override = (lambda _: None) if jostled or self._lucky else self._nudging(random)
             run = yield from self._rescues.run_on(override, self._until)
             self._runs[step] += 1
             self._successes[step] += not run.failure
+            self._stopped |= not (run.failure or run.ending)
 
     def _nudging(self, random: np.random.Generator) -> Override:
         """The step itself is played as it was. Then come noisy actions, or one random action."""
@@ -143,6 +143,7 @@ class OnsetSearch:
         before, after = self._pooled(start, step), self._pooled(step, self._last + 1)
         fell = _by_chance(before, after) < _SURE and after.rate < _KEPT * before.rate
         ends = self._until + 1 >= self._episode.horizon
+        ends = ends or (self._successes.total() > 0 and not self._stopped)
         return Onset(
             tuple(self._chances()),
             step if fell else None,

@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 
 from butfor.core.agents.value_iteration import action_values
-from butfor.core.analysis.blame.episode import Alternative, Episode
+from butfor.core.analysis.blame.episode import Episode
 from butfor.core.analysis.blame.findings import Estimate
 from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.arrays import Array
@@ -147,10 +147,8 @@ def returns_after(
     """
     runs = []
     for luck in lucks:
-        rollout = yield from episode.go_to(step)
+        rollout = yield from episode.go_to(step, luck)
         world, before, failed = rollout.world, rollout.world.total, False
-        if luck:
-            rollout.reshuffle(luck)
         while not world.ended:
             done = rollout.index - step
             if not episode.advance(actions[done] if done < len(actions) else None):
@@ -163,25 +161,17 @@ def returns_after(
     return np.array(runs, float)
 
 
-def measured_at(
-    episode: Episode, step: int, alternatives: Sequence[Alternative], runs: int
-) -> Generator[None, None, StepValues | None]:
+def measured_at(episode: Episode, step: int, runs: int) -> Generator[None, None, StepValues | None]:
     """A step's values by playing on. With `runs` of 0 nothing is random, and one run is exact.
 
     An action that leads to an error is never the better one. None if the one taken does.
     """
-    taken = episode.actions[step]
-    others = [
-        action
-        for other in alternatives
-        if episode.could_take(step, action := other.replacing(taken))
-    ]
-    first = 1 + 10_000 * step
+    taken, first = episode.actions[step], 1 + 10_000 * step
     # The best action is chosen on other runs than those that measure it, or noise would pass for
     # regret.
     choosing = range(first + runs, first + runs + runs // 2) if runs else [0]
     means: dict[Action, float] = {}
-    for action in others:
+    for action in episode.other_actions(step).values():
         mean = (yield from returns_after(episode, step, [action], choosing))[:, 0].mean()
         means |= {} if math.isnan(mean) else {action: float(mean)}
     better = max(means, key=means.__getitem__, default=taken)

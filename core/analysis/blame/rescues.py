@@ -1,13 +1,13 @@
 """Searches for rescues: changed decisions with which the failure does not happen."""
 
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from butfor.core.analysis.blame.episode import Alternative, Episode
+from butfor.core.analysis.blame.episode import Episode
 from butfor.core.analysis.blame.findings import LastChance, Trial
 from butfor.core.analysis.what_if import STILL_GOING
 from butfor.core.arrays import Array
@@ -39,30 +39,33 @@ def holds_for(step_seconds: float) -> list[int]:
 class Rescues:
     """Every trial uses the episode's own luck and the agent's own draws."""
 
-    def __init__(
-        self, episode: Episode, alternatives: list[Alternative], step_seconds: float
-    ) -> None:
-        assert episode.failure is not None
-        assert episode.failure_step is not None
-        self.episode, self.alternatives = episode, alternatives
-        self.holds, self._failure = holds_for(step_seconds), episode.failure.text
+    def __init__(self, episode: Episode, step_seconds: float) -> None:
+        self.episode, self.holds = episode, holds_for(step_seconds)
         self.trials: dict[tuple[int, int], Trial] = {}
+        failure, self._failure_step = episode.failure, episode.failure_step or 0
+        self._failure = failure and failure.text
         past = max(_STEPS_PAST, math.ceil(_SECONDS_PAST / step_seconds))
-        self.safe_after = math.inf if episode.failure.shortfall else episode.failure_step + past
-        self._loops_for_ever = bool(episode.states) and not (
-            episode.has_luck or episode.agent_draws
+        self.safe_after = (
+            self._failure_step + past if failure and not failure.shortfall else math.inf
         )
+        self._put_off: dict[int, int] = {}
+        """By step: the latest step to which a trial there put the same failure off."""
+        forgets = episode.rollout.agent.memory is None
+        self._loops_for_ever = bool(episode.states) and episode.is_certain and forgets
 
-    def rows_at(self, step: int) -> Generator[None, None, list[int]]:
-        """The alternatives that differ from what was done. Those with no effect come last."""
-        rollout, taken = (yield from self.episode.go_to(step)), self.episode.actions[step]
-        idle = rollout.world.unavailable()
-        rows = [
-            n
-            for n, other in enumerate(self.alternatives)
-            if self.episode.could_take(step, other.replacing(taken))
+    def beside_near_miss(self, tried: Collection[int]) -> int | None:
+        """An untried step next to the one at which a trial came nearest to being a rescue.
+
+        None unless some trial put the failure off for half as long as a rescue must.
+        """
+        enough = (self._failure_step + self.safe_after) / 2
+        near = [
+            (self._put_off[step], other)
+            for step in tried
+            for other in range(max(0, step - 2), min(step + 2, self._failure_step) + 1)
+            if self._put_off.get(step, 0) >= enough and other not in tried
         ]
-        return sorted(rows, key=lambda row: row in idle)
+        return max(near)[1] if near else None
 
     def try_cell(self, step: int, row: int) -> Generator[None, None, Trial]:
         """Try an alternative with ever longer holds, until one is a rescue."""
@@ -82,15 +85,23 @@ class Rescues:
                 tried[hold] = (yield from self._try_hold(step, row, hold))[0]
                 as_before = tried[hold].outcome == self._failure
                 short, long = (hold, long) if as_before else (short, hold)
-        self.trials[step, row] = best_of(iter(tried.values())) or tried[1]
+        self.trials[step, row] = best_of(tried.values()) or tried[1]
         return self.trials[step, row]
 
     def _try_hold(self, step: int, row: int, hold: int) -> Generator[None, None, tuple[Trial, int]]:
         """Also gives the longest hold that would only repeat this run."""
-        alternative = self.alternatives[row]
-        run = yield from self._run(step, self._holding(alternative, hold), self.safe_after)
+        alternative, rollout = self.episode.alternatives[row], self.episode.rollout
+
+        def holding(done: int) -> Action | None:
+            if done >= hold:
+                return None
+            return alternative.replacing(0 if alternative.dimension is None else rollout.act())
+
+        run = yield from self._run(step, holding)
         outcome = run.failure or run.ending
         trial = Trial(step, row, run.actions[:hold], not run.failure, outcome, run.last_step)
+        if outcome == self._failure:
+            self._put_off[step] = max(self._put_off.get(step, 0), run.last_step)
         # The agent may have gone on with the same action itself.
         same = [alternative.replacing(action) == action for action in run.actions]
         return trial, same.index(False) if False in same else self.holds[-1]
@@ -108,27 +119,28 @@ class Rescues:
             states.append(self.episode.rollout.world.table_state())
             return int(best[states[-1]])
 
-        whole = yield from self._run(step, guide, self.safe_after)
+        whole = yield from self._run(step, guide)
         if whole.failure:
             return None
         for length in range(1, len(whole.actions) + 1):
             if length < len(states) and not can_finish[states[length]]:
                 continue
             actions = whole.actions[:length]
-            run = yield from self._run(step, _following(actions), self.safe_after)
+            run = yield from self._run(step, _following(actions))
             if not run.failure:
                 return Trial(step, int(actions[0]), actions, True, run.ending, run.last_step)  # type: ignore[arg-type]
         return None
 
     def holds_up(self, step: int, actions: tuple[Action, ...]) -> Generator[None, None, bool]:
         """Whether these actions are a rescue."""
-        return not (yield from self._run(step, _following(actions), self.safe_after)).failure
+        return not (yield from self._run(step, _following(actions))).failure
 
     def played_on(self, chance: LastChance) -> Generator[None, None, LastChance]:
         """Play a rescue to the end, where it may yet fail in another way."""
         episode, changes = self.episode, Amounts()
         with episode.splitting_rewards():
-            run = yield from self._run(chance.step, _following(chance.instead), math.inf)
+            yield from episode.go_to(chance.step)
+            run = yield from self.run_on(_following(chance.instead), math.inf)
         if episode.rollout.world.ended and not episode.rollout.world.cut_short:
             add_to(changes, episode.rollout.term_totals)
             for paid in episode.terms[chance.step :]:
@@ -155,19 +167,9 @@ class Rescues:
             survived += not run.failure
         return replace(chance, survived=(survived, _JOSTLES))
 
-    def _holding(self, alternative: Alternative, hold: int) -> Override:
-        def override(done: int) -> Action | None:
-            if done >= hold:
-                return None
-            if alternative.dimension is None:
-                return alternative.replacing(0)
-            return alternative.replacing(self.episode.rollout.act())
-
-        return override
-
-    def _run(self, step: int, override: Override, safe_after: float) -> Generator[None, None, Run]:
+    def _run(self, step: int, override: Override) -> Generator[None, None, Run]:
         yield from self.episode.go_to(step)
-        return (yield from self.run_on(override, safe_after))
+        return (yield from self.run_on(override, self.safe_after))
 
     def run_on(self, override: Override, safe_after: float) -> Generator[None, None, Run]:
         """Play from where the world is, until it fails, ends or is past `safe_after`."""
@@ -195,7 +197,7 @@ def _following(actions: tuple[Action, ...]) -> Override:
     return lambda done: actions[done] if done < len(actions) else None
 
 
-def best_of(trials: Iterator[Trial]) -> Trial | None:
+def best_of(trials: Iterable[Trial]) -> Trial | None:
     """The first rescue among those with the shortest hold."""
     rescues = (trial for trial in trials if trial.rescued)
     return min(rescues, key=lambda trial: len(trial.actions), default=None)

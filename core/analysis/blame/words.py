@@ -1,7 +1,7 @@
 """Blame in sentences."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -42,10 +42,12 @@ def sentences(found: Blame, domain: Domain, episode: Episode) -> tuple[str, ...]
         said += [HOW_TO_DEFINE] * (len(said) > 1 and not found.knows_failure)
     elif found.verdict == "luck":
         said = [_failure(found), _bad_luck(found), _trouble(found, domain, episode)]
-    elif found.last_chance:
-        said = [_failure(found), *_last_chance(found, domain, episode), found.reason]
-        said += [_trouble(found, domain, episode), _gains_and_losses(found.last_chance)]
-        said += _luck_or_not(found, domain, episode)
+    elif chance := found.last_chance:
+        said = [_failure(found), *_last_chance(found, chance, domain, episode), found.reason]
+        said.append(_trouble(found, domain, episode))
+        if chance.term_changes.keys() - {UNSPLIT}:
+            said.append(f"The rescue would have {gains_and_losses(chance.term_changes)}.")
+        said += _luck_or_not(found, chance, domain, episode)
     else:
         said = [_failure(found), *_no_rescue(found, domain, episode)]
         said.append(_trouble(found, domain, episode))
@@ -109,20 +111,17 @@ def _failure(found: Blame) -> str:
     return f"{opening}, after going round the same {states} steps from step {loop.start} on."
 
 
-def _last_chance(found: Blame, domain: Domain, episode: Episode) -> list[str]:
-    chance = found.last_chance
-    assert chance is not None
+def _last_chance(found: Blame, chance: LastChance, domain: Domain, episode: Episode) -> list[str]:
     rescue, result = rescue_name(found, domain, chance.row, chance.instead), "avoided that"
     if chance.ending and not chance.fails_later:
         result = f"avoided that ({lowered(chance.ending)} at step {chance.last_step})"
         result = "finished safely" if chance.ending == "Finished safely" else result
     lead = "It went wrong at" if found.loop else "The last chance was"
     if rescue.endswith(","):  # After "and", several actions would read as more that it did.
-        did = f"it {_deed_at(domain, episode, chance.step)[0]}."
-        said = [f"{lead} step {chance.step}: {did} Choosing {rescue} would have {result}."]
+        did = f"it {_deed_at(domain, episode, chance.step)[0]}. Choosing"
     else:
         did = _it_did(domain, episode, chance.step)
-        said = [f"{lead} step {chance.step}: {did} {rescue} would have {result}."]
+    said = [f"{lead} step {chance.step}: {did} {rescue} would have {result}."]
     if chance.coarse:
         said.append("Some later steps were skipped. Search thoroughly to try them all.")
     if chance.fails_later:
@@ -134,19 +133,15 @@ def _last_chance(found: Blame, domain: Domain, episode: Episode) -> list[str]:
     return said
 
 
-def _gains_and_losses(chance: LastChance) -> str:
-    changes = chance.term_changes
-    if not changes.keys() - {UNSPLIT}:
-        return ""
+def gains_and_losses(amounts: Mapping[str, float]) -> str:
+    """Such as "gained 20 in `delivery`, and lost 9 in `step cost`". Give the largest first."""
     sides = []
     for verb, sign in (("gained", 1), ("lost", -1)):
-        parts = [
-            f"{amount(abs(gap))} in `{name}`" for name, gap in changes.items() if gap * sign > 0
-        ]
+        parts = [f"{amount(abs(n))} in `{name}`" for name, n in amounts.items() if n * sign > 0]
         if (rest := len(parts) - _MOST_NAMED) > 1:
             parts[_MOST_NAMED:] = [f"less in {rest} other terms"]
         sides += [f"{verb} {listed(parts)}"] if parts else []
-    return f"The rescue would have {', and '.join(sides)}."
+    return ", and ".join(sides)
 
 
 def _trouble(found: Blame, domain: Domain, episode: Episode) -> str:
@@ -178,9 +173,7 @@ def onset_words(onset: Onset, deed: str = "") -> str:
     )
 
 
-def _luck_or_not(found: Blame, domain: Domain, episode: Episode) -> list[str]:
-    chance = found.last_chance
-    assert chance is not None
+def _luck_or_not(found: Blame, chance: LastChance, domain: Domain, episode: Episode) -> list[str]:
     if chance.cost:
         less = f"{_amount(chance.cost)} less{' on average' * bool(chance.cost.margin)}"
         return [
