@@ -190,7 +190,7 @@ def test_intervals_agree_with_scipy(pairs):
     wilson = stats.binomtest(len(found.failed), len(ours)).proportion_ci(method="wilson")
     assert found.failure_interval == pytest.approx(tuple(wilson), abs=1e-4)
     gaps = [first - second for first, second in pairs]
-    expected = np.mean(gaps) + stats.norm.ppf([0.025, 0.975]) * stats.sem(gaps)
+    expected = np.mean(gaps) + stats.t.ppf([0.025, 0.975], len(gaps) - 1) * stats.sem(gaps)
     assert Paired.of(ours, theirs).interval == pytest.approx(expected, abs=1e-3)
 
 

@@ -200,6 +200,12 @@ class Blame:
     finished: bool = False
     onset: Onset | None = None
     """None where it was not sought."""
+    advice: str = ""
+    """What to do next in butfor. It follows the sentences, except on a page that is sent."""
+
+    @property
+    def all_sentences(self) -> list[str]:
+        return [*self.sentences, *filter(None, [self.advice])]
 
     @property
     def failed(self) -> bool:
@@ -241,7 +247,7 @@ class Blame:
             "exact": self.exact,
             "alternatives": self.alternatives,
             "trials": self.trials,
-            "sentences": self.sentences,
+            "sentences": self.all_sentences,
             "warnings": self.warnings,
         }
         for name in ("regret", "luck", "draws"):
@@ -251,7 +257,8 @@ class Blame:
         return as_json(report)
 
     def report(self) -> Report:
-        texts = (Text(text, "plain" if n > 1 else "lead") for n, text in enumerate(self.sentences))
+        said = enumerate(self.all_sentences)
+        texts = (Text(text, "plain" if place > 1 else "lead") for place, text in said)
         chart = [self.onset.chart()] if self.onset else []
         sections = Section("", (*texts, *chart)), *warning_sections(self.warnings)
         title = "Why this failure?" if self.failed else "Where did it lose return?"

@@ -90,16 +90,18 @@ def lead_and_rest(found: Blame) -> tuple[str, str]:
     return " ".join(found.sentences[:2]), " ".join(found.sentences[2:])
 
 
-def said(answer: Answer | None, told: Told | None) -> tuple[str, str]:
+def said(answer: Answer | None, told: Told | None, advice: bool = True) -> tuple[str, str]:
     """A step's leading sentences, and those that follow. Blame comes before the step's answer."""
-    own = (answer.headline, answer.but_for) if answer else ("", "")
+    headline, example = (answer.headline, answer.but_for) if answer else ("", "")
     if told is None:
-        return own
-    lead, rest = lead_and_rest(told.found)
-    if (reason := told.found.reason) and reason in rest:
-        # The reason already answers why not. Its example must follow it, and not a later remark.
-        return lead, rest.replace(reason, f"{reason} {own[1]}".strip())
-    return lead, " ".join(filter(None, [rest, *own]))
+        return headline, example
+    found = told.found
+    rest = [*found.sentences[2:], found.advice * advice]
+    if found.reason and found.reason in rest:  # It already answers why not, so its example follows.
+        rest.insert(rest.index(found.reason) + 1, example)
+    else:
+        rest += [headline, example]
+    return lead_and_rest(found)[0], " ".join(filter(None, rest))
 
 
 def play_futures(

@@ -419,9 +419,8 @@ class Investigation:
     def _update(self, **changes: object) -> Blame:
         trials = tuple(self._rescues.trials.values())
         found = replace(self.found, trials=trials, **{"finished": False} | changes)  # type: ignore[arg-type]
-        sentences = words.sentences(found, self.setup.domain, self.episode)
-        warnings = (*self._warnings, *filter(None, [self.error]))
-        self.found = replace(found, sentences=sentences, warnings=warnings)
+        found = replace(found, warnings=(*self._warnings, *filter(None, [self.error])))
+        self.found = words.in_words(found, self.setup.domain, self.episode)
         return self.found
 
 

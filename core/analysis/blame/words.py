@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -26,6 +27,14 @@ _MOST_NAMED = 4
 _LOW = 0.35
 
 
+class _Advice(str):
+    """A sentence about what only someone who has butfor can do."""
+
+
+def _thoroughly(aim: str = "try every step") -> str:
+    return _Advice(f"Search thoroughly to {aim}.")
+
+
 def reason(setup: Setup, episode: Episode, chance: LastChance) -> Generator[None, None, str]:
     """Why the agent did not take the rescue. For continuous actions, why it did what it did."""
     rollout = yield from episode.go_to(chance.step)
@@ -36,10 +45,11 @@ def reason(setup: Setup, episode: Episode, chance: LastChance) -> Generator[None
     return Answer(setup.domain, step, explanation, View(rival=rival)).reason
 
 
-def sentences(found: Blame, domain: Domain, episode: Episode) -> tuple[str, ...]:
+def in_words(found: Blame, domain: Domain, episode: Episode) -> Blame:
+    """The findings with their `sentences` and `advice`."""
     if not found.failed:
         said = [_no_failure(found, episode), *_greatest_loss(found, domain, episode)]
-        said += [HOW_TO_DEFINE] * (len(said) > 1 and not found.knows_failure)
+        said += [_Advice(HOW_TO_DEFINE)] * (len(said) > 1 and not found.knows_failure)
     elif found.verdict == "luck":
         said = [_failure(found), _bad_luck(found), _trouble(found, domain, episode)]
     elif chance := found.last_chance:
@@ -55,7 +65,9 @@ def sentences(found: Blame, domain: Domain, episode: Episode) -> tuple[str, ...]
         counting = f"returns are counted to step {found.capped_at:,}."
         limited = episode.rollout.world.time_limit
         said.append(capital(counting) if limited else f"There is no time limit, so {counting}")
-    return tuple(filter(None, said))
+    facts = tuple(text for text in said if text and not isinstance(text, _Advice))
+    advice = " ".join(text for text in said if isinstance(text, _Advice))
+    return replace(found, sentences=facts, advice=advice)
 
 
 def rescue_name(found: Blame, domain: Domain, row: int, actions: Sequence[Action]) -> str:
@@ -117,13 +129,14 @@ def _last_chance(found: Blame, chance: LastChance, domain: Domain, episode: Epis
         result = f"avoided that ({lowered(chance.ending)} at step {chance.last_step})"
         result = "finished safely" if chance.ending == "Finished safely" else result
     lead = "It went wrong at" if found.loop else "The last chance was"
-    if rescue.endswith(","):  # After "and", several actions would read as more that it did.
+    # After "and", several actions would read as more that it did.
+    if len(set(chance.instead)) > 1 and not domain.action_range:
         did = f"it {_deed_at(domain, episode, chance.step)[0]}. Choosing"
     else:
         did = _it_did(domain, episode, chance.step)
     said = [f"{lead} step {chance.step}: {did} {rescue} would have {result}."]
     if chance.coarse:
-        said.append("Some later steps were skipped. Search thoroughly to try them all.")
+        said += ["Some later steps were skipped.", _thoroughly()]
     if chance.fails_later:
         later = f"{lowered(chance.ending)} at step {chance.last_step}"
         said.append(f"Played on, that rescue fails later: {later}.")
@@ -209,16 +222,16 @@ def _no_rescue(found: Blame, domain: Domain, episode: Episode) -> list[str]:
     steps, tried = found.searched, {trial.step for trial in found.trials}
     where = f"steps {steps[0]} to {steps[-1]}" if len(steps) > 1 else f"step {steps.start}"
     where = f"{len(tried)} of the {where}" if (skipped := len(tried) < len(steps)) else where
-    held = f"each other action held for up to {found.longest_hold} steps"
-    held = held.replace("each other action", "coarse actions") if domain.action_range else held
+    held = "coarse actions" if domain.action_range else "each other action"
+    held += f" held for up to {found.longest_hold} steps"
     said = [f"No rescue was found at {where}, trying {held}."] if steps else []
     if found.verdict == "decision":
         return [*said, *(_mistake(found, domain, episode) or ["Still, better play was possible."])]
     if not steps and found.steps > LONG_EPISODE:
-        return ["The episode is too long for a quick search. Search thoroughly to go on."]
+        return ["The episode is too long for a quick search.", _thoroughly()]
     if steps and (steps.start or skipped):
         step = "Another step" if skipped else "An earlier step"
-        return [*said, f"{step} may have one. Search thoroughly to go on."]
+        return [*said, f"{step} may have one.", _thoroughly()]
     return [*said, "So no one decision is to blame, and nothing shows that it was bad luck."]
 
 
@@ -251,7 +264,7 @@ def _greatest_loss(found: Blame, domain: Domain, episode: Episode) -> list[str]:
     if not found.finished:
         return _mistake(found, domain, episode)
     if not measured:
-        return ["Measuring its regrets would take long. Search thoroughly to do so."]
+        return ["Measuring its regrets would take long.", _thoroughly("measure every step")]
     clearly = "" if found.exact else " clearly"
     said = _mistake(found, domain, episode) or [
         f"No single other action would{clearly} have returned more."
@@ -261,5 +274,5 @@ def _greatest_loss(found: Blame, domain: Domain, episode: Episode) -> list[str]:
         some = (
             numbered("step", measured) if few else f"{len(measured)} of its {found.steps:,} steps"
         )
-        said.append(f"That is from {some} only. Search thoroughly to measure them all.")
+        said += [f"That is from {some} only.", _thoroughly("measure every step")]
     return said
