@@ -1,6 +1,6 @@
 """What a diagnosis found, as plain data, and its report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -124,17 +124,14 @@ class Diagnosis:
             (one.name, _with_margin(one.mean_return, one.margin), f"{one.episodes:,}")
             for one in self.scores
         )
-        terms = tuple(
-            (name, number_text(amount), self.term_places.get(name, ""))
-            for name, amount in self.reward_terms.items()
-        )
+        terms = [terms_table(self.reward_terms, self.term_places)] * bool(self.reward_terms)
         paid = "What the agent is paid for" if self.agent else "What random actions are paid for"
         returns = [Table(("Played by", "Return (95%)", "Episodes"), scores)] * bool(scores)
         for section in (
             Section("Symptoms", symptoms),
             Section("Not checked", tuple(skipped)),
             Section("How it does", (*returns, *map(Text, self.notes))),
-            Section(paid, (Table(("Term", "In an episode", "Where"), terms),) * bool(terms)),
+            Section(paid, tuple(terms)),
             Section("Looked for, and not found", tuple(map(Text, self.checked)), folded=True),
             Section("What butfor understood", tuple(map(Text, self.understood)), folded=True),
         ):
@@ -168,6 +165,12 @@ class Diagnosis:
         from butfor.core.present.report_html import as_html
 
         return as_html(self.report())
+
+
+def terms_table(amounts: Mapping[str, float], places: Mapping[str, str]) -> Table:
+    columns = 2 + any(places.values())  # terms that `info` declares have no place
+    rows = ((name, number_text(amounts[name]), places.get(name, "")) for name in amounts)
+    return Table(("Term", "In an episode", "Where")[:columns], tuple(row[:columns] for row in rows))
 
 
 def number_text(value: float) -> str:

@@ -191,7 +191,10 @@ def _understood(lab: Lab) -> Iterator[str]:
         yield f"It has {len(features) - _MOST_FEATURES:,} more features."
     if lab.has_agent:
         manner = f"sampling at temperature {setup.temperature:g}" if setup.temperature else "greedy"
-        yield from (f"Agent: {agent.name} (gives {agent.kind}; {manner}).", *agent.notes)
+        gives = {"continuous": "continuous actions", "choice": "its action"}.get(
+            agent.kind, agent.kind
+        )
+        yield from (f"Agent: {agent.name} (gives {gives}; {manner}).", *agent.notes)
 
 
 def _span(feature: Feature, values: Array) -> str:
