@@ -64,7 +64,7 @@ def test_a_cosine_and_its_sine_are_one_reason():
     angle = np.radians(-10)
     pendulum = started("Pendulum-v1", upright)
     said = explained(pendulum, [np.cos(angle), np.sin(angle), -2.5e-5], background="uniform")
-    assert "because the pendulum is 10° right of upright; " in said.headline
+    assert "because the pendulum is only 10° right of upright; " in said.headline
 
 
 def test_tied_causes_are_not_a_disagreement(hand):

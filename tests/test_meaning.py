@@ -70,7 +70,7 @@ def test_no_swing_is_built_up_on_the_last_climb(name, state, action):
 @pytest.mark.parametrize(
     ("fall", "words"),
     [
-        (-0.2, "1.5 m/s; at 3 m/s, it would have fired"),
+        (-0.2, "only 1.5 m/s; at 3 m/s, it would have fired"),
         (-0.4, "3 m/s; at 2 m/s, it would"),
     ],
 )
@@ -140,12 +140,6 @@ def test_a_wall_that_is_not_beside_the_taxi_is_further_off():
     [
         (moving("it"), -5, -2, ("moving left faster", "")),
         (moving("it"), -5, 9, ("moving left at 5 m/s", "right at 9 m/s")),
-        (
-            moving("it", slight=0.02),
-            -1,
-            0.01,
-            ("moving left at 1 m/s", "almost still (0.01 m/s right)"),
-        ),
         (bend("it"), -1.05, -0.85, ("bent further back", "")),
         (CartPole.scales[0], -1, -2, ("nearer to centre", "")),
         (leaning("it"), *np.radians([-5, 2]), ("leaning 5° left", "2° right")),
@@ -229,8 +223,8 @@ def test_only_the_motor_that_changes_is_said():
     step = setup.rollout(simulator).start(0).decide(setup.domain, simulator.observer.scene())
     step = replace(step, action=(1.0, -0.8, 0.3, 0.0))
     for action, words in (
-        ((1, 0.4, 0.3, 0), "pushed the light knee forward instead of back"),
-        ((1, -0.8, 0.9, 0), "pushed the dark hip forward harder (90%, not 30%)"),
+        ((1, 0.4, 0.3, 0), "pushed the light knee forward instead"),
+        ((1, -0.8, 0.9, 0), "pushed the dark hip forward harder (90%)"),
     ):
         assert motors.change(setup.domain, step, np.array(action), 0).done == words
 

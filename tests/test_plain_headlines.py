@@ -96,8 +96,8 @@ def test_an_action_with_no_name_is_given_its_effect():
 def test_a_choice_may_end_on_both_sides_and_replay_needs_no_agent():
     said = said_at([0.04, 0])
     assert said.headline == (
-        "Chose Wait rather than Fill or Drain, "
-        "mainly because level is between -0.25 and 0.35 (now 0.04)."
+        "Chose Wait, mainly because level is between -0.25 and 0.35 (now 0.04); "
+        "below that it would choose Fill, and above it Drain."
     )
     saved = codec.unpack(codec.pack(codec.explanation_json(said.explanation)))
     domain = codec._read_domain(codec.unpack(codec.pack(codec._domain_json(said.domain))))
@@ -108,7 +108,8 @@ def test_a_choice_may_end_on_both_sides_and_replay_needs_no_agent():
 def test_a_continuous_action_is_given_with_its_slope():
     said = said_at([-0.5, 0], Tap, lambda seen: -seen[:1] * 0.9)
     assert said.headline.startswith(
-        "Set the action to +0.45 (more tends to raise level), mainly because level is low (-0.5); "
+        "Set the action to +0.45 (more tends to raise level), mainly because level is -0.5; "
+        "with level lower (-0.9"
     )
     assert "it would have raised the action to +0.8" in said.headline
     (reach,) = (one for one in said.explanation.reaches if one.switches)

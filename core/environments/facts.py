@@ -30,7 +30,9 @@ class Contrast(NamedTuple):
     now: str = ""
     aside: str = ""
     brief: str = ""
-    """The new value alone, for a sentence that has just given the real one: "at 40 m"."""
+    """A shorter way to say it, in a sentence that has just given the real value: "at 2 m/s"."""
+    only: str = ""
+    """The real value, if the new one is more of the same: "falling at only 1 m/s"."""
 
 
 def clause(*facts: tuple[str, str]) -> str:
@@ -67,15 +69,13 @@ class Scale:
     """What it is measured from, as in "2 m left of centre"."""
     is_height: bool = False
     decimals: int | None = None
-    slight: float = 0.0
-    """Below this size, it is too small or too slow to see."""
+    limit: float = math.inf
+    """The observation clips it at this size."""
 
     def __call__(self, feature: float) -> "Measure":
         return Measure(self, (float(feature) - self.origin) * self.factor)
 
     def words(self, measure: "Measure", size: str) -> str:
-        if abs(measure.value) < self.slight and size == measure.size:
-            return f"almost {self.zero} ({size} {measure.way})"
         return _spaced(self.verb, size, measure.way, self.landmark and f"of {self.landmark}")
 
     def compared(self, then: "Measure", now: "Measure") -> Contrast:
@@ -95,26 +95,17 @@ class Scale:
 class Motion(Scale):
     """How to say a speed: "moving left at 2 m/s"."""
 
-    limit: float = math.inf
-    """The observation clips it at this size."""
-
     def words(self, measure: "Measure", size: str) -> str:
-        if abs(measure.value) < self.slight:
-            return f"almost still ({size} {measure.way})"
-        return _spaced(self.verb, measure.way, "at", size) + " or more" * self._clips(measure)
+        return _spaced(self.verb, measure.way, "at", size) + " or more" * measure.is_clipped
 
     def compared(self, then: "Measure", now: "Measure") -> Contrast:
-        slow = min(abs(then.value), abs(now.value)) < self.slight
-        if slow or self._clips(then) or self._clips(now):
+        if then.is_clipped or now.is_clipped:
             return Contrast(self.subject, then.fact.words, now.fact.words)
         if then.way != now.way:
             return Contrast(self.subject, then.fact.words, f"{now.way} at {now.size}")
         pace = "faster" if abs(then.value) > abs(now.value) else "more slowly"
         change = _spaced(self.verb, then.way, pace)
         return Contrast(self.subject, change, "", f" ({then.size}, not {now.size})")
-
-    def _clips(self, measure: "Measure") -> bool:
-        return abs(measure.value) >= self.limit
 
 
 @dataclass(frozen=True)
@@ -127,6 +118,10 @@ class Measure:
     @property
     def is_zero(self) -> bool:
         return abs(self.value) < self.scale.least
+
+    @property
+    def is_clipped(self) -> bool:
+        return abs(self.value) >= self.scale.limit
 
     @property
     def way(self) -> str:
@@ -147,7 +142,9 @@ class Measure:
         if self.is_zero or now.is_zero or self.scale != now.scale or self.fact == now.fact:
             return Contrast(*self.fact, now.fact.words)
         brief = f"at {self.size}" + f" {self.way}" * (self.way != now.way)
-        return self.scale.compared(self, now)._replace(brief=brief)
+        more = self.way == now.way and abs(self.value) > abs(now.value)
+        only = self.scale.words(now, f"only {now.size}") * more
+        return self.scale.compared(self, now)._replace(brief=brief, only=only)
 
     def as_bound(self, above: bool) -> Fact:
         """That the quantity is above this value, or else below: "leaning over 5° left"."""

@@ -29,6 +29,12 @@ _KEPT_OF_SEVERAL = 4
 _MOST_REACHES, _VALUES_TRIED = 5, 80
 
 
+def strong_motors(action: Action | Array) -> Array:
+    """Which motors push at least half as hard as the strongest. Sentences are about those."""
+    power = np.abs(action).clip(max=1)
+    return np.asarray(power >= power.max() / 2)
+
+
 @dataclass(frozen=True)
 class Goal:
     """What counts as acting differently."""
@@ -44,6 +50,8 @@ class Goal:
             return cls(result.outputs)
         spans, asked = np.ptp(domain.action_range, axis=0), result.options.get("dimension")
         ignored = (np.arange(len(spans)) != asked) & (asked is not None)
+        if domain.motors and asked is None:
+            ignored = ~strong_motors(result.outputs)
         return cls(result.outputs, np.where(ignored, np.inf, spans))
 
     def action(self, output: Array) -> Action:

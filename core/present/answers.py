@@ -16,6 +16,7 @@ from butfor.core.attribution.wording import (
     sharpness_remark,
 )
 from butfor.core.environments.domain import Domain
+from butfor.core.environments.facts import clause
 from butfor.core.environments.narration import narrator_for
 from butfor.core.explain.alike import standing_for
 from butfor.core.explain.one_part import narrowed
@@ -31,10 +32,10 @@ from butfor.core.present.headlines import (
     at_tip,
     is_bare,
     is_firm,
-    is_reading,
     is_slight,
     measured_effect,
     reasons,
+    rivals_at,
     with_level,
 )
 from butfor.core.present.near_ties import near_tie
@@ -48,7 +49,7 @@ from butfor.core.present.sentences import (
     facts,
     turning,
 )
-from butfor.core.present.tipping import Tip, find_tip
+from butfor.core.present.tipping import Tip, find_tip, is_reading
 from butfor.core.steps import Region, Step
 
 CONSTANT = "Nothing in the state changes this agent's action."
@@ -224,23 +225,25 @@ class Answer:
     def _with_reasons(self, opening: str) -> str:
         """The action, its point, its main cause and where the choice would tip, in one sentence."""
         said, told, tip = self._reasons, self._told, self._tip
-        clause, own = said.clause, told.own(said.features)
+        because, own, ending = said.clause, told.own(said.features), self._rule
         if opening == f"{capital(self._deed)}," and self.result.options.get("dimension") is None:
             front = self.standing.front
             close = tuple(feature for player in front for feature in self._telling(player))
             if len(told.own(close)) == len(close) and (words := told.in_short(told.own(close))):
-                clause, own = f"{'because' if front[1:] else said.opening} {words}", told.own(close)
+                because, own = (
+                    f"{'because' if front[1:] else said.opening} {words}",
+                    told.own(close),
+                )
             effect = measured_effect(told.domain, self.step.action, own)
             deed = capital(self._deed) + (effect and f" ({effect})")
             if tip and self._names_rivals:
-                rivals = dict.fromkeys(self.domain.action_name(one) for _, one in tip.switches)
-                deed, tip = f"{deed} rather than {listed(rivals, 'or')}", None
+                rivals, ending = rivals_at(self.domain, tip)
+                deed, tip = deed + rivals, None
             opening = ", ".join(filter(None, (deed, told.setting(own)))) + ","
-        ending = self._rule
         if tip:
             outcome = self.quoted.outcome(*tip.switches[0], briefly=True)
             ending = f"{at_tip(self.space, tip)}, it would have {outcome}"
-        return f"{opening} {clause}{ending and '; '}{ending}."
+        return f"{opening} {because}{ending and '; '}{ending}."
 
     @cached_property
     def _rule(self) -> str:
@@ -306,13 +309,18 @@ class Answer:
 
     def _meaning(self, said: tuple[int, ...]) -> str:
         """A clause for one thing that says more than its facts do, if there is one."""
-        tip, space = self._tip, self.space
+        tip, space, own = self._tip, self.space, self._told.own(said)
         if tip and self._names_rivals and tip.feature in said:
             return against_tip(space, tip)
+        if len(own) == len(said) and (meant := self._told.meaning(own)):
+            return meant
+        if tip and said == (tip.feature,):
+            contrast = space.contrast(said, tip.switches[0][0])
+            return clause((contrast.subject, contrast.only)) if contrast and contrast.only else ""
         for reach in self.explanation.reaches:
             if said == (reach.feature,) and is_reading(space, reach.feature):
                 return with_level(space, reach.feature, reach.level)
-        return self._told.meaning(own) if len(own := self._told.own(said)) == len(said) else ""
+        return ""
 
     @property
     def _rival_is_tied(self) -> bool:

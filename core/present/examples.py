@@ -161,7 +161,7 @@ class ButFor:
         domain, step, told = self._domain, self._step, self._told
         same_state = np.array_equal(state[: len(step.state)], step.state)  # all but its memory
         if self._motor is not None:
-            done = motors.change(domain, step, action, self._motor, named=not briefly).done
+            done = motors.change(domain, step, action, self._motor).done
         elif domain.action_range and not self._has_effort_words:
             moves = self._moves(action)[: 1 if briefly else None]
             done = listed(f"{verb} {name} to {new:+.2f}" for name, new, verb in moves)

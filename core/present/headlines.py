@@ -13,7 +13,7 @@ from butfor.core.explain.causes import CauseSpace
 from butfor.core.present.ranks import Standing
 from butfor.core.present.scores import NEGLIGIBLE, SLIGHT
 from butfor.core.present.sentences import Meaning, facts, with_asides
-from butfor.core.present.tipping import Tip
+from butfor.core.present.tipping import Tip, is_reading
 from butfor.core.steps import Action
 
 MOST_SAID = 3
@@ -100,12 +100,6 @@ def measured_effect(domain: Domain, action: Action, said: Sequence[int]) -> str:
     return f"{f'more{which}' if domain.action_range else 'which'} tends to {change}"
 
 
-def is_reading(space: CauseSpace, feature: int) -> bool:
-    """Whether its fact is just its name and a number, which means little alone."""
-    about, subject = space.features[feature], space.fact(feature, space.values)[0]
-    return subject in (about.name, *space.angles) and not about.words
-
-
 def with_level(space: CauseSpace, feature: int, level: int | None) -> str:
     """A reading that lies at one end of the agent's play: "heat is high (0.8)"."""
     subject, words = space.fact(feature, space.values)
@@ -124,15 +118,26 @@ def against_tip(space: CauseSpace, tip: Tip) -> str:
     return f"{subject} is {'between' if others[1:] else side} {listed(others)} (now {now})"
 
 
+def rivals_at(domain: Domain, tip: Tip) -> tuple[str, str]:
+    """The other actions: after "rather than", or in an ending if a band's two sides differ."""
+    switches = sorted(tip.switches, key=lambda switch: switch[0][tip.feature])
+    names = list(dict.fromkeys(domain.action_name(action) for _, action in switches))
+    if names[1:] and tip.is_bound:
+        return "", f"below that it would choose {names[0]}, and above it {names[1]}"
+    return f" rather than {listed(names, 'or')}", ""
+
+
 def at_tip(space: CauseSpace, tip: Tip) -> str:
-    """The nearer value that would tip the choice: "at 30 m", or "with the pole upright"."""
-    state = tip.switches[0][0]
-    subject, words = space.fact(tip.feature, state)
-    is_number = words == f"{state[tip.feature]:g}"
-    if is_number or is_reading(space, tip.feature):
-        return f"at {words}"
-    contrast = space.contrast((tip.feature,), state)
-    return (contrast and contrast.brief) or f"with {subject} {words}"
+    """The nearer value that would tip the choice: "at 2 m/s", or "with heat lower (0.7)"."""
+    feature, state = tip.feature, tip.switches[0][0]
+    subject, words = space.fact(feature, state)
+    if is_reading(space, feature):
+        way = "higher" if state[feature] > space.values[feature] else "lower"
+        return f"with {subject} {way} ({words})" if tip.is_bound else f"with {subject} at {words}"
+    contrast = space.contrast((feature,), state)
+    if contrast and contrast.brief:
+        return contrast.brief
+    return f"at {words}" if words == f"{state[feature]:g}" else f"with {subject} {words}"
 
 
 def is_bare(space: CauseSpace, feature: int) -> bool:

@@ -7,10 +7,10 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.attribution import Result
 from butfor.core.environments.domain import Domain
-from butfor.core.explain.examples import NOTICEABLE
+from butfor.core.explain.examples import NOTICEABLE, strong_motors
 from butfor.core.steps import Action, Step
 
-CHOICE = "The headline names only one of the motors."
+CHOICE = "The headline names only one of the strongest motors."
 _IDLE = 0.05
 
 
@@ -27,10 +27,9 @@ def has_motors(domain: Domain, result: Result) -> bool:
 
 
 def most_telling(step: Step, other: Action | None) -> int:
-    """The working motor that differs most in the `other` action, or else the strongest."""
-    power = np.abs(step.action).clip(max=1)
-    moves = _moves(step, other) * (power >= _IDLE) if other is not None else 0 * power
-    return int(moves.argmax() if moves.max() >= NOTICEABLE else power.argmax())
+    """The strong motor that differs most in the `other` action, or else the strongest."""
+    moves = np.abs(step.action) if other is None else _moves(step, other)
+    return int(np.argmax(moves * strong_motors(step.action)))
 
 
 def _moves(step: Step, action: Action) -> Array:
@@ -44,23 +43,20 @@ def changed(step: Step, action: Action) -> Array:
 
 
 def push(domain: Domain, step: Step, motor: int) -> str:
-    """What one motor did: "pushed the knee back (48%)"."""
+    """What one motor did: "pushed the knee back at 48% power"."""
     return domain.did(np.where(np.arange(len(domain.actions)) == motor, step.action, 0))
 
 
-def change(domain: Domain, step: Step, action: Action, motor: int, named: bool = True) -> Change:
+def change(domain: Domain, step: Step, action: Action, motor: int) -> Change:
     """How `motor` differs in another action, or else the motor that differs most."""
     both, moves = np.clip([step.action, action], -1, 1), _moves(step, action)
-    if moves[motor] < NOTICEABLE:
-        motor, named = int(moves.argmax()), True
+    motor = motor if moves[motor] >= NOTICEABLE else int(moves.argmax())
     (joint, ways), (old, new) = list(domain.motors.items())[motor], both[:, motor]
-    before, after, joint = ways[int(old > 0)], ways[int(new > 0)], f"the {joint}" if named else "it"
+    before, after = ways[int(old > 0)], ways[int(new > 0)]
     if abs(new) < _IDLE:
-        return Change(f"hardly push {joint}", f"hardly pushed {joint} at all")
-    words, rest = f"{joint} {after}", f"instead of {before}"
-    if abs(old) < _IDLE:
-        rest = "instead of resting it"
-    elif before == after:
-        words = f"{words if named else joint} {'harder' if abs(new) > abs(old) else 'less hard'}"
-        rest = f"({abs(new):.0%}, not {abs(old):.0%})" if named else f"({abs(new):.0%})"
+        return Change(f"hardly push the {joint}", f"hardly pushed the {joint} at all")
+    words, rest = f"the {joint} {after}", "instead"
+    if before == after and abs(old) >= _IDLE:
+        words += " harder" if abs(new) > abs(old) else " less hard"
+        rest = f"({abs(new):.0%})"
     return Change(f"push {words}", f"pushed {words} {rest}")

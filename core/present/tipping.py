@@ -12,9 +12,9 @@ from butfor.core.explain.questions import Explanation
 from butfor.core.present.ranks import Standing
 from butfor.core.steps import Action
 
-_LEAST_SHARE = 0.25
+_LEAST_SHARE = 0.1
 """A cause with less than this share of the top score is too minor for a headline."""
-_MOST_TRIED = 3
+_MOST_TRIED = 5
 Switch = tuple[Array, Action]
 """A state in which the agent acts otherwise, and how."""
 
@@ -27,6 +27,13 @@ class Tip:
     """One, or one on each side with the nearer first."""
     is_bound: bool = False
     """Whether the feature is an amount, and the choice was seen to hold up to those states."""
+    is_obvious: bool = False
+
+
+def is_reading(space: CauseSpace, feature: int) -> bool:
+    """Whether its fact is just its name and a number, which means little alone."""
+    about, subject = space.features[feature], space.fact(feature, space.values)[0]
+    return subject in (about.name, *space.angles) and not about.words
 
 
 def find_tip(
@@ -42,9 +49,10 @@ def find_tip(
     shapley = explanation.result.scores.get("shapley", standing.sizes)
 
     def awkwardness(tip: Tip) -> tuple[bool, ...]:
-        """A cause with no Shapley value above 0 usually goes with another action."""
-        roundabout = len(tip.switches) > 1 if discrete else not tip.is_bound
-        return tip.player not in front, shapley[tip.player] <= 0, roundabout
+        against = shapley[tip.player] <= 0  # it usually goes with another action
+        unreadable = not (discrete or tip.is_bound) and is_reading(space, tip.feature)
+        banded = discrete and len(tip.switches) > 1
+        return tip.is_obvious, tip.player not in front, against, banded or unreadable
 
     return min(tips, key=awkwardness, default=None)
 
@@ -69,7 +77,7 @@ def _tips(
             (one.state, one.action)
             for one in explanation.examples or ()
             if [feature in some for some in space.quantities(one.state)] == [True]
-            and not told.is_obvious(told.own_state(one.state), one.action)
         ]
-        if space.fact(feature, real)[1] and (coarse := nearest_first(feature, coarse)):
-            yield Tip(player, feature, coarse[:1])
+        for state, action in nearest_first(feature, coarse) if space.fact(feature, real)[1] else ():
+            obvious = told.is_obvious(told.own_state(state), action)
+            yield Tip(player, feature, [(state, action)], is_obvious=obvious)

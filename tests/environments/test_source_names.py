@@ -147,6 +147,10 @@ class Commented(Boat):
             self.x += 1
 
 
+class Listed(Unrelated):
+    ACTION_NAMES = ("moor", "drift", "row_hard")
+
+
 class Forced(Boat):
     action_space = spaces.Box(-1, 1, (1,))
 
@@ -221,6 +225,7 @@ def test_names_survive_wrappers_and_an_angle_is_one_fact():
         (Ordering, ["Order size 0", "Order size 5", "Order size 20"]),
         (Roving, ["No move", "Move -y", "Move +x"]),
         (Commented, ["Turn back", "Action 1", "Action 2"]),
+        (Listed, ["Moor", "Drift", "Row hard"]),
         (Forced, ["Force action"]),
         (Unrelated, ["Action 0", "Action 1", "Action 2"]),
     ],

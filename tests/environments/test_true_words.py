@@ -151,8 +151,14 @@ def test_classic_facts_are_true(name, check):
         ("LunarLanderContinuous-v3", (0.5, 0.2), 3, "fired its main engine at 75%", 1),
         ("Pendulum-v1", (-2.0,), 2, "2 N m of torque clockwise", -1),
         ("Acrobot-v1", 2, 5, "elbow anticlockwise", 1),
-        ("Hopper-v5", (0.0, -0.5, 0.0), 9, "pushed the knee back (50%)", -1),
-        ("BipedalWalker-v3", (0.0, 0.0, 1.0, 0.0), 10, "pushed the dark hip forward (100%)", 1),
+        ("Hopper-v5", (0.0, -0.5, 0.0), 9, "pushed the knee back at 50% power", -1),
+        (
+            "BipedalWalker-v3",
+            (0.0, 0.0, 1.0, 0.0),
+            10,
+            "the dark hip forward at 100% power",
+            1,
+        ),
         ("MountainCarContinuous-v0", (-0.5,), 1, "pushed left at 50%", -1),
     ],
 )

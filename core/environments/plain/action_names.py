@@ -23,8 +23,11 @@ from butfor.core.environments.plain.calls import (
 from butfor.core.rewards.naming import last_name
 
 _MOTION = re.compile(r"move|dir|delta|offset|thrust|push|force|accel|vel", re.IGNORECASE)
-_LABELLED = re.compile(r"(?:(?:el)?if \w+ ==|case) \d+:[^#]*#\s*([^\W\d]+(?: [^\W\d]+){0,2})")
-"""A test of the action alone, with a comment of up to three words."""
+_LABELLED = re.compile(
+    r"(?:(?:el)?if \w+ ==|case) \d+:[^#]*#\s*([^\W\d]+(?: [^\W\d]+){0,2})\s*(?:[(:,].*)?"
+)
+"""A test of the action alone, with a comment whose first part has up to three words."""
+_LISTING = re.compile(r"_?actions?(_(names|labels|meanings))?", re.IGNORECASE)
 _TABLES = Mapping, list, tuple, np.ndarray
 
 
@@ -44,7 +47,7 @@ def action_names(steps: list[Step], space: Any) -> Names:
     elif space.shape == ():
         values, met = range(int(space.start), int(space.start + space.n)), list(_meetings(steps))
         ways = [_by_enum(met, steps, values), _by_run(met, steps[0].calls[-1].scope, values)]
-        ways += [_by_comparisons(met, values)]
+        ways += [_by_listing(steps[0].calls[-1], values), _by_comparisons(met, values)]
         ways += _by_tables(met, values, axes_in(steps[0].calls))
     else:
         return []
@@ -155,6 +158,18 @@ def _by_run(met: list[Meeting], scope: dict[str, Any], values: range) -> Names:
         run = dict(constants[first : first + len(values)])
         if [*run.values()] == [*values] and any(one.name in run for one in met):
             return list(run)
+    return []
+
+
+def _by_listing(step: Call, values: range) -> Names:
+    """From `ACTION_NAMES = ["feed", "wait"]`, in the environment or beside it."""
+    env = step.variables[step.parameters[0]]
+    for name in filter(_LISTING.fullmatch, [*dir(env), *step.scope]):
+        table = getattr(env, name, step.scope.get(name))
+        if isinstance(table, _TABLES) and len(table) == len(values):
+            with suppress(LookupError):
+                if all(isinstance(table[value], str) for value in values):
+                    return [table[value] for value in values]
     return []
 
 

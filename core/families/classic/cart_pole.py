@@ -1,7 +1,6 @@
 """CartPole."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -42,9 +41,9 @@ class CartPole(Game):
     verbs, words_bounds, swinging = PUSHES, True, 3
     scales: ClassVar = {
         0: Scale("the cart", "", SIDES, "m", "at the centre", landmark="centre"),
-        1: moving("the cart", slight=0.02),
-        2: replace(leaning("the pole"), slight=0.3),
-        3: Motion("the pole", "swinging", SIDES, "°/s", "motionless", 0.5, DEGREES, slight=1),
+        1: moving("the cart"),
+        2: leaning("the pole"),
+        3: Motion("the pole", "swinging", SIDES, "°/s", "motionless", 0.5, DEGREES),
     }
     actions = ("Push left", "Push right")
     # The episode ends outside these ranges, which are half of the space's.

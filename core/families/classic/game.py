@@ -59,7 +59,7 @@ class Game(Description):
     def effort(self, action: Array) -> str:
         """A continuous action. By default, each of the `motors` that is at work."""
         pushes = [
-            f"{joint} {ways[int(power > 0)]} ({min(abs(power), 1):.0%})"
+            f"{joint} {ways[int(power > 0)]} at {min(abs(power), 1):.0%} power"
             for (joint, ways), power in zip(self.motors.items(), action, strict=False)
             if abs(power) >= 0.05
         ]
@@ -114,8 +114,8 @@ def around(*points: tuple[float, float], margin: float) -> tuple[float, ...]:
     return (*(corners.min(axis=0) - margin), *(corners.max(axis=0) + margin))
 
 
-def moving(subject: str, unit: str = "m/s", least: float = 0.005, slight: float = 0) -> Motion:
-    return Motion(subject, "moving", SIDES, unit, "motionless", least, slight=slight)
+def moving(subject: str, unit: str = "m/s", least: float = 0.005) -> Motion:
+    return Motion(subject, "moving", SIDES, unit, "motionless", least)
 
 
 def turning(subject: str, verb: str, factor: float = 1, zero: str = "motionless") -> Motion:

@@ -97,13 +97,12 @@ class ClassicNarrator(Narrator):
         return any(turned[f] for f, scale in scales.items() if isinstance(scale, Motion))
 
     def meaning(self, said: tuple[int, ...]) -> str:
-        """Such as "its leg is folding (the knee is turning back at 90°/s)"."""
-        state, scene = self.step.state, self.step.scene
-        meant = [self.domain.game.meaning(feature, state) for feature in said]
-        if not (known := [fact for fact in meant if fact]):
+        """Such as "its leg is folding (90°/s)"."""
+        game, state = self.domain.game, self.step.state
+        if said[1:] or not (meant := game.meaning(said[0], state)):
             return ""
-        readings = (self.domain.fact(feature, state, scene) for feature in said)
-        return f"{clause(*known)} ({clause(*readings)})"
+        measure = game.scales[said[0]](state[said[0]])
+        return f"{clause(meant)} ({measure.size}{' or more' * measure.is_clipped})"
 
 
 class ClassicAlternatives(Alternatives):

@@ -13,6 +13,7 @@ from butfor.core.families.highway.words import (
     CAR_LENGTH,
     LANE_WIDTH,
     measure,
+    phrase,
     place_on_road,
     side,
 )
@@ -134,6 +135,9 @@ class RoadAlternatives(Alternatives):
             then, now = (place_on_road(y, self._lanes) for y in (new, old))
             short = place_on_road(old, self._lanes, within="")
             return Contrast(subject, then, now if now == then else short)
+        if column == "y":
+            then, now = (domain.fact(features[0], one, self.step.scene)[1] for one in both)
+            return Contrast(subject, then, now, brief=f"with {subject} {then} instead")
         if column == "vx" and row == 0:
             brief = f"at {measure(new, 'm/s')}"
             return Contrast(subject, f"driving {brief}", measure(old, "m/s"), brief=brief)
@@ -142,8 +146,7 @@ class RoadAlternatives(Alternatives):
             pace = "faster" if new > old else "slower"
             return Contrast(subject, f"driving {pace}", "", both_speeds)
         if column == "x" and row:
-            then, now = map(_place, gaps)
-            return Contrast(subject, then, now, brief=f"at {then}" * int(abs(gaps[0]) >= 0.05))
+            return Contrast(subject, *(phrase("road relative x", gap) for gap in gaps))
         if column == "vy" and abs(new) < _ROUNDING:
             return Contrast(subject, "going straight", f"drifting {side(old)}")
         return None
@@ -262,8 +265,3 @@ class RoadAlternatives(Alternatives):
     @property
     def _speeds(self) -> Array:
         return np.array(self.domain.speeds or _USUAL_SPEEDS)
-
-
-def _place(ahead: float) -> str:
-    way = "behind" if ahead < 0 else "ahead"
-    return f"{measure(ahead, 'm')} {way}" if abs(ahead) >= 0.05 else "alongside"

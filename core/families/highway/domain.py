@@ -22,7 +22,6 @@ MOVABLE = ("x", "y", "vx", "vy")
 
 _OWN_NAMES = {"x": "position", "y": "lane", "vx": "speed", "vy": "drift"}
 _RELATIVE_NAMES = {**_OWN_NAMES, "x": "distance"}
-_COMPASS = {"x": ("west", "east"), "y": ("north", "south")}  # north is up the frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,38 +173,19 @@ class HighwayDomain(Domain):
         if column not in MOVABLE:
             beyond = f" or {'more' if value > 0 else 'less'} (clipped)" if clipped else ""
             return f"{car}'s {column}", self.features[feature].text(value) + beyond
-        amount = words.measure(value, self.features[feature].unit)
-        amount += " or more (clipped)" if clipped else ""
-        if not self.straight:
-            way = _COMPASS[column[-1]][value > 0]
-            if column in ("x", "y"):
-                return car, f"{amount} {way} of {'it' if relative else 'the centre'}"
-            if abs(value) < 0.05:
-                ways = " or ".join(_COMPASS[column[-1]])
-                return car, f"not moving {ways}{' relative to it' if relative else ''}"
-            return car, f"moving {way} at {amount}{' relative to it' if relative else ''}"
         own = self.own(state, column) if relative else 0.0
         if column == "y" and self.lanes and not clipped:
-            lanes = self.lanes
             if relative:
-                return car, words.place_beside(own + value, own, lanes)
-            return car, words.place_on_road(value, lanes)
-        if column == "y":
-            if relative and abs(value) < 1:
-                return car, "in the same lane"
-            beside = f"to the {words.side(value)}"
-            return car, f"{amount} {beside}{'' if relative else ' of the left lane'}"
-        if column == "vy":
+                return car, words.place_beside(own + value, own, self.lanes)
+            return car, words.place_on_road(value, self.lanes)
+        if self.straight and column == "y" and relative and abs(value) < 1:
+            return car, "in the same lane"
+        if self.straight and column == "vy":
             return car, words.drift(own + value, own)
-        if not relative and column == "x":
-            return car, f"{amount} along the road"
-        if not relative:
+        if self.straight and column == "vx" and not relative:
             sideways = state[self.feature(row, "vy")] if "vy" in self.columns else 0
             return car, f"driving at {words.measure(np.hypot(value, sideways), 'm/s')}"
-        if column == "x":
-            return car, f"{amount} {'behind' if value < 0 else 'ahead'}"
-        pace = "slower" if value < 0 else "faster"
-        return car, "just as fast" if abs(value) < 0.05 else f"{amount} {pace}"
+        return car, words.phrase(words.phrase_key(column, self.straight, relative), value, clipped)
 
     def own(self, state: Array, column: str) -> float:
         return float(state[self.feature(0, column)]) if column in self.columns else 0.0

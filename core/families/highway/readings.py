@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from butfor.core.families.highway.sensor_domain import Gauge
-from butfor.core.families.highway.words import side
+from butfor.core.families.highway.words import phrase_key, side
 
 UNITS = {"x": "m", "y": "m", "vx": "m/s", "vy": "m/s", "heading": "rad"}
 _COLUMN_NAMES = {"cos_h": "heading cosine", "sin_h": "heading sine", "on_road": "road"}
@@ -31,11 +31,6 @@ def _said(name: str, group: str, unit: str = "", scale: float = 1, **more: Any) 
 def _scaling(kind: Any, column: str, normalized: bool = True) -> tuple[float, float]:
     low, high = ((normalized and kind.features_range) or {}).get(column, (-1, 1))
     return float(high - low) / 2, float(high + low) / 2
-
-
-def _phrase(column: str, straight: bool, relative: bool) -> str:
-    road, whose = "road" if straight else "map", "relative" if relative else "own"
-    return f"{road} {whose} {column}" if column in ("x", "y", "vx", "vy") else ""
 
 
 def _column(
@@ -123,7 +118,7 @@ def _occupancy(kind: Any, straight: bool) -> list[Reading]:
         else:
             car = f"the car in {subject}"
             reading = _column(
-                cell, car, column, _phrase(column, straight, True), *_scaling(kind, column)
+                cell, car, column, phrase_key(column, straight, True), *_scaling(kind, column)
             )
             if "presence" in layers:
                 gate = (layers.index("presence") - layer) * cells
@@ -139,7 +134,7 @@ def _table(kind: Any, straight: bool) -> list[Reading]:
     for row, place in np.ndindex(kind.vehicles_count, len(columns)):
         column, car = columns[place], f"car {row}" if row else "own car"
         subject = car if row else "the agent"
-        phrase = _phrase(column, straight, bool(row) and not kind.absolute)
+        phrase = phrase_key(column, straight, bool(row) and not kind.absolute)
         if (row, column, type(kind).__name__) == (0, "x", "ExitObservation"):
             phrase = "exit"
         reading = _column(car, subject, column, phrase, *_scaling(kind, column, kind.normalize))
@@ -166,7 +161,7 @@ def _goal(kind: Any, straight: bool) -> list[Reading]:
         copied = key == "achieved_goal"
         twin = (keys.index("observation") - keys.index(key)) * len(kind.features) * copied
         for column, scale in zip(kind.features, kind.scales.tolist(), strict=True):
-            reading = _column(things[key], subject, column, _phrase(column, False, False), scale)
+            reading = _column(things[key], subject, column, phrase_key(column, False, False), scale)
             said = reading.said | {"group": place[0]}
             readings.append(replace(reading, said=said, twin=twin, place=place))
     return readings

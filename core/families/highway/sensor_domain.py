@@ -14,39 +14,6 @@ from butfor.core.environments.domain import Domain
 from butfor.core.families.highway import words
 from butfor.core.steps import Scene, Step
 
-# The unit, then the words for a negative amount, for none, and for a positive one.
-_PHRASES = {
-    "distance": ("m", "touching it", "touching it", "{} away"),
-    "closing": ("m/s", "closing at {}", "keeping its distance", "moving away at {}"),
-    "exit": ("m", "{} before the exit lane", "at the exit lane", "{} along the exit lane"),
-    "road own x": ("m", "{} before the start", "at the start", "{} along the road"),
-    "road own y": (
-        "m",
-        "{} left of the left lane",
-        "in the left lane",
-        "{} right of the left lane",
-    ),
-    "road own vx": ("m/s", "going the other way at {}", "standing", "driving at {}"),
-    "road own vy": ("m/s", "drifting left at {}", "going straight", "drifting right at {}"),
-    "road relative x": ("m", "{} behind", "alongside", "{} ahead"),
-    "road relative y": ("m", "{} to the left", "in line with it", "{} to the right"),
-    "road relative vx": ("m/s", "{} slower", "just as fast", "{} faster"),
-    "road relative vy": (
-        *("m/s", "moving left at {} relative to it"),
-        *("moving in parallel", "moving right at {} relative to it"),
-    ),
-}
-for _whose, _origin, _how in (("own", "the centre", ""), ("relative", "it", " relative to it")):
-    for _axis, _less, _more in (("x", "west", "east"), ("y", "north", "south")):
-        _PHRASES[f"map {_whose} {_axis}"] = (
-            *("m", f"{{}} {_less} of {_origin}"),
-            *(f"neither {_less} nor {_more} of {_origin}", f"{{}} {_more} of {_origin}"),
-        )
-        _PHRASES[f"map {_whose} v{_axis}"] = (
-            *("m/s", f"moving {_less} at {{}}{_how}"),
-            *(f"not moving {_less} or {_more}{_how}", f"moving {_more} at {{}}{_how}"),
-        )
-
 
 @dataclass(frozen=True)
 class Gauge:
@@ -54,7 +21,7 @@ class Gauge:
 
     subject: str
     phrase: str = ""
-    """A key of `_PHRASES`. With none, the feature's own text is used."""
+    """A key for `words.phrase`. With none, the feature's own text is used."""
     scale: float = 1.0
     centre: float = 0.0
     """The real quantity is the number times `scale`, plus `centre`."""
@@ -87,10 +54,8 @@ class SensorDomain(Domain):
             if name != self.features[feature].name:  # a cosine or a sine, said as its angle
                 return reading.subject.replace(" cosine", "").replace(" sine", ""), text
             return reading.subject, text
-        unit, *ways = _PHRASES[reading.phrase]
         value = state[feature] * reading.scale + reading.centre
-        way = 1 if abs(value) < 0.05 else 2 if value > 0 else 0
-        return reading.subject, ways[way].format(words.measure(value, unit))
+        return reading.subject, words.phrase(reading.phrase, value)
 
 
 class SensorAlternatives(Alternatives):

@@ -47,7 +47,7 @@ def setting(action: str, cars: Sequence[Car], named: Collection[int]) -> str:
             return "with no car seen ahead in its lane"
         return f"following {front.name}{gap}" if gap and front.ahead < _ROOM else ""
     if beside := [car for car in cars if car.lane == way and abs(car.ahead) < CAR_LENGTH]:
-        return f"with {beside[0].name} alongside in that lane"
+        return f"with {beside[0].name} alongside in that lane" * (beside[0].row not in named)
     there = in_front(cars, way)
     if front and front.ahead < _ROOM:
         return f"out from behind {front.name}{gap}"

@@ -25,6 +25,52 @@ WAYS = {"Lane left": -1, "Lane right": 1}
 _CAR_COLOURS = {"green": (50, 200, 0), "yellow": (200, 200, 0)}
 _COUNTS = {1: "one lane", 2: "two lanes", 3: "three lanes"}
 
+# The unit, then the words for a negative amount, for none, and for a positive one.
+_PHRASES = {
+    "distance": ("m", "touching it", "touching it", "{} away"),
+    "closing": ("m/s", "closing at {}", "keeping its distance", "moving away at {}"),
+    "exit": ("m", "{} before the exit lane", "at the exit lane", "{} along the exit lane"),
+    "road own x": ("m", "{} before the start", "at the start", "{} along the road"),
+    "road own y": (
+        "m",
+        "{} left of the left lane",
+        "in the left lane",
+        "{} right of the left lane",
+    ),
+    "road own vx": ("m/s", "going the other way at {}", "standing", "driving at {}"),
+    "road own vy": ("m/s", "drifting left at {}", "going straight", "drifting right at {}"),
+    "road relative x": ("m", "{} behind", "alongside", "{} ahead"),
+    "road relative y": ("m", "{} to the left", "in line with it", "{} to the right"),
+    "road relative vx": ("m/s", "{} slower", "just as fast", "{} faster"),
+    "road relative vy": (
+        *("m/s", "moving left at {} relative to it"),
+        *("moving in parallel", "moving right at {} relative to it"),
+    ),
+}
+for _whose, _origin, _how in (("own", "the centre", ""), ("relative", "it", " relative to it")):
+    for _axis, _less, _more in (("x", "west", "east"), ("y", "north", "south")):
+        _PHRASES[f"map {_whose} {_axis}"] = (
+            *("m", f"{{}} {_less} of {_origin}"),
+            *(f"neither {_less} nor {_more} of {_origin}", f"{{}} {_more} of {_origin}"),
+        )
+        _PHRASES[f"map {_whose} v{_axis}"] = (
+            *("m/s", f"moving {_less} at {{}}{_how}"),
+            *(f"not moving {_less} or {_more}{_how}", f"moving {_more} at {{}}{_how}"),
+        )
+
+
+def phrase_key(column: str, straight: bool, relative: bool) -> str:
+    """For a car's place or velocity. Any other column has none."""
+    key = f"{'road' if straight else 'map'} {'relative' if relative else 'own'} {column}"
+    return key if key in _PHRASES else ""
+
+
+def phrase(key: str, value: float, clipped: bool = False) -> str:
+    """An amount with its direction: "18 m ahead"."""
+    unit, *ways = _PHRASES[key]
+    way = 1 if abs(value) < 0.05 else 2 if value > 0 else 0
+    return ways[way].format(measure(value, unit) + " or more (clipped)" * clipped)
+
 
 def measure(value: float, unit: str) -> str:
     return f"{round(abs(value), 0 if abs(value) >= 10 else 1):g} {unit}"

@@ -67,24 +67,16 @@ class Hopper(Game):
         return {1: "while pushing off", -1: "while landing", 0: "with its foot down"}[way]
 
     def meaning(self, feature: int, state: Array) -> Fact | None:
-        value = [scale(state[place]).value for place, scale in self.scales.items()]
-        heel, toe = heel_and_toe(state)
-        pitch = "level" if abs(toe - heel) < 0.05 else "toe down" if toe < heel else "heel down"
-        speed = value[_ANKLE_SPEED]
-        flex = (
-            "held steady"
-            if abs(speed) < 20
-            else "lifting its toe"
-            if speed > 0
-            else "pointing its toe"
-        )
+        value = self.scales[feature](state[feature]).value
+        toe = "pulled up" if value > 0 else "pointed down"
+        flex = "held steady" if abs(value) < 20 else "lifting" if value > 0 else "pushing down"
         return {
-            _HIP: Fact("its thigh", thigh_place(value[_HIP] - value[_TILT])),
-            _KNEE: Fact("its leg", knee_place(value[_KNEE])),
-            _ANKLE: Fact("its foot", pitch),
-            _HIP_SPEED: Fact("its thigh", thigh_motion(value[_HIP_SPEED])),
-            _KNEE_SPEED: Fact("its leg", knee_motion(value[_KNEE], value[_KNEE_SPEED])),
-            _ANKLE_SPEED: Fact("its foot", flex),
+            _HIP: Fact("its thigh", thigh_place(value)),
+            _KNEE: Fact("its leg", knee_place(value)),
+            _ANKLE: Fact("its toe", toe),
+            _HIP_SPEED: Fact("its thigh", thigh_motion(value)),
+            _KNEE_SPEED: Fact("its leg", knee_motion(state[_KNEE], value)),
+            _ANKLE_SPEED: Fact("its toe", flex),
         }.get(feature)
 
     def going(self, states: Array, real: Array) -> Array:

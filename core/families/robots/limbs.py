@@ -29,7 +29,7 @@ def travel(body: str, forward: float = 1, upward: float = 1) -> tuple[Motion, Mo
 
 
 def thigh_place(degrees: float) -> str:
-    """From the thigh's angle ahead of straight down."""
+    """From the hip's angle."""
     if abs(degrees) < 15:
         return "under the body"
     return "reaching forward" if degrees > 0 else "trailing behind"

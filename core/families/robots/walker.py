@@ -97,7 +97,7 @@ class BipedalWalker(Game):
                     self.scales[f](state[f]).value for f in range(first, first + 4)
                 )
                 words = (
-                    thigh_place(hip + state[0] * DEGREES),
+                    thigh_place(hip),
                     thigh_motion(hip_speed),
                     knee_place(knee),
                     knee_motion(knee, knee_speed),

@@ -7,7 +7,7 @@ from butfor.core.environments.alternatives import Alternatives, Contrast
 from butfor.core.environments.domain import Ghost
 from butfor.core.families.outlines import block, centre, outlined, person
 from butfor.core.families.taxi.routes import ABOARD, PADS, WAYS, Trip, neighbours, offset
-from butfor.core.families.taxi.rules import COLUMN, PASSENGER, ROW, TaxiDomain
+from butfor.core.families.taxi.rules import COLUMN, DESTINATION, PASSENGER, ROW, TaxiDomain
 
 _HEIGHT = 456  # of the frame for which the shapes are measured
 
@@ -35,7 +35,8 @@ class TaxiAlternatives(Alternatives):
         elif now.is_walled(now.here[0]):
             meaning = "clear of the wall"
         words = self.domain.fact(features[0], state, self.step.scene)
-        return Contrast(*words, aside=meaning and f" ({meaning})")
+        brief = f"bound for {words[1]}" * (features[0] == DESTINATION)
+        return Contrast(*words, aside=meaning and f" ({meaning})", brief=brief)
 
     def ghosts(self, state: Array) -> list[Ghost]:
         ghosts, scale = [], self.step.scene.size[1] / _HEIGHT

@@ -72,22 +72,17 @@ class TaxiNarrator(Narrator):
         if self.step.action not in [way for way, gap in enumerate(gaps) if gap > 0]:
             return f"on the way round a wall to {trip.name}"
         only = len(trip.best_actions) == 1 and not self.domain.rainy
-        return f"on the only shortest way ({trip.length} to go)" if only else ""
+        moves = f"{trip.length} move{'s' * (trip.length > 1)}"
+        return f"on the only shortest way ({moves})" if only else ""
 
     def rule(self) -> str:
         """Whether it had a choice, which the frame does not show at a glance."""
         trip, action = self.trip, self.step.action
-        if action not in trip.best_actions or self.domain.rainy or action == DROP_OFF:
-            return ""
-        if action == PICK_UP:
-            ride = Trip(trip.here, PADS[int(self.step.state[DESTINATION])], aboard=True)
-            detour = ride.length - abs(ride.down) - abs(ride.across)
-            walls = f", {detour} of them to get round walls" * bool(detour)
-            return f"the shortest ride from here is {ride.length} moves{walls}"
-        if not (others := [way for way in trip.best_actions if way != action]):
+        others = [way for way in trip.best_actions if way != action]
+        if action not in trip.best_actions or self.domain.rainy or not others:
             return ""
         tied = np.isclose(self.step.scores[others[0]], self.step.scores.max())
-        score = "and it takes the first of a tie" if tied else "but it scores that lower"
+        score = "and it scores the two the same" if tied else "but it scores that lower"
         return f"going {WAYS[others[0]]} first is as short, {score}"
 
     def is_obvious(self, state: Array, action: Action) -> bool:
