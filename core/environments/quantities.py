@@ -1,6 +1,7 @@
 """Quantities that mean the same in every episode, for an audit to pool causes and state rules."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from typing import Any, Protocol
 
 import numpy as np
@@ -72,9 +73,10 @@ class Quantities(ForDomain):
 
     def all_words(self, bounds: Iterable[Bound]) -> str:
         """A subject is not said twice: "the taxi is in the top row and in the middle column"."""
-        first, *rest = map(self.fact, sorted(bounds, key=lambda bound: bound.quantity))
-        later = (one.words if one.subject == first.subject else clause(one) for one in rest)
-        return listed([clause(first), *later])
+        facts = map(self.fact, sorted(bounds, key=lambda bound: bound.quantity))
+        groups = [list(group) for _, group in groupby(facts, lambda fact: fact.subject)]
+        said = [listed([clause(first), *(one.words for one in rest)]) for first, *rest in groups]
+        return ", and ".join(said) if any(group[1:] for group in groups) else listed(said)
 
     def deed_class(self, action: int) -> str:
         """What an action has in common with others that serve the same end, after "should have"."""

@@ -147,7 +147,7 @@ class _Reader:
     def _changed(self, node: ast.expr, call: Call, row: Array, depth: int) -> Names:
         """For a whole array that was clipped or scaled."""
         if isinstance(node, ast.Call) and last_name(node) == "clip":
-            inner, form = _subject(node), "clipped {}"
+            inner, form = _subject(node), "{}"
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div | ast.Mult):
             inner, form = node.left, "scaled {}"
         else:
@@ -262,12 +262,10 @@ def _as_offset(node: ast.expr) -> str:
 
 
 def _spoken(node: ast.expr) -> str:
-    if isinstance(node, ast.Call) and last_name(node) in _SAME:
+    if isinstance(node, ast.Call) and last_name(node) in (*_SAME, "clip"):
         return _spoken(_subject(node))
     if isinstance(node, ast.Call) and last_name(node) in _TURNS:
         return f"{_spoken(_scaled(_subject(node)))} {_TURNS[last_name(node)]}"
-    if isinstance(node, ast.Call) and last_name(node) == "clip":
-        return f"clipped {_spoken(_subject(node))}"
     if isinstance(node, ast.Call) and ast.unparse(node.func).startswith("self.") and node.args[1:]:
         return _spoken(node.func)  # a comma cannot be part of a name
     if (inner := _scaled(node)) is not node:
