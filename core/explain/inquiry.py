@@ -152,10 +152,9 @@ class Inquiry:
         few = arguments["exact"] and len(rows) == OTHER_MEMORIES
         if isinstance(space, WithMemory) and space.is_picture and few:
             name = f"{space.seen.replacements_in_words(1)}, and its memories at 1 other step"
-            changes: dict[str, Any] = {"background": rows[:1], "background_name": name}
-            for result in Explainer(**arguments | changes | {"counterfactuals": False}).run(
-                cancelled=cancelled
-            ):
+            changes = dict[str, Any](background=rows[:1], background_name=name)
+            explainer = Explainer(**arguments | changes | {"counterfactuals": False})
+            for result in explainer.run(cancelled=cancelled):
                 yield Explanation(self.question, result, budget=budget)
 
     def _look_for_examples(
