@@ -17,12 +17,12 @@ from toys import always_0, started
 
 import butfor
 from butfor.commands import main
-from butfor.core.agents.value_iteration import action_values
 from butfor.core.analysis.audit import rule_search
 from butfor.core.analysis.audit.api import auditor_for
 from butfor.core.analysis.audit.findings import Audit, Clause, Paired, Row
 from butfor.core.analysis.audit.quantities import Quantities
 from butfor.core.environments.spec import EnvSpec
+from butfor.core.environments.table import action_values
 from butfor.core.recording.audit_saving import save_audit
 from butfor.core.recording.recorded_audit import episode_with, stored_audit
 from butfor.core.recording.recorded_blame import stored_blame

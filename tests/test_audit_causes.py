@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 import butfor
 from butfor.commands import main
-from butfor.core.agents.value_iteration import action_values
 from butfor.core.analysis.audit import rule_search
 from butfor.core.analysis.audit.charts import audit_report
 from butfor.core.analysis.audit.exact_failures import exact_failures
 from butfor.core.analysis.blame.regret import ExactValues
 from butfor.core.environments.spec import EnvSpec
+from butfor.core.environments.table import action_values
 from butfor.core.present.reports import Choice, Link, Section, Table
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.setup import prepare

@@ -11,7 +11,7 @@ from stable_baselines3 import DQN, PPO, SAC
 
 from butfor.core.agents.agent import Agent
 from butfor.core.agents.networks.mlp import ROW_BY_ROW
-from butfor.core.agents.sb3.weights import read_weights
+from butfor.core.agents.sb3.zip_file import read_weights
 from butfor.core.agents.spec import AgentSpec
 from butfor.core.analysis.evaluation import measured
 from butfor.core.environments.spec import spec_for

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from toys import shown, started
 
 import butfor
-from butfor.core.agents.value_iteration import solve
+from butfor.core.agents.built_in import solve
 from butfor.core.environments.table import Problem, Table
 from butfor.core.explain.inquiry import Inquiry
 from butfor.core.explain.other_rules import OtherRules

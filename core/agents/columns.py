@@ -79,7 +79,8 @@ def as_rows(space: Space[Any] | None, observations: Any) -> Array:
         if not isinstance(observations, dict):
             observations = {key: [one[key] for one in observations] for key in parts}
         return np.hstack([as_rows(part, observations[key]) for key, part in parts.items()])
-    batch = np.asarray(observations, float)
+    is_single = is_numbers and observations.dtype == np.float32  # as networks want it
+    batch = observations if is_single else np.asarray(observations, float)
     if space is not None and len(space.shape or ()) == 3 == batch.ndim - 1:
         turns = batch, np.moveaxis(batch, 3, 1), np.moveaxis(batch, 1, 3)
         batch = {turned.shape[1:]: turned for turned in reversed(turns)}[space.shape or ()]

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from butfor.core.agents import part_outputs
-from butfor.core.agents.agent import Function, Kind
+from butfor.core.agents.agent import Function, Kind, describe_space
 from butfor.core.agents.expected import Expected
 from butfor.core.arrays import Array
+from butfor.core.environments.action_parts import joint_scores, off_and_on, part_sizes
 from butfor.core.errors import ButforError
 
 MEANINGS: dict[Kind, str] = {
@@ -41,8 +41,8 @@ def to_bounds(actions: Array, space: Any, squashed: bool) -> Array:
 
 def fits(outputs: Array, expected: Expected) -> bool:
     """Whether these rows have the width of scores, or of an action, for the environment."""
-    if expected.parts:
-        return part_outputs.fits(outputs.shape[1], expected.action_space)
+    if sizes := expected.parts:  # a number for each part, or for each value of each part
+        return outputs.shape[1] in (len(sizes), sum(sizes))
     names_action = outputs.shape[1] == 1 and not expected.continuous and not expected.score_kind
     if expected.kind == "choice":
         return names_action
@@ -53,7 +53,7 @@ def infer_kind(outputs: Array, expected: Expected) -> Kind:
     if expected.kind or expected.continuous:
         return expected.kind or "continuous"
     if expected.parts:
-        return part_outputs.infer_kind(outputs, expected.action_space)
+        return _kind_of_parts(outputs, expected.action_space)
     if outputs.shape[1] == 1:
         undeclared = expected.action_space is None and outputs.dtype.kind == "f"
         return "continuous" if undeclared else "choice"
@@ -67,7 +67,7 @@ def infer_kind(outputs: Array, expected: Expected) -> Kind:
 def converter(kind: Kind, expected: Expected) -> Function:
     """A function that turns raw outputs into scores."""
     if expected.parts:
-        return part_outputs.converter(kind, expected.action_space)
+        return parts_converter(kind, expected.action_space)
     if kind == "choice":
         return _OneHot(expected)
     return _checked_probabilities if kind == "probabilities" else _as_floats
@@ -107,3 +107,42 @@ class _OneHot:
         self._count = max(self._count, int(indices.max(initial=0)) + 1)
         scores: Array = (indices[:, None] == np.arange(self._count)).astype(np.float32)
         return scores
+
+
+def _kind_of_parts(outputs: Array, space: Any) -> Kind:
+    sizes = part_sizes(space)
+    if outputs.shape[1] == len(sizes):
+        if not isinstance(space, spaces.MultiBinary) or np.isin(outputs, (0, 1)).all():
+            return "choice"
+        return "probabilities" if ((outputs >= 0) & (outputs <= 1)).all() else "logits"
+    parts = np.split(outputs, np.cumsum(sizes)[:-1], axis=1)
+    return "probabilities" if all(map(are_probabilities, parts)) else "logits"
+
+
+def parts_converter(kind: Kind, space: Any) -> Function:
+    """A function from raw outputs to a score for each combination of the parts."""
+    sizes = part_sizes(space)
+
+    def chosen(actions: Array) -> Array:
+        values = actions - np.ravel(getattr(space, "start", 0))
+        valid = ((values >= 0) & (values < sizes) & (values == np.rint(values))).all(axis=1)
+        if not valid.all():
+            raise ButforError(
+                f"The agent chose {actions[~valid][0].tolist()}, which is not an action of "
+                f"{describe_space(space)}. Return one, or each part's scores side by side."
+            )
+        numbers = np.ravel_multi_index(tuple(values.T.astype(int)), sizes)
+        scores: Array = (numbers[:, None] == np.arange(np.prod(sizes))).astype(np.float32)
+        return scores
+
+    def summed(scores: Array) -> Array:
+        return joint_scores(off_and_on(scores) if scores.shape[1] == len(sizes) else scores, sizes)
+
+    def multiplied(chances: Array) -> Array:
+        if chances.shape[1] == len(sizes):
+            chances = np.stack([1 - chances, chances], axis=2).reshape(len(chances), sum(sizes))
+        with np.errstate(divide="ignore"):
+            products: Array = np.exp(joint_scores(np.log(chances, dtype=float), sizes))
+        return products
+
+    return {"choice": chosen, "probabilities": multiplied}.get(kind, summed)

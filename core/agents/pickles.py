@@ -44,6 +44,9 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> type:
         return type("Record", (Record,), {"module": module, "name": name})
 
+    def persistent_load(self, reference: Any) -> Any:
+        return reference
+
 
 def unpickle(data: bytes) -> Any:
     return _Unpickler(io.BytesIO(data)).load()

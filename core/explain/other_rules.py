@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from butfor.core.agents.value_iteration import TIE
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature
-from butfor.core.environments.table import Model, Problem
+from butfor.core.environments.table import TIE, Model, Problem
 from butfor.core.explain.rule_names import CERTAINTY, DISCOUNT, LUCK, OTHERS, SLIPPING, WEIGHTS
 from butfor.core.explain.table_matrices import Matrices
 

@@ -224,8 +224,8 @@ class BlackjackObserver(Observer):
         return BlackjackDomain("Blackjack", features, actions, step_seconds=1.2)
 
     def agents(self) -> dict[str, Callable[[], Any]]:
-        from butfor.core.agents.built_in import SOLVED, solved_for  # replay must not load Gymnasium
-        from butfor.core.agents.value_iteration import table_agent
+        # Replay must not load Gymnasium.
+        from butfor.core.agents.built_in import SOLVED, solved_for, table_agent
 
         def optimal() -> Any:
             table = Table(transition_table(), np.array([*np.ndindex(*SPACE)], float))

@@ -111,14 +111,14 @@ def prepare(
     A survey that is cut short, after `survey_steps` states or `patience` seconds, gives a thin
     set-up. `background.py` completes it. Pass `agent` if `load_for` has given it already.
     """
-    from butfor.core.agents.built_in import built_in_agents, bundled_visits
+    from butfor.core.agents.built_in import built_in_agents
 
     simulator = simulator or request.spec.start()
     agent, built_in = agent or load_for(simulator, request), tuple(built_in_agents(simulator))
     temperature = temperature_for(agent, request.agent)
     own_agent = agent.name not in built_in or not isinstance(request.agent.source, str | None)
     if visited is None and not (own_agent or request.visited or agent.masked):
-        visited = bundled_visits(simulator, agent.name)
+        visited = simulator.observer.bundled_visits(agent.name)
     rollout, thin = Rollout(simulator, agent, temperature), False
     if simulator.observer.needs_whole_survey:
         survey_steps = patience = None

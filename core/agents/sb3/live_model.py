@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
-from butfor.core.agents import outputs, part_outputs
+from butfor.core.agents import outputs
 from butfor.core.agents.agent import Agent, Function, Kind
 from butfor.core.agents.code.torch_watching import first_layer_of
 from butfor.core.agents.columns import Columns, as_batch
@@ -142,7 +142,7 @@ def _scores(policy: Any, distribution: Any) -> Array:
         parts = getattr(distribution, "distributions", None) or distribution.distribution
         logits = [part.logits for part in (parts if isinstance(parts, list) else [parts])]
         scores: Array = torch.cat(logits, dim=1).cpu().numpy()
-        return part_outputs.converter("logits", actions)(scores) if part_sizes(actions) else scores
+        return outputs.parts_converter("logits", actions)(scores) if part_sizes(actions) else scores
     if not exploration.is_sampling():
         return outputs.to_bounds(distribution.mode().cpu().numpy(), actions, policy.squash_output)
     normal, parts = distribution.distribution, [distribution.distribution.stddev]

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from butfor.core.agents import part_outputs
 from butfor.core.agents.agent import Agent, Function, Kind, digest
 from butfor.core.agents.columns import Columns
 from butfor.core.agents.expected import Expected, check_actions
@@ -23,7 +22,7 @@ from butfor.core.agents.networks.mlp import (
     take_layer,
     tanh,
 )
-from butfor.core.agents.outputs import to_bounds
+from butfor.core.agents.outputs import parts_converter, to_bounds
 from butfor.core.agents.sb3 import exploration
 from butfor.core.arrays import Array
 from butfor.core.environments.action_parts import part_sizes
@@ -276,7 +275,7 @@ def _actor_critic(saved: SavedPolicy, layers: _Layers) -> _Policy:
             name, actor, saved, squashed, _noise(saved, "log_std", actor.sizes[-1])
         )
     elif part_sizes(space):
-        combine = part_outputs.converter("logits", space)
+        combine = parts_converter("logits", space)
         policy = _Policy(name, "logits", actor, lambda rows: combine(actor(rows)))
     else:
         policy = _Policy(name, "logits", actor, actor)

@@ -1,6 +1,9 @@
 """Stable-Baselines3 and sb3-contrib zips: reads the settings and weights, and runs nothing."""
 
+import io
 import json
+import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +13,10 @@ from gymnasium import Space, spaces
 from butfor.core.agents import pickles
 from butfor.core.agents.agent import Agent
 from butfor.core.agents.expected import Expected
-from butfor.core.agents.files import open_archive
+from butfor.core.agents.files import as_weights, check_size, open_archive, torch_data
 from butfor.core.agents.history import decoded
 from butfor.core.agents.sb3.policies import SavedPolicy, rebuild, refusal
-from butfor.core.agents.sb3.weights import read_weights
+from butfor.core.arrays import Array
 from butfor.core.errors import ButforError
 
 
@@ -30,6 +33,28 @@ def read(path: Path, expected: Expected) -> Agent:
             weights=read_weights(archive.read("policy.pth")),
         )
     return rebuild(saved, path.name)
+
+
+def read_weights(data: bytes) -> dict[str, Array]:
+    """From `policy.pth`. The usual kind needs no torch, which takes seconds to import."""
+    with suppress(Exception):  # torch reads the rarer kinds, and names any damage
+        return _float32_weights(data)
+    return as_weights(torch_data(io.BytesIO(data)))
+
+
+def _float32_weights(data: bytes) -> dict[str, Array]:
+    with open_archive(io.BytesIO(data)) as archive:
+        members = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
+    tensors, weights = pickles.as_plain(pickles.unpickle(members["data.pkl"])), {}
+    check_size(4 * sum(math.prod(map(abs, one.arguments[2])) for one in tensors.values()))
+    for name, tensor in tensors.items():
+        (_, storage, key, *_), offset, shape, strides = tensor.arguments[:4]
+        form = tensor.name, storage.name, members.get("byteorder", b"little")
+        if form != ("_rebuild_tensor_v2", "FloatStorage", b"little"):
+            raise ValueError("a rarer kind")
+        steps = [4 * int(stride) for stride in strides]
+        weights[name] = np.ndarray(shape, "<f4", members[f"data/{key}"], 4 * offset, steps).copy()
+    return weights
 
 
 def _check_members(names: list[str]) -> None:

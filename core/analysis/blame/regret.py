@@ -19,12 +19,11 @@ from typing import Any
 
 import numpy as np
 
-from butfor.core.agents.value_iteration import action_values
 from butfor.core.analysis.blame.episode import Episode
 from butfor.core.analysis.blame.findings import Estimate
 from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.arrays import Array
-from butfor.core.environments.table import Table
+from butfor.core.environments.table import Table, action_values
 from butfor.core.rollout.choice import action_chances
 from butfor.core.rollout.rollout import Rollout
 from butfor.core.steps import Action

@@ -144,7 +144,7 @@ def solved_again(
     setup: Setup, simulator: Simulator, weights: Weights, seeds: Sequence[int]
 ) -> Iterator[Section | None]:
     """Solve a solved agent with these weights, and play it beside the old one on the same seeds."""
-    from butfor.core.agents.value_iteration import solve  # replay must not load Gymnasium
+    from butfor.core.agents.built_in import solve  # replay must not load Gymnasium
 
     old = setup.agent
     assert old.solved is not None
