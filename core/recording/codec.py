@@ -5,7 +5,6 @@ default therefore needs no change here. Any other change needs one of the `migra
 """
 
 import base64
-import io
 import json
 import zlib
 from collections.abc import Mapping, Sequence
@@ -16,7 +15,6 @@ from typing import Any, TypedDict, TypeVar, get_type_hints
 
 import msgspec
 import numpy as np
-from PIL import Image
 
 from butfor.core.arrays import Array
 from butfor.core.attribution import Feature, Result
@@ -222,13 +220,11 @@ class _Numbers:
 
 
 def _read_scene(saved: Json, picture: bytes, domain: Domain) -> Scene:
-    scene = build(Scene, saved, picture=picture)
-    validation.check_scene(domain, scene)
     # A checksum finds damage as well as decoding the frame would, and is far quicker.
     if zlib.crc32(picture) != saved["crc32"]:
         raise ValueError("a frame does not match its checksum")
-    if picture and Image.open(io.BytesIO(picture), formats=["WEBP"]).size != scene.size:
-        raise ValueError("a frame does not have its stated size")
+    scene = build(Scene, saved, picture=picture)
+    validation.check_scene(domain, scene)
     return scene
 
 

@@ -54,8 +54,6 @@ def stored_blame(recording: Recording, episode: range) -> Blame | None:
     if found:
         with damage_named(recording.path):
             validation.check_blame(recording.domain, found)
-            if found.onset and not found.onset.is_whole:
-                raise ValueError("a blame's chances of success make no sense")
     return found
 
 

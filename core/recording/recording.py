@@ -6,11 +6,11 @@ recording, and any thread may read it.
 
 import sqlite3
 import threading
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -60,8 +60,8 @@ class Recording:
         self._unwritten_steps: dict[int, Step] = {}
         self._unwritten_explanations: dict[tuple[int, Question], Explanation] = {}
         self._held: list[int] = []
-        self._last_episode = range(0), (0, 0)
-        """And which steps were held then. The window asks for it several times a frame."""
+        self._starts: list[int] = []
+        """The number of each episode's first step, even of those that have been trimmed."""
         self._index_lock = threading.Lock()
 
     @classmethod
@@ -75,6 +75,8 @@ class Recording:
                 recording = cls(path, codec.read_header(codec.unpack(header), path), database)
                 numbers, recording._summary = reader.read_summary(database, recording.domain)
                 recording.first, recording.end = numbers.start, numbers.stop
+                begins = np.diff(recording.summary["step"], prepend=-2) != 1
+                recording._starts = (numbers.start + np.flatnonzero(begins)).tolist()
                 recording.explained = reader.read_explained(database, numbers)
                 recording.notes = reader.read_notes(database, numbers)
                 recording.results = reader.read_results(database, numbers, recording.header)
@@ -138,26 +140,12 @@ class Recording:
 
     def episode(self, number: int) -> range:
         """The numbers of the steps in the same episode."""
-        with self._index_lock:
-            first, indices = self.first, self.summary["step"]
-        (known, held), place = self._last_episode, number - first
-        if number in known and held == (first, len(indices)):
-            return known
-        start, reach = max(0, place - int(indices[place])), 256
-        while place + reach < len(indices) and indices[place + reach] == indices[place] + reach:
-            reach *= 2
-        starts = start + 1 + np.flatnonzero(np.diff(indices[start : place + reach + 1]) != 1)
-        start = starts[starts <= place].max(initial=start)
-        stop = starts[starts > place].min(initial=len(indices))
-        found = range(first + int(start), first + int(stop))
-        self._last_episode = found, (first, len(indices))
-        return found
+        end, later = self.end, bisect_right(self._starts, number)
+        return range(self._starts[later - 1], min([end, *self._starts[later : later + 1]]))
 
     def episodes(self) -> list[range]:
-        with self._index_lock:
-            first, indices = self.first, self.summary["step"]
-        starts = np.flatnonzero(np.diff(indices, prepend=-2) != 1)
-        return [range(*ends) for ends in pairwise((first + np.r_[starts, len(indices)]).tolist())]
+        held = range(self.first, self.end)
+        return [self.episode(start) for start in list(self._starts) if start in held]
 
     def actions_before(self, number: int) -> list[Action]:
         """The episode's earlier actions, which lead from its seed to this step."""
@@ -206,6 +194,8 @@ class Recording:
         number = self.end
         if len(self) == len(self._summary):
             self._summary = np.resize(self._summary, 2 * len(self) + 256)
+        if not len(self) or step.index != self.summary["step"][-1] + 1:
+            self._starts.append(number)
         self._summary[len(self)] = changes.summary_row(step)
         self._unwritten_steps[number] = step
         self.end += 1
@@ -229,8 +219,8 @@ class Recording:
 
     def put_background(self, setup: Setup) -> None:
         """Take up the visited states of a set-up whose background has grown."""
-        self.header, self.domain = self.header.with_background(setup), setup.domain
-        self._write(self.end, partial(changes.put_background, self.header))
+        self.header = self.header.with_background(setup)
+        self.put_domain(setup.domain)
 
     def put_domain(self, domain: Domain) -> None:
         """Take up new names for the features and actions."""

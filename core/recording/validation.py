@@ -62,6 +62,8 @@ def check_scene(domain: Domain, scene: Scene) -> None:
     _indices((f for region in scene.regions for f in region.features), len(domain.features))
     _boxes([region.box for region in scene.regions] + [card.box for card in scene.cards])
     _boxes(scene.facts.get("keep_clear", ()))
+    if scene.picture and Image.open(io.BytesIO(scene.picture), formats=["WEBP"]).size != scene.size:
+        raise ValueError("a frame does not have its stated size")
 
 
 def check_numbers(domain: Domain, state: Array, action: Action) -> None:
@@ -144,12 +146,8 @@ def check_explanation(domain: Domain, step: Step, explanation: Explanation) -> N
         _numbers(example.state, len(space.features))
         for feature in np.flatnonzero(example.state != space.values):
             space.fact(int(feature), example.state)
-    others: list[Any] = [action for reach in explanation.reaches for _, action in reach.switches]
-    for action in (*others, *(example.action for example in explanation.examples or ())):
-        if domain.action_range:
-            _numbers(action, len(domain.actions))
-        else:
-            _indices([operator.index(action)], len(domain.actions))
+    others = [action for reach in explanation.reaches for _, action in reach.switches]
+    _actions(domain, [*others, *(example.action for example in explanation.examples or ())])
     if answer.but_for and answer.example:
         _boxes(ghost.box for ghost in space.ghosts(answer.example.state))
 
@@ -167,6 +165,8 @@ def check_blame(domain: Domain, found: Blame) -> None:
     _indices((row for _, row, _ in changes), len(found.alternatives))
     if not all(actions for _, _, actions in changes):
         raise ValueError("a blame names a change with no action")
+    if found.onset and not found.onset.is_whole:
+        raise ValueError("a blame's chances of success make no sense")
     _actions(domain, {action for _, _, actions in changes for action in actions})
 
 
@@ -180,9 +180,6 @@ def check_futures(domain: Domain, futures: Futures) -> None:
             _check_signals(domain, future.signals)
         for scene in future.scenes.values():
             check_scene(domain, scene)
-            stored = scene.picture and Image.open(io.BytesIO(scene.picture), formats=["WEBP"])
-            if stored and stored.size != scene.size:
-                raise ValueError("a frame does not have its stated size")
 
 
 def _check_signals(domain: Domain, signals: Signals) -> None:
@@ -194,12 +191,12 @@ def _check_signals(domain: Domain, signals: Signals) -> None:
         _indices(np.unique(signals.values(ACTION)), len(domain.actions))
 
 
-def _actions(domain: Domain, actions: Iterable[Action]) -> None:
+def _actions(domain: Domain, actions: Iterable[Any]) -> None:
     for action in actions:
         if domain.action_range:
             _numbers(action, len(domain.actions))
         else:
-            _indices([action], len(domain.actions))
+            _indices([operator.index(action)], len(domain.actions))
 
 
 def _numbers(values: Any, count: int | None = None) -> None:

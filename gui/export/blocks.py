@@ -200,9 +200,11 @@ def words(
     return blocks
 
 
-def paint_column(painter: QPainter, rect: QRectF, blocks: Sequence[Block]) -> None:
+def paint_column(
+    painter: QPainter, rect: QRectF, blocks: Sequence[Block], scale: float = 1
+) -> None:
     """Paint the blocks from the top down, shrinking them if they would not fit."""
-    column, scale = Column(*blocks), 1.0
+    column = Column(*blocks)
     while scale > 0.4 and column.height(rect.width() / scale) * scale > rect.height():
         scale -= 0.05
     painter.save()

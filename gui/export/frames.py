@@ -36,10 +36,13 @@ def nearer(shot: Shot) -> Shot:
 
 
 class Frame:
-    def __init__(self, shot: Shot) -> None:
-        self._shot = shot
+    def __init__(self, shot: Shot, tall: float = 0) -> None:
+        """With `tall`, that is its height at any width."""
+        self._shot, self._tall = shot, tall
 
     def height(self, width: float) -> float:
+        if self._tall:
+            return self._tall
         shot = self._cropped(width)
         if shot.signals and is_blank(shot.step):
             return _TALLEST + _HEADING * (shot.heading != "")

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QPainter
 
 from butfor.core.analysis.blame.futures import (
     EDITED,
@@ -19,13 +18,13 @@ from butfor.core.analysis.blame.futures import (
 from butfor.core.analysis.what_if import Future
 from butfor.core.environments.domain import Domain
 from butfor.core.steps import Step
-from butfor.gui.drawing.painter import Shot, is_wide, paint_shot
+from butfor.gui.drawing.painter import Shot, is_wide
 from butfor.gui.drawing.theme import LIGHT
-from butfor.gui.export.blocks import RIGHT, Block, Column, Paragraph, Row, paint_column, write
+from butfor.gui.export.blocks import Block, Column, Paragraph, Row, paint_column
 from butfor.gui.export.canvas import SMALLEST, Drawing, font
 from butfor.gui.export.frames import ROOMY, Frame, is_blank
 
-_MARGIN, _LINE, _LEAD = 18, 22, 76
+_MARGIN, _ENLARGED, _WORDS_OF_A_SIDE = 14, 1.15, 66
 _FIRST_SECONDS, _LAST_SECONDS = 2.0, 3.0
 
 
@@ -78,7 +77,7 @@ def moment_words(step: Step, since: int) -> str:
     return f"after step {step.index + since - 1}" if since else f"before step {step.index}"
 
 
-def strips(fork: Fork, width: int, most: int = 4) -> Block:
+def strips(fork: Fork, width: int, most: int = 4, tall: float = 0) -> Block:
     """Each future with frames up to the fork's moment, as many as there is room for."""
     wide, roomy = is_wide(fork.step.scene), width >= ROOMY
     count = min(most, (3 if roomy else 2) if wide else (4 if roomy else 2), fork.since + 1)
@@ -88,7 +87,7 @@ def strips(fork: Fork, width: int, most: int = 4) -> Block:
         _, future, shot = fork.shots(since)[side]
         assert shot is not None
         when = moment_words(fork.step, future.kept_at(since))
-        return Column(Frame(shot), Paragraph(when, font(SMALLEST), LIGHT.faint), gap=1)
+        return Column(Frame(shot, tall), Paragraph(when, font(SMALLEST), LIGHT.faint), gap=1)
 
     sides = fork.shots(fork.since)
     heads: list[Block] = [
@@ -100,7 +99,7 @@ def strips(fork: Fork, width: int, most: int = 4) -> Block:
         for title, future, _ in sides
     ]
     if not fork.step.scene.picture:
-        signals = (Frame(shot) for *_, shot in sides if shot)
+        signals = (Frame(shot, tall) for *_, shot in sides if shot)
         return Column(Row(*((head, 1) for head in heads)), *signals, gap=3)
     rows = [[frame(side, since) for since in moments] for side in (0, 1)]
     pictures: list[Block] = [
@@ -125,35 +124,13 @@ def timed_stops(futures: Futures, domain: Domain) -> list[tuple[int, float]]:
     return [(since, seconds.get(since, max(0.1, domain.step_seconds / 2))) for since in stops]
 
 
-def _paint_futures(painter: QPainter, rect: QRectF, fork: Fork, since: int) -> None:
-    """Wide frames go one above the other, and signals go below both sides' words."""
-    wide, across = is_wide(fork.step.scene), rect.adjusted(_MARGIN, 0, -_MARGIN, -8)
-    for side, (title, future, shot) in enumerate(fork.shots(since)):
-        half = QRectF(0, 0, rect.width() / (2 - wide), rect.height() / (1 + wide))
-        half.moveTo(
-            rect.left() + side * half.width() * (not wide), rect.top() + side * half.height() * wide
-        )
-        half.adjust(_MARGIN, 0, -_MARGIN, -8)
-        line = QRectF(half.left(), half.top(), half.width(), _LINE)
-        write(painter, line.adjusted(0, 0, -110, 0), title, font(12, bold=True))
-        when = moment_words(fork.step, future.kept_at(since))
-        write(painter, line, when, font(10), LIGHT.faint, RIGHT)
-        write(painter, line.translated(0, _LINE), future.summary(), font(10), LIGHT.faint)
-        painter.setFont(font())
-        if shot:
-            room = across if shot.signals else half
-            paint_shot(painter, room.adjusted(0, 2 * _LINE, 0, 0), shot, LIGHT)
-
-
 def futures_sheet(
     domain: Domain, step: Step, told: Told, since: int, size: tuple[int, int]
 ) -> Drawing:
-    width, height = size
-
-    def paint(painter: QPainter) -> None:
-        lead = Paragraph(lead_and_rest(told.found)[0], font(14, bold=True))
-        paint_column(painter, QRectF(_MARGIN, 12, width - 2 * _MARGIN, _LEAD - 18), [lead])
-        rect = QRectF(0, _LEAD, width, height - _LEAD)
-        _paint_futures(painter, rect, Fork.of(domain, step, told), since)
-
-    return Drawing(width, height, paint)
+    """One picture of a video: the figure's strips, enlarged, at one moment."""
+    rect = QRectF(0, 0, *size).adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
+    fork = replace(Fork.of(domain, step, told), since=since)
+    lead = Paragraph(lead_and_rest(told.found)[0], font(11, bold=True))
+    room = rect.height() / _ENLARGED - lead.height(rect.width() / _ENLARGED)
+    blocks = lead, strips(fork, 0, 1, room / (1 + is_wide(step.scene)) - _WORDS_OF_A_SIDE)
+    return Drawing(*size, lambda painter: paint_column(painter, rect, blocks, _ENLARGED))

@@ -1,6 +1,6 @@
 """Figures that are charts: the blame grid, causes over time, policy maps and an audit's charts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,21 +8,26 @@ import numpy as np
 
 from butfor.core.analysis.audit import charts as audit_charts
 from butfor.core.analysis.audit.findings import Audit
-from butfor.core.analysis.blame.findings import Blame, Estimate
-from butfor.core.analysis.blame.futures import final_step, lead_and_rest
+from butfor.core.analysis.blame.findings import Blame, Estimate, Trial
+from butfor.core.analysis.blame.futures import change_of, final_step, lead_and_rest
 from butfor.core.analysis.episode_causes import EpisodeCauses
 from butfor.core.analysis.what_if import PolicyMap, tick_texts
 from butfor.core.attribution.wording import METHOD_NAMES, listed
 from butfor.core.environments.domain import Domain
 from butfor.core.errors import ButforError
 from butfor.core.present.charts import Axis, Cells, Chart, Differences, Ink, Series, Steps
+from butfor.core.present.sentences import lowered
 from butfor.core.recording.recording import Recording
 from butfor.core.steps import Step
 from butfor.gui.drawing.theme import ACTION_COLOURS, LIGHT, NO_CAUSE, cause_colour
 from butfor.gui.export.figure import MM_AN_INCH, PNG_DPI, Figure, caption
 
 _MOST_CAUSES, _CLOSE_STEPS = 12, 30
-_TAKEN, _RESCUES, _FAILS = "#cfd4da", "#59c0a4", "#f5d8d8"
+_CELLS = {
+    "taken": ("● what it did", "#cfd4da"),
+    "rescues": ("✓ avoids the failure", "#59c0a4"),
+    "fails": ("× still fails", "#f5d8d8"),
+}
 _LACKING = {
     audit_charts.ATTENTION: "It has explained no decision.",
     audit_charts.WHERE: "Only a world with a transition table has that map.",
@@ -55,9 +60,36 @@ def audit_figure(found: Audit, domain: Domain, topic: str, method: str, only: st
     return partial(_file, charts, source)
 
 
+def tried_cells(
+    recording: Recording, episode: range, found: Blame, steps: range
+) -> Iterator[tuple[tuple[int, int], str, str, str]]:
+    """The filled cells of blame's grid. Each has its row and column, kind, mark and words."""
+    domain = recording.domain
+    if not domain.action_range and len(found.alternatives) == len(domain.actions):
+        taken = recording.summary["action"][episode.start - recording.first :][: len(episode)]
+        for column, row in enumerate(taken[steps.start : steps.stop].astype(int).tolist()):
+            words = f"{found.alternatives[row]} at step {steps[column]}: what the agent did."
+            yield (row, column), "taken", "●", words
+    for trial in (trial for trial in found.trials if trial.step in steps):
+        cell, held = (trial.row, trial.step - steps.start), len(trial.actions)
+        words = trial_words(found, domain, trial)
+        if trial.rescued:
+            yield cell, "rescues", f"✓{held if held > 1 else ''}", words
+        else:
+            yield cell, "fails", "×", words
+
+
+def trial_words(found: Blame, domain: Domain, trial: Trial) -> str:
+    result = f"{lowered(trial.outcome)} at step {trial.last_step}"
+    if trial.rescued and not trial.outcome:
+        result = f"no failure by step {trial.last_step}"
+    result = f"a rescue ({result})" if trial.rescued else result
+    return f"{change_of(found, domain, trial).name} at step {trial.step}: {result}."
+
+
 def blame_figure(recording: Recording, episode: range, found: Blame, steps: range | None) -> Figure:
     """`steps` count from the episode's start. Without them, it shows those that were searched."""
-    domain, steps = recording.domain, steps or _searched(found)
+    steps = steps or _searched(found)
     steps = range(steps.start, min(steps.stop, found.steps, len(episode)))
     if not steps:
         raise ButforError("The blame does not reach those steps. Choose earlier ones.")
@@ -72,15 +104,8 @@ def blame_figure(recording: Recording, episode: range, found: Blame, steps: rang
     if found.failed:
         shape = len(found.alternatives), len(steps)
         kinds, texts = np.full(shape, np.nan), np.full(shape, "", object)
-        if not domain.action_range and len(found.alternatives) == len(domain.actions):
-            first = episode.start - recording.first + steps.start
-            taken = recording.summary["action"][first:][: len(steps)].astype(int), range(len(steps))
-            kinds[taken], texts[taken] = 0, "●"
-        for trial in (trial for trial in found.trials if trial.step in steps):
-            cell, held = (trial.row, trial.step - steps.start), len(trial.actions)
-            kinds[cell] = 1 if trial.rescued else 2
-            texts[cell] = f"✓{held if held > 1 else ''}" if trial.rescued else "×"
-        legend = ("● what it did", _TAKEN), ("✓ avoids the failure", _RESCUES)
+        for cell, kind, mark, _ in tried_cells(recording, episode, found, steps):
+            kinds[cell], texts[cell] = list(_CELLS).index(kind), mark
         chance, marked = found.last_chance, None
         title = "Where another action would have led"
         notes = [lead, "Each cell changes one decision, and the agent goes on with the same luck."]
@@ -93,7 +118,7 @@ def blame_figure(recording: Recording, episode: range, found: Blame, steps: rang
         notes += ["Blank cells were not tried."] * bool(np.isnan(kinds).any())
         chart = Cells(
             *(title, Axis(found.alternatives), across, kinds, texts, " ".join([*notes, key])),
-            kinds=(*legend, ("× still fails", _FAILS)),
+            kinds=tuple(_CELLS.values()),
             marked=marked,
             lanes=tuple(lanes),
         )

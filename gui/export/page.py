@@ -10,15 +10,15 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from butfor.core.analysis.blame.findings import Blame, Trial
-from butfor.core.analysis.blame.futures import Told, change_of, said
+from butfor.core.analysis.blame.findings import Blame
+from butfor.core.analysis.blame.futures import Told, said
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.privacy import base_name
 from butfor.core.present.ranking import chart_bars, chart_title, scale_in_words
 from butfor.core.present.report_html import chart_svg, filled
 from butfor.core.present.seen import split_after
-from butfor.core.present.sentences import action_title, lowered
+from butfor.core.present.sentences import action_title
 from butfor.core.present.terms import METHOD_LINES, agent_line, terms, without_advice
 from butfor.core.recording.pacing import answer_at, shown_at
 from butfor.core.recording.recorded_blame import telling_numbers, told_at
@@ -31,6 +31,7 @@ from butfor.gui.export import page_drawings as drawings
 from butfor.gui.export.film import Shots, check_length, cues
 from butfor.gui.export.frames import fills_width, is_blank
 from butfor.gui.export.futures import Fork, moment_words, outcome_moment, timed_stops
+from butfor.gui.export.grids import tried_cells
 from butfor.gui.export.page_drawings import STAND_INS, Size
 from butfor.gui.export.plot import has_plot
 from butfor.resources import FOLDER
@@ -232,35 +233,15 @@ def _grid(recording: Recording, episode: range, found: Blame) -> dict[str, Any] 
     """A cell for each alternative at each step that was searched: its kind, mark and words."""
     if not (found.failed and found.trials):
         return None
-    domain, chance, steps = recording.domain, found.last_chance, found.searched
+    chosen, steps = found.last_chance or found.trials[0], found.searched
     rows = [
         [("", "", f"{name} at step {step}: not tried.") for step in steps]
         for name in found.alternatives
     ]
-    if not domain.action_range and len(rows) == len(domain.actions):
-        for column, number in enumerate(episode[steps.start : steps.stop]):
-            if isinstance(row := recording.step(number).action, int):
-                words = f"{found.alternatives[row]} at step {steps[column]}: what the agent did."
-                rows[row][column] = "taken", "●", words
-    for trial in found.trials:
-        words = f"{change_of(found, domain, trial).name} at step {trial.step}: {_result(trial)}."
-        held = len(trial.actions)
-        cell = ("rescues", f"✓{held if held > 1 else ''}") if trial.rescued else ("fails", "✖")
-        rows[trial.row][trial.step - steps.start] = (*cell, words)
-    chosen = (chance.row, chance.step) if chance else (found.trials[0].row, found.trials[0].step)
-    return {
-        "steps": list(steps),
-        "names": found.alternatives,
-        "rows": rows,
-        "chosen": (chosen[0], chosen[1] - steps.start),
-    }
-
-
-def _result(trial: Trial) -> str:
-    outcome = f"{lowered(trial.outcome)} at step {trial.last_step}"
-    if not trial.rescued:
-        return outcome
-    return f"a rescue ({outcome if trial.outcome else f'no failure by step {trial.last_step}'})"
+    for (row, column), kind, mark, words in tried_cells(recording, episode, found, steps):
+        rows[row][column] = kind, mark, words
+    place = chosen.row, chosen.step - steps.start
+    return {"steps": list(steps), "names": found.alternatives, "rows": rows, "chosen": place}
 
 
 def _crashed(step: Step) -> bool:

@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QPainter
 
 from butfor.core.analysis.blame.futures import Told, lead_and_rest
 from butfor.core.arrays import Array
@@ -118,10 +117,8 @@ def _figure(blocks: Callable[[int], list[Block]], source: str) -> Figure:
         width = layout_width(mm)
         whole = Column(*blocks(width), Paragraph(source, font(SMALLEST), LIGHT.faint))
         inside = QRectF(_MARGIN, _MARGIN, width - 2 * _MARGIN, whole.height(width - 2 * _MARGIN))
-
-        def paint(painter: QPainter) -> None:
-            whole.paint(painter, inside)
-
-        return Drawing(width, round(inside.bottom()) + _MARGIN, paint).printed(kind, mm)
+        height = round(inside.bottom()) + _MARGIN
+        drawing = Drawing(width, height, lambda painter: whole.paint(painter, inside))
+        return drawing.printed(kind, mm)
 
     return file

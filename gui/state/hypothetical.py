@@ -1,6 +1,7 @@
 """An edit of the paused state, and the decision that the agent would make there."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
@@ -70,12 +71,15 @@ class Hypothetical(QObject):
     def visit(self, link: Link, index: int) -> None:
         """Take as the edit a step of an episode that begins with forced actions."""
 
+        def decision(sandbox: Sandbox, real: Step, _: object) -> Iterator[Step | None]:
+            for step in sandbox.decision_in(link.seed, link.actions, index):
+                yield step and replace(step, seed=real.seed, index=real.index)
+
         def arrived(step: Step) -> None:
             self.state = self._imagined = step.state
             self._arrived(step)
 
-        job = self.in_sandbox(lambda box, *_: box.decision_in(link.seed, link.actions, index))
-        self._channel.start(job, arrived)
+        self._channel.start(self.in_sandbox(decision), arrived)
 
     def forget(self) -> None:
         self._channel.cancel()

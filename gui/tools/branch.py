@@ -100,7 +100,7 @@ class BranchTool(Tool):
         if not (self.futures and (shown := self.shown)):
             return None
         if links := self.session.links:
-            start = shown.recording.step(shown.recording.episode(shown.number).start)
+            start = shown.recording.step(shown.episode.start)
             sides = [(link.label, one) for link, one in zip(links, self.futures, strict=True)]
             return Fork(shown.domain, start, sides, min(future.steps for future in self.futures))
         change = self._change.name if self._change else ""
@@ -222,8 +222,9 @@ class BranchTool(Tool):
         """Show the decision at the slider's moment as a what-if, since no recording holds it."""
         self._timer.stop()
         for link, future in zip(self.session.links, self.futures or (), strict=False):
-            if link.actions:
+            if link.actions and self.shown:
                 index = min(self._stops[self.slider.value()], future.steps - 1)
+                self.session.playback.seek(self.shown.episode[: index + 1][-1])
                 self.session.hypothetical.visit(link, index)
                 return
 

@@ -59,7 +59,7 @@ class CompareTool(Tool):
             self.channel.cancel()
             if name != ANOTHER:
                 # These are read on the worker, and only for an agent that remembers.
-                numbers = range(shown.recording.episode(shown.number).start, shown.number)
+                numbers = range(shown.episode.start, shown.number)
                 earlier = (shown.recording.step(number).observation for number in numbers)
                 self.channel.start(
                     lambda _: second_opinion(load(setup, source), step, question, earlier),

@@ -30,6 +30,10 @@ class Shown(NamedTuple):
     """As it was played."""
     edited: Step | None
 
+    @property
+    def episode(self) -> range:
+        return self.recording.episode(self.number)
+
 
 class Tool(Panel):
     """Shows its `body` when it can work, and otherwise says what it is waiting for.
