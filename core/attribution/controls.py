@@ -105,6 +105,7 @@ class ShapleyControl:
             self._usual = self._signal(margins).mean(axis=1, keepdims=True)
 
     def _signal(self, margins: Array) -> Array:
-        nearness = np.exp(abs(margins) / -self._step, dtype=np.float32)
-        signal: Array = np.copysign(np.ceil(LEVELS * nearness) / LEVELS, margins, dtype=np.float32)
+        with np.errstate(over="ignore"):
+            steps = (margins / self._step).astype(np.float32, copy=False)
+        signal: Array = np.copysign(np.ceil(LEVELS * np.exp(-abs(steps))) / LEVELS, steps)
         return signal

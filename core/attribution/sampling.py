@@ -9,7 +9,7 @@ from butfor.core.attribution import subsets
 from butfor.core.attribution.controls import WARM_UP, ShapleyControl, resp_control
 from butfor.core.attribution.counterfactuals import SEARCH_AT, Search
 from butfor.core.attribution.experiment import BLOCK_NUMBERS, Draws, Experiment, WalkDetails
-from butfor.core.attribution.outputs import Discrete, Readings
+from butfor.core.attribution.outputs import Discrete
 from butfor.core.attribution.policy import Pausable
 from butfor.core.attribution.resp import Pooling
 from butfor.core.attribution.single_changes import (
@@ -62,7 +62,8 @@ class Sampler:
         """Sample up to `end`. If this is abandoned or fails while `steady`, nothing has changed."""
         experiment = self._experiment
         walks = self._walks.at(np.arange(self.samples, end))
-        draws = yield from read_steps(experiment, walks, self._first_changes(walks))
+        first = self._singles.first_of(experiment, walks) if self._singles else None
+        draws = yield from read_steps(experiment, walks, first)
         differs = experiment.differ(draws.readings, draws.with_, draws.without)
         walk, step = np.divmod(np.flatnonzero(differs), len(experiment.players))
         moved = draws.only((walk, step))
@@ -98,14 +99,6 @@ class Sampler:
         stderr = np.hypot(strict.stderr, self._skipped.doubt() * scale)
         by_method = found.by_method | {"resp-uc": replace(strict, stderr=stderr)}
         return replace(found, by_method=by_method, left_out=float(self._skipped.left_out() @ scale))
-
-    def _first_changes(self, walks: Walks) -> Readings | None:
-        """What the policy does after each walk's first real change, if that is known already."""
-        if self._singles is None:
-            return None
-        first = (walks.made[:, 1:] > 0).argmax(axis=1)
-        alone = self._singles.along(self._experiment, walks)
-        return self._singles.readings.only(alone[first, np.arange(len(first))])
 
     def _resp_control(self, walks: Walks, draws: Draws) -> Array | None:
         """It needs the single changes, so the first batches wait for those."""

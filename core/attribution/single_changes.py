@@ -34,6 +34,13 @@ class SingleChanges:
         by_player = self.starts + experiment.background.locate(walks.points)
         return by_player.take(walks.order.T + np.arange(len(by_player)) * len(self.starts))
 
+    def first_of(self, experiment: Experiment, walks: Walks) -> Readings:
+        """What the policy does after each walk's first real change."""
+        each = np.arange(len(walks.order))
+        player = walks.order[each, (walks.made[:, 1:] > 0).argmax(axis=1)]
+        choice = experiment.background.locate(walks.points)[each, player]
+        return self.readings.only(self.starts[player] + choice)
+
 
 def worth_reading_at(experiment: Experiment) -> int | None:
     """The sample count, a power of two, from which reading these states pays. None if never."""

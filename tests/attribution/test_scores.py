@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from butfor.core.attribution import METHODS, Feature, explain, published_sampler
+from butfor.core.attribution.controls import Regression
 
 SIZES = (3, 2, 4, 2)
 STATE = [1, 0, 2, 1]
@@ -238,3 +239,30 @@ def test_the_published_sampler_converges(method, options):
     truth = explain(*arguments, **options).scores[method]
     assert_allclose(late, truth, atol=0.05 if method in METHODS[2:] else 0.02)
     assert np.linalg.norm(late - truth) < np.linalg.norm(early - truth)
+
+
+@pytest.mark.parametrize("method", ["resp-oc", "shapley"])
+def test_the_controls_reduce_the_error_even_of_the_first_walks(method, monkeypatch):
+    """With these rows, MeanRESP's control needs states that are read only after the last walk."""
+    rng = np.random.default_rng(0)
+    weights, rows = rng.normal(size=(12, 2)), rng.normal(size=(1024, 12))
+    arguments = lambda states: states @ weights, rows[0], grid(*[2] * 12)
+    options = {"background": rows, "samples": 256, "counterfactuals": False}
+    controlled = explain(*arguments, **options).stderr[method]
+    monkeypatch.setattr(Regression, "coefficients", lambda self, draws, control: 0 * draws)
+    plain = explain(*arguments, **options).stderr[method]
+    assert np.linalg.norm(controlled) < 0.92 * np.linalg.norm(plain)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_sampling_takes_masked_actions_and_scores_of_any_size(scale):
+    def policy(rows):
+        scores = scale * random_policy(4, SIZES, 3)(rows)
+        scores[rows[:, 0] == 0, 1:] = -np.inf
+        return scores
+
+    exact = explain(policy, STATE, grid(*SIZES))
+    sampled = explain(policy, STATE, grid(*SIZES), exact=False)
+    for method in METHODS:
+        assert_allclose(sampled.scores[method], exact.scores[method], atol=0.02)
