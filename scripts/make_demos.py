@@ -28,7 +28,8 @@ from butfor.core.environments.domain import Domain
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.explain.questions import Budget, Question
 from butfor.core.families import blackjack
-from butfor.core.families.highway.domain import LANE_WIDTH, HighwayDomain
+from butfor.core.families.highway.domain import HighwayDomain
+from butfor.core.families.highway.words import LANE_WIDTH
 from butfor.core.families.taxi import rules as taxi
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.scores import percent, score_text

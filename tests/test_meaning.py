@@ -1,5 +1,6 @@
 """The words that give an action its point are true of the simulator."""
 
+import re
 from dataclasses import replace
 
 import gymnasium as gym
@@ -215,6 +216,7 @@ def test_a_walker_gets_two_facts_and_one_motor():
     said = answer(setup, step, samples=60)
     assert said.headline.count("°") in (1, 2, 3)
     motor = " ".join(said.headline.split()[1:4])
+    assert float(re.search(r"at (\d+)% power", said.headline)[1]) >= 49 * max(map(abs, step.action))
     assert motor in said.but_for.partition("it would have")[2]
 
 

@@ -1,5 +1,7 @@
 """In an unknown environment, a headline gives measured meaning to its readings."""
 
+import re
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -103,6 +105,25 @@ def test_a_choice_may_end_on_both_sides_and_replay_needs_no_agent():
     domain = codec._read_domain(codec.unpack(codec.pack(codec._domain_json(said.domain))))
     again = codec.read_explanation(saved, domain, said.step)
     assert Answer(domain, said.step, again, View()).headline == said.headline
+
+
+def test_a_bound_in_a_headline_is_where_the_agent_really_tips():
+    setup, simulator = made(Cistern)
+    for level in np.linspace(-0.9, 0.9, 7):
+        said = answer(setup, shown(setup, simulator, [level, 0]), samples=100).headline
+        bounds = [float(n) for n in re.findall(r"(?:above|below|between|and) (-?[\d.]+)", said)]
+        assert bounds
+        assert ("is above" in said, "is below" in said) == (level > 0.31, level < -0.21)
+        for bound in bounds:
+            assert keeper([bound]) != keeper([level])
+            assert keeper([bound + 0.051 * np.sign(level - bound)]) == keeper([level])
+
+
+def test_of_a_group_only_the_feature_that_tips_is_said():
+    setup, simulator = made(Cistern)
+    groups = (("weather", ("level", "wind")),)
+    said = answer(setup, shown(setup, simulator, [0.8, 0]), groups=groups)
+    assert said.headline.endswith("partly because level is above 0.3 (now 0.8).")
 
 
 def test_a_continuous_action_is_given_with_its_slope():

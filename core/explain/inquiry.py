@@ -153,8 +153,8 @@ class Inquiry:
         if isinstance(space, WithMemory) and space.is_picture and few:
             name = f"{space.seen.replacements_in_words(1)}, and its memories at 1 other step"
             changes = dict[str, Any](background=rows[:1], background_name=name)
-            explainer = Explainer(**arguments | changes | {"counterfactuals": False})
-            for result in explainer.run(cancelled=cancelled):
+            changes["counterfactuals"] = False
+            for result in Explainer(**arguments | changes).run(cancelled=cancelled):
                 yield Explanation(self.question, result, budget=budget)
 
     def _look_for_examples(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.families.highway.domain import LANE_WIDTH
+from butfor.core.families.highway.words import LANE_WIDTH
 
 DISTANCE, LANE, SPEED, DRIFT = range(4)
 

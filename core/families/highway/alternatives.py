@@ -8,10 +8,11 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.alternatives import Alternatives, Contrast, Edits
 from butfor.core.environments.domain import Ghost
-from butfor.core.families.highway.domain import OWN_CAR, HighwayDomain
+from butfor.core.families.highway.domain import HighwayDomain
 from butfor.core.families.highway.words import (
     CAR_LENGTH,
     LANE_WIDTH,
+    OWN_CAR,
     measure,
     phrase,
     place_on_road,

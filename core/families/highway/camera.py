@@ -7,14 +7,20 @@ from typing import Any
 import numpy as np
 
 from butfor.core.arrays import Array
-from butfor.core.families.highway.domain import LANE_WIDTH
 from butfor.core.families.highway.viewers import offscreen_viewer
+from butfor.core.families.highway.words import LANE_WIDTH
 from butfor.core.families.highway.world import Pose
 from butfor.core.steps import Box
 
 # From 13 m behind the agent to 158 m ahead, which holds practically every car that it observes.
 _STRAIGHT_VIEW = {"screen_width": 1200, "scaling": 7.0, "centering_position": [0.078, 0.5]}
 _LANES_AT_A_MERGE = 9  # the ramp starts 14.5 m from the far lane
+
+
+def half_size(car: Any, pose: Any) -> Array:
+    """How far it reaches from its middle along x and y, in metres."""
+    cos, sin = abs(np.cos(pose.heading)), abs(np.sin(pose.heading))
+    return np.array([(car.LENGTH * a + car.WIDTH * b) / 2 for a, b in ((cos, sin), (sin, cos))])
 
 
 class Camera:
@@ -45,7 +51,5 @@ class Camera:
 
     def _box(self, thing: Any) -> Box:
         x, y = self._viewer.sim_surface.pos2pix(*thing.position)
-        cos, sin = abs(np.cos(thing.heading)), abs(np.sin(thing.heading))
-        across = round(float(thing.LENGTH * cos + thing.WIDTH * sin) * self.scaling / 2)
-        down = round(float(thing.LENGTH * sin + thing.WIDTH * cos) * self.scaling / 2)
+        across, down = map(round, (half_size(thing, thing) * self.scaling).tolist())
         return x - across, y - down, x + across, y + down

@@ -9,7 +9,6 @@ from butfor.core.environments.making.maker import Maker
 from butfor.core.environments.options import check_switches, merged, nested
 from butfor.core.environments.registry import is_a
 from butfor.core.errors import ButforError, hint
-from butfor.core.families.highway.own_cars import subclass_path
 from butfor.core.families.highway.viewers import LateViewer
 
 
@@ -87,8 +86,21 @@ def highway_config(
             shape = tuple(observation["observation_shape"])
             config["observation"] = observation | {"observation_shape": shape}
     if is_a(creator, "IntersectionEnv", "highway_env."):
-        config["other_vehicles_type"] = subclass_path((defaults | config)["other_vehicles_type"])
+        config["other_vehicles_type"] = _own_class((defaults | config)["other_vehicles_type"])
     return config
+
+
+def _own_class(path: str) -> str:
+    """The path of a subclass of the class at `path`. highway-env takes classes by path alone.
+
+    An intersection sets constants on the class of its other cars, which every road in the process
+    would otherwise share.
+    """
+    from highway_env.utils import class_from_path
+
+    name = path.replace(".", "_")
+    globals().setdefault(name, type(name, (class_from_path(path),), {}))
+    return f"{__name__}.{name}"
 
 
 def _check_observation(observation: Any) -> None:

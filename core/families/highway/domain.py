@@ -12,11 +12,9 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain, Ghost, MapAxes
 from butfor.core.families.highway import words
-from butfor.core.families.highway.words import OWN_CAR as OWN_CAR
-from butfor.core.families.highway.words import road_role
+from butfor.core.families.highway.words import CAR_LENGTH, CAR_WIDTH, LANE_WIDTH, road_role
 from butfor.core.steps import Region, Scene, Step
 
-LANE_WIDTH, CAR_LENGTH, CAR_WIDTH = words.LANE_WIDTH, words.CAR_LENGTH, words.CAR_WIDTH
 SEEN_BEHIND = 2 * CAR_LENGTH
 MOVABLE = ("x", "y", "vx", "vy")
 

@@ -17,9 +17,16 @@ from butfor.core.environments.world import World
 from butfor.core.families.highway import drivers
 from butfor.core.families.highway.actions import action_words
 from butfor.core.families.highway.camera import Camera
-from butfor.core.families.highway.domain import MOVABLE, OWN_CAR, HighwayDomain
+from butfor.core.families.highway.domain import MOVABLE, HighwayDomain
 from butfor.core.families.highway.readings import UNITS
-from butfor.core.families.highway.world import HighwayWorld, Pose, car_name, give_letter
+from butfor.core.families.highway.words import OWN_CAR
+from butfor.core.families.highway.world import (
+    HighwayWorld,
+    Pose,
+    car_name,
+    give_letter,
+    lane_heading,
+)
 from butfor.core.steps import Region, Scene
 from butfor.core.user_code.patching import replaced
 from butfor.resources import DRIVERS
@@ -172,7 +179,6 @@ class KinematicsObserver(Observer):
         observer.observe()  # highway-env works its ranges out on the first observation
         ranges = (observer.normalize and observer.features_range) or {}
         low, high = np.array([ranges.get(column, (-1, 1)) for column in observer.features]).T
-        even = self.world.is_a("HighwayEnv")
         return HighwayDomain(
             *("", (), ()),
             observed=tuple(observer.features),
@@ -183,7 +189,7 @@ class KinematicsObserver(Observer):
             relative=not observer.absolute,
             by_distance=observer.order == "sorted",
             see_behind=bool(observer.see_behind),
-            lanes=int(base.config["lanes_count"]) if even else 0,
+            lanes=self.world.lanes,
             merging=self.world.is_a("MergeEnv"),
             speeds=tuple(map(float, getattr(base.action_type, "target_speeds", ()))),
         )
@@ -263,7 +269,7 @@ def _move(car: Any, before: Array, after: Array) -> None:
             car.speed_index = car.speed_to_index(car.speed)
             car.target_speed = car.index_to_speed(car.speed_index)
     if moved:
-        network, heading = car.road.network, _lane_heading(car)
+        network, heading = car.road.network, lane_heading(car)
         car.position = after[:2].copy()
         # Lanes cross at a junction, so prefer one that the car meant to take.
         route = getattr(car, "route", None) or []
@@ -285,8 +291,4 @@ def _move(car: Any, before: Array, after: Array) -> None:
             elif route:  # an intersection removes any car that has no route
                 car.plan_route_to(route[-1][1])
         if not paced:
-            car.heading += _lane_heading(car) - heading
-
-
-def _lane_heading(car: Any) -> float:
-    return float(car.lane.heading_at(car.lane.local_coordinates(car.position)[0]))
+            car.heading += lane_heading(car) - heading

@@ -1,6 +1,7 @@
 """highway-env's GrayscaleObservation, in which the things are the cars."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -18,15 +19,15 @@ from butfor.core.environments.world import World
 from butfor.core.families.highway import camera_view as camera
 from butfor.core.families.highway import drivers
 from butfor.core.families.highway.actions import action_words
-from butfor.core.families.highway.camera import Camera
-from butfor.core.families.highway.domain import OWN_CAR
+from butfor.core.families.highway.camera import Camera, half_size
 from butfor.core.families.highway.viewers import offscreen_viewer
-from butfor.core.families.highway.words import VERBS
+from butfor.core.families.highway.words import OWN_CAR, VERBS
 from butfor.core.families.highway.world import (
     HighwayWorld,
     Pose,
     car_name,
     give_letter,
+    lane_heading,
 )
 from butfor.core.steps import Box, Region, Scene, Step
 from butfor.resources import CAMERA
@@ -44,7 +45,7 @@ class CameraObserver(PictureObserver):
         super().__init__(world, description)
         picture = self.pictures[0]
         self.pictures = (replace(picture, frames=picture.shape[0], turned=True, is_frame=False),)
-        if self.world.is_a("HighwayEnv") or self.world.is_a("MergeEnv"):
+        if self.world.straight:
             own = np.multiply(self._config["centering_position"], picture.shape[1:]).tolist()
             camera = (*own, float(self._config["scaling"]))
             self.pictures = (replace(self.pictures[0], players="road", camera=camera),)
@@ -87,10 +88,10 @@ class CameraObserver(PictureObserver):
         corner = centre - np.multiply(self._config["centering_position"], (width, height)) / scaling
         boxes: dict[Any, tuple[int, ...]] = {}
         everything = poses | {thing: thing for thing in base.road.objects}
-        for car, pose in sorted(everything.items(), key=lambda one: _far(one[1].position, centre)):
-            cos, sin = abs(np.cos(pose.heading)), abs(np.sin(pose.heading))
-            reach = np.array([[cos, sin], [sin, cos]]) @ (car.LENGTH, car.WIDTH) * scaling / 2
-            middle = (pose.position - corner) * scaling
+        for car, pose in sorted(
+            everything.items(), key=lambda one: math.dist(one[1].position, centre)
+        ):
+            middle, reach = (pose.position - corner) * scaling, half_size(car, pose) * scaling
             edges = np.r_[middle - reach - _MARGIN, middle + reach + _MARGIN + 1]
             left, top, right, bottom = edges.clip(0, (width, height) * 2).astype(int).tolist()
             if left < right and top < bottom:
@@ -172,25 +173,15 @@ class CameraObserver(PictureObserver):
 
     @cached_property
     def _camera(self) -> Camera:
-        even = self.world.is_a("HighwayEnv")
-        lanes = self.world.base.config["lanes_count"] if even else 0
-        return Camera(self.world.base, lanes, even or self.world.is_a("MergeEnv"))
-
-
-def _far(position: Array, centre: Array) -> float:
-    return float(np.linalg.norm(position - centre))
+        return Camera(self.world.base, self.world.lanes, self.world.straight)
 
 
 def _role(car: Any, own: Any) -> str:
     """Where a car is, as a driver would say it."""
     if car is own:
         return ""
-    offset, (cos, sin) = car.position - own.position, _along_lane(own)
+    offset, heading = car.position - own.position, lane_heading(own)
+    cos, sin = np.cos(heading), np.sin(heading)
     ahead, right = offset @ (cos, sin), offset @ (-sin, cos)
     side = "" if abs(right) < 2 else f", to the {'right' if right > 0 else 'left'}"
     return f"{abs(ahead):.0f} m {'ahead' if ahead >= 0 else 'behind'}{side}"
-
-
-def _along_lane(car: Any) -> tuple[float, float]:
-    heading = car.lane.heading_at(car.lane.local_coordinates(car.position)[0])
-    return np.cos(heading), np.sin(heading)

@@ -14,8 +14,7 @@ from butfor.core.environments.pictures.picture import (
     Places,
     plain_backdrop,
 )
-from butfor.core.families.highway.domain import OWN_CAR
-from butfor.core.families.highway.words import LANE_WIDTH, road_role
+from butfor.core.families.highway.words import LANE_WIDTH, OWN_CAR, road_role
 from butfor.core.steps import Scene
 
 ROLES = OWN_CAR, "car ahead", "car to the left", "car to the right", "car behind"

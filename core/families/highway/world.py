@@ -37,6 +37,10 @@ def give_letter(road: Any, car: Any, colours_in_use: set[int | None]) -> None:
     car.hue = next((hue for hue in in_turn if hue not in colours_in_use), in_turn[0])
 
 
+def lane_heading(car: Any) -> float:
+    return float(car.lane.heading_at(car.lane.local_coordinates(car.position)[0]))
+
+
 @dataclass(frozen=True)
 class Pose:
     position: Array
@@ -79,6 +83,15 @@ class HighwayWorld(World):
         return is_a(self.base, name, "highway_env.")
 
     @property
+    def lanes(self) -> int:
+        """0 unless the road is straight and keeps its width."""
+        return int(self.base.config["lanes_count"]) if self.is_a("HighwayEnv") else 0
+
+    @property
+    def straight(self) -> bool:
+        return self.is_a("HighwayEnv") or self.is_a("MergeEnv")
+
+    @property
     def crashed(self) -> bool:
         return any(car.crashed for car in self.base.controlled_vehicles)
 
@@ -86,8 +99,7 @@ class HighwayWorld(World):
     def random(self) -> bool:
         """On a straight road, all the luck is drawn when the episode starts."""
         shuffled = getattr(self.base.observation_type, "order", "sorted") != "sorted"
-        straight = self.is_a("HighwayEnv") or self.is_a("MergeEnv")
-        return shuffled or not (straight and self.wiring.plain)
+        return shuffled or not (self.straight and self.wiring.plain)
 
     @property
     def survey_steps(self) -> int:
