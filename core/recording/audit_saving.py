@@ -48,17 +48,18 @@ def save_audit(auditor: Auditor, path: Path, overwrite: bool = False) -> Progres
             changes.put_result(plan, database)
     check_free(path, overwrite=True)
     with closing(Recording.open(path)) as recording:
-        shelf, stored = _Shelf(recording), stored_audit(recording)
-        if other := (yield from _difference(recording, stored, shelf, header, auditor)):
+        batches = _StoredSummaries(recording)
+        if other := (yield from _difference(recording, batches, header, auditor)):
             raise ButforError(
                 f"{path} already exists, and holds {other}. Choose another name, or add --force."
             )
+        stored = stored_audit(recording)
         assert stored is not None
-        auditor.inherit(stored, shelf.stored)
+        auditor.inherit(stored, batches.summaries)
         recording.writer = writer = Writer(path)
         try:
             for found in auditor.run():
-                shelf.store(auditor, at_once=found is not None)
+                batches.store(auditor, at_once=found is not None)
                 if found and not found.doing:
                     break
                 if found and stored.doing:  # A part never takes the place of a whole audit.
@@ -70,7 +71,7 @@ def save_audit(auditor: Auditor, path: Path, overwrite: bool = False) -> Progres
                 store_audit(recording, auditor.so_far())
             raise
         finally:
-            shelf.store(auditor, at_once=True)
+            batches.store(auditor, at_once=True)
         yield auditor.announce("Recording typical episodes")
         recording.put_background(auditor.setup)
         for seed in auditor.found.worth_opening:
@@ -83,36 +84,40 @@ def save_audit(auditor: Auditor, path: Path, overwrite: bool = False) -> Progres
     yield auditor.found
 
 
-class _Shelf:
+class _StoredSummaries:
     """The summaries in a recording, in batches that are named after the place of their first."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording, self._due = recording, 0.0
-        self.stored: dict[int, Summary] = {}
+        self.summaries: dict[int, Summary] = {}
         while (batch := recording.result(self._kind, _Batch, None)) and batch.reports:
-            self.stored |= {summary.row.seed: summary for summary in batch.reports}
+            self.summaries |= {summary.row.seed: summary for summary in batch.reports}
 
     @property
     def _kind(self) -> str:
-        return f"audit reports from {len(self.stored)}"
+        return f"audit reports from {len(self.summaries)}"
 
     def store(self, auditor: Auditor, at_once: bool) -> None:
         if not at_once and time.monotonic() < self._due:
             return
-        new = (summary for seed, summary in auditor.summaries.items() if seed not in self.stored)
+        new = (summary for seed, summary in auditor.summaries.items() if seed not in self.summaries)
         while summaries := tuple(islice(new, _BATCH_SUMMARIES)):
             self._recording.put_result(self._kind, _Batch(summaries), None)
-            self.stored |= {summary.row.seed: summary for summary in summaries}
+            self.summaries |= {summary.row.seed: summary for summary in summaries}
         self._due = time.monotonic() + _BATCH_SECONDS
 
 
 def _difference(
-    recording: Recording, stored: Audit | None, shelf: _Shelf, header: Header, auditor: Auditor
+    recording: Recording,
+    stored: Audit | None,
+    batches: _StoredSummaries,
+    header: Header,
+    auditor: Auditor,
 ) -> Generator[Audit | None, None, str]:
-    """What the recording holds, if that is not the beginning of this audit."""
-    if stored is None:
+    """Say what else the recording holds, or nothing if it holds the start of this audit."""
+    if (stored := stored_audit(recording)) is None:
         return "no audit"
-    rows = [*stored.rows, *(summary.row for summary in shelf.stored.values())]
+    rows = [*stored.rows, *(summary.row for summary in batches.summaries.values())]
     both = [
         codec.unpack(codec.pack_header(one, recording.path)) for one in (recording.header, header)
     ]

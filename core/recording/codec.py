@@ -198,16 +198,16 @@ def read_step(path: Path, saved: Json, pictures: list[bytes], domain: Domain) ->
     return step
 
 
-def read_numbers(saved: Json, domain: Domain) -> Step:
+def read_bare_step(saved: Json, domain: Domain) -> Step:
     """A step with only what its signals need, which is many times quicker to read."""
-    step = build(_Numbers, saved)
+    step = build(_BareStep, saved)
     scene = build(Scene, saved["scenes"][0]) if domain.rows_change_owner else Scene()
     validation.check_numbers(domain, step.state, step.action)
     return Step(**vars(step), scores=step.state[:0], scene=scene)
 
 
 @dataclass
-class _Numbers:
+class _BareStep:
     seed: int
     index: int
     observation: Array

@@ -32,7 +32,7 @@ def _versions() -> dict[str, str]:
 
 @dataclass(frozen=True, eq=False)
 class Header:
-    """In memory it has whole paths and any secrets. A file or an export gets it `discreet`."""
+    """How a run was made. It has whole paths and secrets, which `discreet` removes for a file."""
 
     domain: Domain
     environment: str

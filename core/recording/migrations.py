@@ -4,12 +4,14 @@ An old file keeps its version, and so may also hold rows that were added later. 
 therefore leaves an up-to-date row as it is. `docs/recordings.md` lists the versions.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from butfor.core.analysis.blame.findings import Blame
 from butfor.core.attribution import Counterfactual, Feature
 from butfor.core.environments.domain import Domain
 from butfor.core.environments.spec import EnvSpec
@@ -25,6 +27,9 @@ from butfor.core.steps import Step
 Json = dict[str, Any]
 _OLD_LEGS = ["left leg", "right leg"]
 _UNFINISHED = "Time ran out before it"
+_ADVICE = re.compile(
+    r" ?(?:Search thoroughly to|To say what (?:does|counts as a failure), use) [^.]*\."
+)
 _ON_ROAD = "y", "vx", "vy"
 _RENAMED = {
     "columns": "observed",
@@ -93,6 +98,14 @@ def result_json(saved: Json, spec: EnvSpec) -> Json:
         row.setdefault("unfinished", row["outcome"].startswith(_UNFINISHED) and not row["failure"])
     words = {key: saved[key] for key in ("warnings", "sentences", "sections") if key in saved}
     return saved | public(words, spec)
+
+
+def blame(old: Blame) -> Blame:
+    """Its advice used to be among its sentences."""
+    if not (advice := "".join(_ADVICE.findall(" ".join(old.sentences)))):
+        return old
+    facts = (_ADVICE.sub("", sentence).strip() for sentence in old.sentences)
+    return replace(old, sentences=tuple(filter(None, facts)), advice=advice.strip())
 
 
 def explanation(old: Explanation, domain: Domain, step: Step) -> Explanation:

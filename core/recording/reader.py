@@ -44,11 +44,11 @@ class Reader:
             rows = self._query(newest, number, file_format.MAX_EXPLANATIONS_A_STEP)
         return [self._explanation(number, packed) for (packed,) in reversed(rows)]
 
-    def numbers_of(self, number: int) -> Step | None:
+    def bare_step(self, number: int) -> Step | None:
         """The step, if it is stored, with only what its signals need."""
         with damage_named(self._path):
             rows = self._query(_STEP, number)
-            return codec.read_numbers(_saved(*rows[0]), self._domain) if rows else None
+            return codec.read_bare_step(_saved(*rows[0]), self._domain) if rows else None
 
     def close(self, successor: sqlite3.Connection | None = None) -> None:
         """Close the database, and read from `successor` instead if one is given."""

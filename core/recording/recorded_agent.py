@@ -115,7 +115,7 @@ def attach(
         activation=header.activation,
     ).with_agent(**opening_options)
     found = load_for(simulator, request)
-    if found.fingerprint != header.fingerprint:
+    if not found.matches(header.fingerprint):
         raise ButforError(
             f"{found.name} is not the agent that was recorded: its fingerprint starts "
             f"{found.fingerprint[:8]}, and that of {header.agent} {header.fingerprint[:8]}."

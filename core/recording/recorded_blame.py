@@ -19,7 +19,7 @@ from butfor.core.analysis.loops import Loop
 from butfor.core.analysis.what_if import Sandbox
 from butfor.core.errors import ButforError
 from butfor.core.explain.questions import Question
-from butfor.core.recording import codec, validation
+from butfor.core.recording import codec, migrations, validation
 from butfor.core.recording.format import damage_named
 from butfor.core.recording.recorder import repeatable_explanation
 from butfor.core.recording.recording import Recording
@@ -54,7 +54,7 @@ def stored_blame(recording: Recording, episode: range) -> Blame | None:
     if found:
         with damage_named(recording.path):
             validation.check_blame(recording.domain, found)
-    return found
+    return found and migrations.blame(found)
 
 
 def stored_futures(recording: Recording, episode: range, found: Blame) -> Futures | None:
@@ -78,7 +78,6 @@ def store_futures(recording: Recording, episode: range, futures: Futures) -> Non
 def store_findings(recording: Recording, episode: range, investigation: "Investigation") -> None:
     """Store all that a reader with no agent needs: the blame, its futures and why not."""
     found, setup = investigation.found, investigation.setup
-    assert found is not None
     store_blame(recording, episode, found)
     if change := quoted_change(found, recording.domain):
         number = episode[change.step]

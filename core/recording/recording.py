@@ -129,14 +129,14 @@ class Recording:
             raise ButforError(f"{self.path} has changed since it was opened. Open it again.")
         return step
 
-    def numbers_of(self, numbers: range) -> Iterator[Step]:
+    def bare_steps(self, numbers: range) -> Iterator[Step]:
         """The steps with only what their signals need, which is many times quicker to read."""
         for number in numbers:
             unwritten = self._unwritten_steps.get(number)
-            yield unwritten or self._reader.numbers_of(number) or self.step(number)
+            yield unwritten or self._reader.bare_step(number) or self.step(number)
 
     def signals(self, episode: range) -> Signals:
-        return signals_of(self.domain, self.numbers_of(episode))
+        return signals_of(self.domain, self.bare_steps(episode))
 
     def episode(self, number: int) -> range:
         """The numbers of the steps in the same episode."""
@@ -218,12 +218,12 @@ class Recording:
         self._write(number, partial(changes.add_explanation, number, explanation), written)
 
     def put_background(self, setup: Setup) -> None:
-        """Take up the visited states of a set-up whose background has grown."""
+        """Store the set-up's visited states, after more of them have been collected."""
         self.header = self.header.with_background(setup)
         self.put_domain(setup.domain)
 
     def put_domain(self, domain: Domain) -> None:
-        """Take up new names for the features and actions."""
+        """Store the domain, as after a feature or an action has been renamed."""
         self.header, self.domain = replace(self.header, domain=domain), domain
         self._write(self.end, partial(changes.put_background, self.header))
 

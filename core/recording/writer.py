@@ -91,7 +91,7 @@ class Writer:
             return self._identity is not None and (foreign or not self.path.is_file())
 
     def adopt_file(self) -> None:
-        """Take whatever file is now at `path` as the one to write."""
+        """Write from now on to whatever file is at `path`."""
         self._identity = None
         self.put(lambda database: None, urgent=True)
 

@@ -19,7 +19,7 @@ from butfor.core.present.ranking import chart_bars, chart_title, scale_in_words
 from butfor.core.present.report_html import chart_svg, filled
 from butfor.core.present.seen import split_after
 from butfor.core.present.sentences import action_title
-from butfor.core.present.terms import METHOD_LINES, agent_line, terms, without_advice
+from butfor.core.present.terms import METHOD_LINES, agent_line, terms
 from butfor.core.recording.pacing import answer_at, shown_at
 from butfor.core.recording.recorded_blame import telling_numbers, told_at
 from butfor.core.recording.recording import Recording
@@ -96,7 +96,7 @@ def _template(recording: Recording, finding: int, view: View) -> str:
         about=escape(f"{base_name(header.environment)} · agent: {header.agent}"),
         agent=escape(agent_line(recording.domain, recording.step(finding).scene)),
         warnings=_paragraphs(header.warnings, "caution"),
-        finding=_paragraphs(map(without_advice, said(answer, told))),
+        finding=_paragraphs(said(answer, told, advice=False)),
         terms="".join(
             f"<div><dt>{escape(term)}</dt> <dd>{escape(line)}</dd></div>"
             for term, line in terms(blame=told is not None, player=True).items()
@@ -140,13 +140,13 @@ def _fill(
         yield None
     step["ghostSeconds"] = sum(cue.seconds for cue in timed if cue.shot.show_example)
     for key, one in answers.items():
-        lead, more = said(one, told)
-        sentences = lead, more.removesuffix(_later(told)).strip()
-        if told and one.rival != (
-            answer and answer.rival
-        ):  # Blame's reason is of another question.
-            sentences = sentences[0], " ".join(said(one, None))
-        step["readings"].append(_reading(key, replace(timed[0].shot, answer=one), sentences, sizes))
+        lead, more = said(one, told, advice=False)
+        more = more.removesuffix(_later(told)).strip()
+        if told and answer and one.rival != answer.rival:  # Blame's reason is of another question.
+            more = " ".join(said(one, None))
+        step["readings"].append(
+            _reading(key, replace(timed[0].shot, answer=one), (lead, more), sizes)
+        )
         yield None
     if answer and answer.step.sight:
         images = thumbnails(answer, nameless=False)
@@ -178,7 +178,7 @@ def _reading(
         "key": key,
         "name": name,
         "meaning": meaning,
-        "sentences": [split_after(without_advice(words), nameless) for words in sentences],
+        "sentences": [split_after(words, nameless) for words in sentences],
         "remarks": answer.remarks,
         "basis": answer.basis,
         "title": chart_title(answer),
@@ -192,9 +192,9 @@ def _reading(
 def _blame(recording: Recording, number: int, told: Told) -> dict[str, Any]:
     onset = told.found.onset
     return {
-        "sentences": [[(without_advice(words), "")] for words in said(None, told)],
+        "sentences": [[(words, "")] for words in said(None, told, advice=False)],
         "warnings": " ".join(told.found.warnings),
-        "later": without_advice(_later(told)),
+        "later": _later(told),
         "chance": onset and base64.b64encode(chart_svg(onset.chart())).decode(),
         "futures": _futures(recording, number, told),
         "grid": _grid(recording, recording.episode(number), told.found),

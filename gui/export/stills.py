@@ -68,7 +68,10 @@ def save_answer(
     typed: bool = False,
     episode: Iterable[Step | None] = (),
 ) -> None:
-    """A `typed` state has no seed or step. The `episode` is played only if there is no picture."""
+    """Write an answer's figure. `typed` means that its state was typed in, and has no seed.
+
+    The `episode` is played, for its signals, only if there is no picture.
+    """
     shot = Shot(answer.domain, answer.step, answer.step.scene, answer, show_example=True)
     if is_blank(answer.step) and not typed:
         tracer = Tracer(answer.domain, 0)

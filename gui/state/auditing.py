@@ -47,10 +47,8 @@ class Auditing(QObject):
         self.report: Report | None = None
         self.jobs: int | None = None
         self.seeds = range(0)
-        self._work, self._reading = (
-            Channel(self.worker, self._failed),
-            Channel(reader, self._failed),
-        )
+        self._work = Channel(self.worker, self._failed)
+        self._reading = Channel(reader, self._failed)
         self._recording: Recording | None = None
         self._setup: Setup | None = None
         self._auditor: list[Auditor] = []
@@ -74,7 +72,7 @@ class Auditing(QObject):
         return bool(diagnosis and not diagnosis["doing"] and diagnosis is not self._read_diagnosis)
 
     def use(self, recording: Recording, setup: Setup | None) -> None:
-        """The audit stays for as long as the recording or the agent does."""
+        """Keep the audit if the recording or the agent is the same. Otherwise read the file's."""
         same_agent = setup and self._setup and setup.agent is self._setup.agent
         same_recording = recording is self._recording
         self._recording, self._setup = recording, setup
@@ -91,7 +89,7 @@ class Auditing(QObject):
         self.changed.emit()
 
     def start(self, seeds: range, diagnoses: bool = False) -> None:
-        """Go on if these are the seeds of the audit in hand, and otherwise begin afresh.
+        """Continue the present audit if it has these seeds, and otherwise start a new one.
 
         The diagnosis does not depend on the seeds, so it stays.
         """
@@ -131,13 +129,8 @@ class Auditing(QObject):
         self, task: Task, then: Callable[[], object] = lambda: None, diagnoses: bool = False
     ) -> None:
         """Do a task with the auditor, in the place of any other. `then` follows its success."""
-        setup, seeds, made, before, jobs = (
-            self._setup,
-            self.seeds,
-            self._auditor,
-            self.found,
-            self.jobs,
-        )
+        setup, seeds, jobs = self._setup, self.seeds, self.jobs
+        made, before = self._auditor, self.found
         if setup is None or before is None:
             return
 

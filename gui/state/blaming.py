@@ -187,7 +187,7 @@ class Blaming(QObject):
         self.changed.emit()
 
     def _keep(self) -> None:
-        """Store an answer, though never a part of one in the place of a whole one."""
+        """Store the blame in the recording. An unfinished one never replaces a stored one."""
         found, episode, recording = self.found, self.episode, self._playback.recording
         if not (found and episode and self._investigation) or recording is None:
             return

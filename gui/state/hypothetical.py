@@ -53,7 +53,7 @@ class Hypothetical(QObject):
         self.forget()
         self.setup, self._spare = setup, []
 
-    def take_up(self, setup: Setup) -> None:
+    def update_setup(self, setup: Setup) -> None:
         """Keep the edit, for the same agent with a larger background."""
         self.setup, self._spare = setup, []
 

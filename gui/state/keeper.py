@@ -67,7 +67,7 @@ class Keeper:
         self.wake.set()
 
     def check(self, last: bool = False) -> None:
-        """Never call it on the GUI thread."""
+        """Read the work back, and write a spare file if any is missing. It waits for the disk."""
         with self._checking:
             before, edits, work = (self.unsaved, self.trouble), self._edits, self._work()
             for writer in self.recording.writers if work else ():
@@ -122,7 +122,7 @@ class Keeper:
         return {key: notes.get(key) or results.get((key, WHOLE_RUN)) for key in list(self.edited)}
 
     def _not_in_named_files(self, work: Work) -> tuple[Work, str]:
-        """Also says what has become of a file that held some of it before."""
+        """The unsaved work, and what has become of any file that held some of it before."""
         earlier = dict(self.named) if work else {}
         now = {path: _read(path, work, if_locked=found) for path, found in earlier.items()}
         self.named |= now
@@ -160,7 +160,7 @@ class _Spare:
         self.is_whole = False
 
     def set_space_aside(self, only_from: float = 0) -> None:
-        """So that the notes can be written even on a full disk."""
+        """Reserve some disk space, to be freed for the notes if the disk fills up."""
         with suppress(OSError):  # on a full disk it takes what there is
             (place := folder().parent).mkdir(parents=True, exist_ok=True)
             if shutil.disk_usage(place).free >= only_from:

@@ -71,7 +71,7 @@ class Playback(QObject):
     def rushing(self) -> bool:
         return self._after_rush is not None
 
-    def take_up(self, setup: Setup) -> None:
+    def update_setup(self, setup: Setup) -> None:
         """Play on with the same agent, whose background has grown."""
         if self._live:
             self._live = setup, self._live[1]

@@ -26,13 +26,13 @@ class Reporting(QObject):
         return self._work.busy
 
     def start(self, reports: Reports) -> None:
-        """It takes the place of any analysis in hand, and of its report."""
+        """Cancel any analysis that is running, and drop its report."""
         self.report, self.error = None, ""
         self._work.start(lambda _: reports(), self._arrived, self.changed.emit)
         self.changed.emit()
 
     def stop(self) -> None:
-        """What has been found stays."""
+        """Cancel the analysis, and keep its latest report."""
         self._work.cancel()
         self.changed.emit()
 

@@ -338,7 +338,7 @@ class Session(QObject):
 
     @property
     def can_rename(self) -> bool:
-        """A known environment has its names in whole sentences too."""
+        """Only a plain environment can be. A known one has its names built into its sentences."""
         return self.domain is not None and self.domain.kind == Domain.kind
 
     def rename(self, kind: str, place: int, name: str) -> None:
@@ -361,7 +361,7 @@ class Session(QObject):
         self.renamed.emit()
 
     def described_by(self, path: Path) -> None:
-        """Analyses that make an environment of their own then use the names too."""
+        """Use a saved description, so that analyses in other environments get its names."""
         if (setup := self.setup) and not setup.request.spec.description:
             spec = replace(setup.request.spec, description=str(path))
             self._background_grew(replace(setup, request=replace(setup.request, spec=spec)))
@@ -470,8 +470,8 @@ class Session(QObject):
                 setup = replace(setup, domain=domain)
             self.setup = setup
             recording.put_background(setup)
-            self.playback.take_up(setup)
-            self.hypothetical.take_up(setup)
+            self.playback.update_setup(setup)
+            self.hypothetical.update_setup(setup)
             self.ask()
 
     def _moved(self) -> None:

@@ -1,4 +1,4 @@
-"""Grows a thin background into a full one while the window goes on playing and explaining."""
+"""Collects the states that explanations compare against, while the window plays and explains."""
 
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
@@ -65,7 +65,7 @@ class Surveying(QObject):
 
 
 def _survey(setup: Setup) -> Iterator[Setup | int]:
-    """In an environment of its own."""
+    """Visit states in a second environment. Yields their count, and ever fuller set-ups."""
     for found in growing(setup, setup.request.spec.start()):
         if isinstance(found, Setup):
             _ = found.visited_scores  # worked out here, so that play need not stop for them

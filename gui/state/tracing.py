@@ -1,6 +1,5 @@
 """Holds the signals of the episode on screen, and whatever is laid over them."""
 
-import time
 from collections.abc import Iterator
 
 from PySide6.QtCore import QObject, Signal
@@ -9,7 +8,7 @@ from butfor.core.present.signals import Signals, Tracer
 from butfor.core.recording.recording import Recording
 from butfor.gui.drawing.signals import Others
 from butfor.gui.state.playback import Playback
-from butfor.gui.state.workers import AFTER_PAINTING_MILLISECONDS, Channel, Worker
+from butfor.gui.state.workers import AFTER_PAINTING_MILLISECONDS, Channel, Worker, in_turns
 
 _REPORT_SECONDS = 0.2
 
@@ -83,11 +82,7 @@ class Tracing(QObject):
 
 
 def _read(recording: Recording, numbers: range, tracer: Tracer) -> Iterator[Signals | None]:
-    told = time.monotonic()
     with recording.holding(numbers.start):
-        for step in recording.numbers_of(numbers):
-            tracer.add(step)
-            due = time.monotonic() - told > _REPORT_SECONDS
-            yield tracer.signals if due else None
-            told = time.monotonic() if due else told
+        for turn_ended in in_turns(map(tracer.add, recording.bare_steps(numbers)), _REPORT_SECONDS):
+            yield tracer.signals if turn_ended else None
     yield tracer.signals

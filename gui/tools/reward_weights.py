@@ -196,7 +196,7 @@ def _read(recording: Recording, known: set[int]) -> Iterator[dict[int, Episode] 
         last = recording.step(numbers[-1])
         if last.ending and last.index + 1 == len(numbers):
             terms, listed = Amounts(), episode_row(recording, numbers)
-            for step in recording.numbers_of(numbers):
+            for step in recording.bare_steps(numbers):
                 add_to(terms, step.terms or {UNSPLIT: step.reward})
                 yield None
             found[numbers.start] = Episode(last.seed, listed.outcome, bool(listed.failure), terms)

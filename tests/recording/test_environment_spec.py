@@ -71,6 +71,14 @@ def test_a_live_environment_that_its_id_can_make_comes_back(tmp_path):
     assert [simulator.world.reward for _ in setup.rollout(simulator).start(0).run()] == [0.25] * 4
 
 
+def test_an_agent_is_known_by_the_fingerprint_that_the_release_gave_it(tmp_path):
+    setup = attach(header := stored_header(EnvSpec("CartPole-v1"), tmp_path), lean)
+    assert setup.agent.former_fingerprint not in ("", header.fingerprint)
+    assert attach(replace(header, fingerprint=setup.agent.former_fingerprint), lean).agent
+    with pytest.raises(ButforError, match="is not the agent that was recorded"):
+        attach(replace(header, fingerprint="0" * 16), lean)
+
+
 def test_reading_imports_no_wrapper_and_attaching_must_ask_first(tmp_path, monkeypatch):
     (tmp_path / "own_wrappers.py").write_text("raise SystemExit")
     monkeypatch.syspath_prepend(tmp_path)
