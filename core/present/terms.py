@@ -1,12 +1,8 @@
 """What someone who has never used butfor needs in order to read a page or a report."""
 
-import re
-
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.environments.domain import Domain
 from butfor.core.steps import Scene
-
-_ADVICE = re.compile(r" ?(Search thoroughly to|To say what does, use) [^.]*\.")
 
 METHOD_LINES = {
     "resp-oc": "Responsibility: how often changing this cause changes the action. It counts for "
@@ -54,8 +50,3 @@ def terms(*, blame: bool, player: bool) -> dict[str, str]:
 def agent_line(domain: Domain, scene: Scene) -> str:
     """Which thing in the picture is the agent, where that is known."""
     return f"The agent {domain.role(scene)}."
-
-
-def without_advice(text: str) -> str:
-    """Leave out what only someone with butfor and the agent could do."""
-    return _ADVICE.sub("", text)

@@ -17,7 +17,7 @@ from butfor.core.present.answers import View
 from butfor.core.present.reports import Link, Part, Picture, Text
 from butfor.core.present.sentences import deed, lowered
 from butfor.core.present.signals import Signals, Tracer, as_path, over_time
-from butfor.core.present.terms import agent_line, without_advice
+from butfor.core.present.terms import agent_line
 from butfor.core.recording.pacing import shown_at
 from butfor.core.recording.recorded_audit import episode_with
 from butfor.core.recording.recorded_blame import stored_blame, stored_futures
@@ -42,8 +42,8 @@ def from_recording(recording: Recording, link: Link, ranking: Sequence[str]) -> 
     number = episode[: (change.step if change else final_step(blame)) + 1][-1]
     step, last = recording.step(number), recording.step(episode[: final_step(blame) + 1][-1])
     answer = shown_at(recording, number, View())[0]
-    sentences = said(answer if change else None, Told(blame, None))
-    words = Text(without_advice(" ".join(sentences)).strip(), "faint")
+    sentences = said(answer if change else None, Told(blame, None), advice=False)
+    words = Text(" ".join(sentences).strip(), "faint")
     if not step.scene.picture:
         return [words, *_charts(recording.signals(episode), link, ranking)]
     # An episode may go on after its failure, which the next step then shows.
