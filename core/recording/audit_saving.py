@@ -108,11 +108,7 @@ class _StoredSummaries:
 
 
 def _difference(
-    recording: Recording,
-    stored: Audit | None,
-    batches: _StoredSummaries,
-    header: Header,
-    auditor: Auditor,
+    recording: Recording, batches: _StoredSummaries, header: Header, auditor: Auditor
 ) -> Generator[Audit | None, None, str]:
     """Say what else the recording holds, or nothing if it holds the start of this audit."""
     if (stored := stored_audit(recording)) is None:
@@ -126,8 +122,9 @@ def _difference(
         return len({codec.pack([saved[name] for name in names]) for saved in both}) > 1
 
     ours, theirs = auditor.rival and auditor.rival.setup.agent, stored.against
+    same_agent = auditor.setup.agent.matches(recording.header.fingerprint)
     differences = {
-        "another agent": differ("fingerprint", "agent_kind", "temperature", "masked"),
+        "another agent": not same_agent or differ("agent_kind", "temperature", "masked"),
         "another environment": differ(
             "environment", "options", "reset_options", "wrappers", "description"
         ),
@@ -135,7 +132,7 @@ def _difference(
         "other versions of the libraries": differ("versions"),
         f"--seed {stored.first_seed} --episodes {stored.planned}": stored.seeds != auditor.seeds,
         "another --against": bool(
-            ours and theirs and theirs.fingerprint not in ("", ours.fingerprint)
+            ours and theirs and theirs.fingerprint and not ours.matches(theirs.fingerprint)
         ),
     }
     if other := next((words for words, found in differences.items() if found), ""):

@@ -144,9 +144,8 @@ def _fill(
         more = more.removesuffix(_later(told)).strip()
         if told and answer and one.rival != answer.rival:  # Blame's reason is of another question.
             more = " ".join(said(one, None))
-        step["readings"].append(
-            _reading(key, replace(timed[0].shot, answer=one), (lead, more), sizes)
-        )
+        shot = replace(timed[0].shot, answer=one)
+        step["readings"].append(_reading(key, shot, (lead, more), sizes))
         yield None
     if answer and answer.step.sight:
         images = thumbnails(answer, nameless=False)
