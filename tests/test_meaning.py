@@ -129,6 +129,16 @@ def test_blackjack_gives_the_nearest_sum_at_which_the_policy_differs():
         assert f"; at {other}, it" in answer(setup, shown(setup, simulator, hand)).headline
 
 
+def test_only_what_bears_on_the_choice_is_given_as_a_reason():
+    setup, simulator = built_in("blackjack")
+    told = narrator_for(setup.domain, shown(setup, simulator, [17, 10, 0]))
+    assert told.in_short((0, 2)) == "it holds hard 17"
+    assert told.in_short((0, 1)) == "it holds hard 17 against a 10"
+    setup, simulator = built_in("taxi")
+    told = narrator_for(setup.domain, shown(setup, simulator, [1, 0, 4, 3]))  # east is as short
+    assert told.in_short((0,)) == "the taxi is 3 rows north of the destination"
+
+
 def test_a_wall_that_is_not_beside_the_taxi_is_further_off():
     setup, simulator = built_in("taxi")
     for column, words in ((3, "further west"), (2, "to its west")):
@@ -225,7 +235,7 @@ def test_only_the_motor_that_changes_is_said():
     step = setup.rollout(simulator).start(0).decide(setup.domain, simulator.observer.scene())
     step = replace(step, action=(1.0, -0.8, 0.3, 0.0))
     for action, words in (
-        ((1, 0.4, 0.3, 0), "pushed the light knee forward instead"),
+        ((1, 0.4, 0.3, 0), "pushed the light knee forward instead (40%)"),
         ((1, -0.8, 0.9, 0), "pushed the dark hip forward harder (90%)"),
     ):
         assert motors.change(setup.domain, step, np.array(action), 0).done == words

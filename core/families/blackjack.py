@@ -137,7 +137,8 @@ class BlackjackNarrator(Narrator):
         if SUM not in said or len(said) == 1:
             return ""
         state, card = self.step.state, self.domain.fact(DEALER, self.step.state, self.step.scene)[1]
-        return f"it holds {'soft' if state[ACE] else 'hard'} {state[SUM]:g} against {card}"
+        hand = f"it holds {'soft' if state[ACE] else 'hard'} {state[SUM]:g}"
+        return hand + f" against {card}" * (DEALER in said)
 
     def drawback(self, state: Array, action: Action) -> str:
         values = optimal_values()[tuple(state.astype(int))]

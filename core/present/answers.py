@@ -243,6 +243,7 @@ class Answer:
         if tip:
             outcome = self.quoted.outcome(*tip.switches[0], briefly=True)
             ending = f"{at_tip(self.space, tip)}, it would have {outcome}"
+            ending += self.quoted.side_effect(tip.switches[0][0])
         return f"{opening} {because}{ending and '; '}{ending}."
 
     @cached_property

@@ -9,6 +9,9 @@ from butfor.core.attribution.findings import interval
 from butfor.core.present.answers import Answer, Cause
 from butfor.core.present.scores import NEGLIGIBLE
 
+_FEWEST_SHOWN = 32
+"""With fewer samples, the bands would cover the whole plot."""
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -42,6 +45,7 @@ class Convergence:
 def estimates(answer: Answer, players: list[int]) -> Convergence:
     """The players' estimates, with their 95% bands, as the samples grew."""
     history, method, result = answer.explanation.history, answer.method, answer.result
+    history = tuple(point for point in history if point.samples >= _FEWEST_SHOWN) or history
     colours, curves = [answer.causes[player].colour for player in players], []
     for place, player in enumerate(players):
         scores = np.array([point.scores[method][player] for point in history])

@@ -78,7 +78,10 @@ class ButFor:
             return ", though it would have seen just the same"
         if drawback := self._told.drawback(self._own_state(example.state), example.action):
             return f", though {drawback}"
-        moved = not np.array_equal(self._space.in_order(example.state[None])[0], example.state)
+        return self.side_effect(example.state)
+
+    def side_effect(self, state: Array) -> str:
+        moved = not np.array_equal(self._space.in_order(state[None])[0], state)
         return " (that also reorders the rows that it observes)" * moved
 
     @property

@@ -55,8 +55,7 @@ def change(domain: Domain, step: Step, action: Action, motor: int) -> Change:
     before, after = ways[int(old > 0)], ways[int(new > 0)]
     if abs(new) < _IDLE:
         return Change(f"hardly push the {joint}", f"hardly pushed the {joint} at all")
-    words, rest = f"the {joint} {after}", "instead"
+    words, rest = f"the {joint} {after}", " instead"
     if before == after and abs(old) >= _IDLE:
-        words += " harder" if abs(new) > abs(old) else " less hard"
-        rest = f"({abs(new):.0%})"
-    return Change(f"push {words}", f"pushed {words} {rest}")
+        words, rest = words + (" harder" if abs(new) > abs(old) else " less hard"), ""
+    return Change(f"push {words}", f"pushed {words}{rest} ({abs(new):.0%})")

@@ -88,9 +88,8 @@ class CameraObserver(PictureObserver):
         corner = centre - np.multiply(self._config["centering_position"], (width, height)) / scaling
         boxes: dict[Any, tuple[int, ...]] = {}
         everything = poses | {thing: thing for thing in base.road.objects}
-        for car, pose in sorted(
-            everything.items(), key=lambda one: math.dist(one[1].position, centre)
-        ):
+        for car in sorted(everything, key=lambda one: math.dist(everything[one].position, centre)):
+            pose = everything[car]
             middle, reach = (pose.position - corner) * scaling, half_size(car, pose) * scaling
             edges = np.r_[middle - reach - _MARGIN, middle + reach + _MARGIN + 1]
             left, top, right, bottom = edges.clip(0, (width, height) * 2).astype(int).tolist()

@@ -54,10 +54,11 @@ class TaxiNarrator(Narrator):
         aboard = "the passenger is aboard and " * (trip.aboard and PASSENGER in said)
         if trip.here == trip.goal:
             return f"{aboard}the taxi has reached {trip.name}"
-        if ROW in said and goal not in said and trip.walls:
-            return aboard + trip.walls
+        walls = trip.walls * (ROW in said and len(trip.best_actions) == 1)  # if they force it
+        if walls and goal not in said:
+            return aboard + walls
         if goal in said:
-            walls = f", and {trip.walls}" * bool(trip.walls and ROW in said)
+            walls = walls and f", and {walls}"
             return f"{aboard}{trip.name} is {offset(trip.down, trip.across)}{walls}"
         gap = offset(-trip.down * (ROW in said), -trip.across * (COLUMN in said))
         return gap and f"{aboard}the taxi is {gap} of {trip.name}"
