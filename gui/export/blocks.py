@@ -1,5 +1,6 @@
 """What stands beside the frame in a picture: paragraphs, notes and the ranked causes."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -182,6 +183,17 @@ class Row:
         return [(block, each * share) for block, share in self._parts]
 
 
+def sent_words(answer: Answer | None, told: Told | None) -> tuple[str, str]:
+    """A step's lead and further sentences, for a reader who has no butfor to take advice in."""
+    lead, more = said(answer, told, advice=False)
+    return quoted(lead), quoted(more)
+
+
+def quoted(text: str) -> str:
+    """Names from the user's code are marked by backticks, which only suit a terminal."""
+    return re.sub("`([^`]+)`", r"“\1”", text)
+
+
 def words(
     answer: Answer | None, notes: Sequence[Note], told: Told | None, sizes: tuple[int, int, int]
 ) -> list[Block]:
@@ -190,7 +202,7 @@ def words(
     captions = [note.caption for note in notes if note.caption]
     if (rest := len(captions) - _MOST_NOTES) > 0:
         captions[_MOST_NOTES:] = [f"And {rest} more."]
-    (lead, more), images = said(answer, told), thumbnails(answer)
+    (lead, more), images = sent_words(answer, told), thumbnails(answer)
     blocks: list[Block] = [Paragraph(lead, font(large, bold=True), images=images)] if lead else []
     blocks += [Paragraph(more, font(body), images=images)] if more else []
     blocks += [Quote(caption, body) for caption in captions]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from butfor.core.analysis.blame.findings import Blame
-from butfor.core.analysis.blame.futures import Told, said
+from butfor.core.analysis.blame.futures import Told
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.present.answers import Answer, View
 from butfor.core.present.privacy import base_name
@@ -28,6 +28,7 @@ from butfor.gui.drawing.painter import Shot, is_wide
 from butfor.gui.drawing.seen import data_url, thumbnails
 from butfor.gui.drawing.theme import CAUSE_COLOURS, DARK, LIGHT
 from butfor.gui.export import page_drawings as drawings
+from butfor.gui.export.blocks import quoted, sent_words
 from butfor.gui.export.film import Shots, check_length, cues
 from butfor.gui.export.frames import fills_width, is_blank
 from butfor.gui.export.futures import Fork, moment_words, outcome_moment, timed_stops
@@ -96,7 +97,7 @@ def _template(recording: Recording, finding: int, view: View) -> str:
         about=escape(f"{base_name(header.environment)} · agent: {header.agent}"),
         agent=escape(agent_line(recording.domain, recording.step(finding).scene)),
         warnings=_paragraphs(header.warnings, "caution"),
-        finding=_paragraphs(said(answer, told, advice=False)),
+        finding=_paragraphs(sent_words(answer, told)),
         terms="".join(
             f"<div><dt>{escape(term)}</dt> <dd>{escape(line)}</dd></div>"
             for term, line in terms(blame=told is not None, player=True).items()
@@ -140,10 +141,10 @@ def _fill(
         yield None
     step["ghostSeconds"] = sum(cue.seconds for cue in timed if cue.shot.show_example)
     for key, one in answers.items():
-        lead, more = said(one, told, advice=False)
+        lead, more = sent_words(one, told)
         more = more.removesuffix(_later(told)).strip()
         if told and answer and one.rival != answer.rival:  # Blame's reason is of another question.
-            more = " ".join(said(one, None))
+            more = " ".join(sent_words(one, None))
         shot = replace(timed[0].shot, answer=one)
         step["readings"].append(_reading(key, shot, (lead, more), sizes))
         yield None
@@ -191,7 +192,7 @@ def _reading(
 def _blame(recording: Recording, number: int, told: Told) -> dict[str, Any]:
     onset = told.found.onset
     return {
-        "sentences": [[(words, "")] for words in said(None, told, advice=False)],
+        "sentences": [[(words, "")] for words in sent_words(None, told)],
         "warnings": " ".join(told.found.warnings),
         "later": _later(told),
         "chance": onset and base64.b64encode(chart_svg(onset.chart())).decode(),
@@ -204,7 +205,7 @@ def _later(told: Told | None) -> str:
     """What blame says after its reason. It goes further down, so that a phone shows the example."""
     sentences = told.found.sentences[2:] if told else ()
     if told and told.found.reason in sentences:
-        return " ".join(sentences[sentences.index(told.found.reason) + 1 :])
+        return quoted(" ".join(sentences[sentences.index(told.found.reason) + 1 :]))
     return ""
 
 

@@ -45,6 +45,7 @@ def test_the_picture_is_of_the_last_chance_with_both_futures(stuck, tmp_path):
     for words in ("It went wrong at step 2", "seed 1 · step 2", "As it really went: East"):
         assert "".join(words.split()) in text
     assert "Delivered" in text
+    assert "“delivery”" in text
 
 
 def test_the_video_ends_with_the_two_futures(stuck):

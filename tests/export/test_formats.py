@@ -150,7 +150,7 @@ def test_tied_causes_share_their_place_on_the_frame(tmp_path):
     recording.keep(0, Explanation(found.question, replace(found.result, scores=scores)))
     row, column, passenger, _ = answer_at(recording, 0, View()).causes
     squeezed = "".join(svg_text(exported(recording, tmp_path / "a.svg", range(1))).split())
-    for label in (f"1{passenger.words}", f"2={row.words}", f"2={column.words}"):
+    for label in (f"1{passenger.words}", f"2{row.words}", f"2{column.words}"):
         assert "".join(label.split()) in squeezed
 
 
