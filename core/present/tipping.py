@@ -44,6 +44,9 @@ def find_tip(
         return None
     least = _LEAST_SHARE * standing.sizes.max()
     players = [player for player in standing.order[:_MOST_TRIED] if standing.sizes[player] > least]
+    leader = explanation.result.members[standing.order[0]][0]
+    if not space.fact(leader, space.values)[1]:  # it is only a thing, such as the agent's memory
+        players = [player for player in players if player in standing.front]
     tips = [tip for player in players for tip in _tips(space, explanation, player, told)]
     front, discrete = standing.front, not told.domain.action_range
     shapley = explanation.result.scores.get("shapley", standing.sizes)
