@@ -62,8 +62,15 @@ def pick_file(
     dialog.open()
 
 
+def pick_folder(parent: QWidget, title: str, chosen: Callable[[Path], object]) -> None:
+    dialog = QFileDialog(parent, title, fileMode=QFileDialog.FileMode.Directory)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.fileSelected.connect(lambda path: chosen(Path(path)))
+    dialog.open()
+
+
 def statistics_from(typed: str) -> str | bool | None:
-    return False if typed.lower() == "none" else typed or None
+    return False if typed.strip().lower() == "none" else typed.strip() or None
 
 
 def browse(tip: str, pick: Callable[[], object], text: str = "Browse…") -> QPushButton:
@@ -80,6 +87,18 @@ class FormDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.form = QFormLayout(self)
 
+    def ask(self, *answers: tuple[str, Callable[[], object]]) -> None:
+        """Open it, with a button for each answer. Enter presses the first."""
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        buttons.rejected.connect(self.reject)
+        self.form.addRow(buttons)
+        for place, (text, then) in enumerate(answers):
+            made = buttons.addButton(text, QDialogButtonBox.ButtonRole.AcceptRole)
+            primary(made, place == 0).setDefault(place == 0)
+            made.clicked.connect(self.accept)
+            made.clicked.connect(lambda _=False, then=then: then())
+        self.open()
+
 
 class AgentForm(FormDialog):
     def __init__(self, parent: QWidget, title: str) -> None:
@@ -94,24 +113,6 @@ class AgentForm(FormDialog):
             "A TorchScript or exported file holds a program, and not only weights"
         )
         self.form.addRow("Agent", self.agent_row)
-
-    @property
-    def source(self) -> str | None:
-        return self.agent.text().strip() or None
-
-    @property
-    def statistics(self) -> str | bool | None:
-        return statistics_from(self.normalize.text().strip())
-
-    def ask(self, accepted: Callable[[], object]) -> None:
-        self.accepted.connect(accepted)
-        kinds = QDialogButtonBox.StandardButton
-        buttons = QDialogButtonBox(kinds.Open | kinds.Cancel)
-        primary(buttons.button(kinds.Open))
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
-        self.form.addRow(buttons)
-        self.open()
 
     def picked(self, path: Path) -> None:
         self.agent.setText(str(path))
@@ -143,4 +144,5 @@ class AttachDialog(AgentForm):
         """Keywords for `attach`."""
         typed = {option: f"value={box.text()}" for option, box in self.secrets.items()}
         secrets = {option: parse_options([text])["value"] for option, text in typed.items()}
-        return {"normalize": self.statistics, "secrets": secrets, "trust": self.trust.isChecked()}
+        agent = {"agent": self.agent.text().strip() or None, "trust": self.trust.isChecked()}
+        return agent | {"normalize": statistics_from(self.normalize.text()), "secrets": secrets}

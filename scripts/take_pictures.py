@@ -80,6 +80,10 @@ def no_picture(user: User) -> None:
     user.press("Left", "Left")
     take(user, "signals")
 
+    user.press("V")
+    user.until(lambda: user.session.blaming.found and not user.session.blaming.running)
+    take(user, "episode")
+
 
 def pixels(user: User) -> None:
     user.watch("highway", "camera")

@@ -144,8 +144,7 @@ class User:
     def is_drawn(self):
         """Whether whatever workers draw for the window has arrived."""
         findings = self.window.run.findings
-        pictured = not findings.isVisible() or (findings.drawn and not findings.picturing.busy)
-        return pictured and self.window.tools.convergence.curves is not None
+        return not findings.isVisible() or (findings.drawn and not findings.picturing.busy)
 
     def imagined(self):
         """The answer about the newest edit."""

@@ -1,4 +1,4 @@
-"""Draws a convergence plot for an export.
+"""Draws a convergence plot, for the window and for exports.
 
 matplotlib takes 170 ms for one, against 5 ms here, and a web page has one for every explained step.
 """
@@ -58,7 +58,7 @@ def draw_curves(
     for curve, pen in reversed(list(zip(plot.curves, pens, strict=True))):
         if curve.band:
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(tint(pen.color(), 0.09 * pen.widthF()))
+            painter.setBrush(tint(pen.color(), 0.07 * pen.widthF()))
             painter.drawPolygon(QPolygonF(points(curve.band[0]) + points(curve.band[1])[::-1]))
         if curve.level is not None:
             y = float(up(np.array(curve.level)))

@@ -1,19 +1,18 @@
 """The leading causes' estimates against samples, or how far they are from the answer."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QPen
-from PySide6.QtWidgets import QSizePolicy, QStackedLayout
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from butfor.core.attribution.wording import METHOD_NAMES
 from butfor.core.present.answers import Answer
 from butfor.core.present.convergence import Convergence, Curve, estimates
 from butfor.core.study.metrics import METRICS
 from butfor.gui.drawing import theme
-from butfor.gui.drawing.curves import curve_pen
+from butfor.gui.drawing.curves import curve_pen, draw_curves
 from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 from butfor.gui.widgets import (
@@ -26,41 +25,55 @@ from butfor.gui.widgets import (
     choice,
     column,
     row,
+    use_small_font,
     waiting_words,
 )
 
-if TYPE_CHECKING:
-    from butfor.gui.panels.curves import Curves
-
 MOST_CURVES = 5
+
+
+class Curves(QWidget):
+    """A plot as the exports draw it, or a line of text when there is none."""
+
+    def __init__(self) -> None:
+        super().__init__(accessibleName="Estimates against samples")
+        self.plot: Convergence | None = None
+        self.pens: list[QPen] = []
+        self.placeholder = ""
+        self.setMinimumSize(160, 50)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if self.plot:
+                line = use_small_font(painter)
+                area = QRectF(self.rect()).adjusted(3 * line, line / 2, -1.5 * line, -line - 4)
+                draw_curves(painter, area, self.plot, self.pens, theme.current())
+            else:
+                painter.setPen(QColor(theme.current().faint))
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self.placeholder)
 
 
 class ConvergencePanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Convergence")
-        self.curves: Curves | None = None
         self.detailed = False
-        self.legend, self.waiting = Legend("The curves' causes"), Label(role=FAINT)
-        self.waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.curves, self.legend = Curves(), Legend("The curves' causes")
         self.status = Label(role=FAINT, wrap=False)
         self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         tip = "Plot the estimates themselves, or one measure of how right they are"
         titles = (metric.title for metric in METRICS.values())
         self.what = choice("What to plot", tip, self.refresh, "Estimates", *titles)
         self.toggle = button("Stop", "Stop or continue sampling (C)", self.stop_or_continue)
-        self.pages = QStackedLayout()
-        self.pages.addWidget(self.waiting)
         axes = Label("scores as samples come in", FAINT, wrap=False)
         axes.setSizePolicy(self.status.sizePolicy())
         tip = "Each estimate and its 95% band, as samples come in"
         title = row(Label("Convergence", bold=True, wrap=False, tip=tip), (axes, 1), self.what)
         foot = row((self.status, 1), self.toggle)
-        card(self).setLayout(column(title, (self.pages, 1), self.legend, foot, margin=8))
+        card(self).setLayout(column(title, (self.curves, 1), self.legend, foot, margin=8))
         self.legend.pointed.connect(session.set_highlight)
         self._measuring = Channel(session.background, session.failed.emit)
-        self._importing = Channel(session.background, session.failed.emit)
         session.highlighted.connect(self.refresh_if_shown)
-        session.opened.connect(self._load_plot)
 
     def stop_or_continue(self) -> None:
         explaining = self.session.explaining
@@ -82,49 +95,28 @@ class ConvergencePanel(Panel):
         self.status.setToolTip(self.status.text())
         self._measuring.cancel()
         watching = session.playback.playing and not session.touring
-        if watching or not (self.curves and answer and answer.explanation.history):
+        if watching or not (answer and answer.explanation.history):
             exact = answer is not None and answer.result.exact and not running
             words = "The answer is exact." if exact else waiting_words(session, "estimates settle")
-            drawable = answer and answer.explanation.history and not watching
-            self.waiting.setText("Loading the plot…" if drawable else words)
-            self.pages.setCurrentIndex(0)
-            self.legend.show_entries([])
+            self.curves.placeholder = words
+            self._draw(None)
         elif self.what.currentIndex() == 0:
-            self._plot_estimates(self.curves, answer)
+            shown = min(max(answer.view.top_k, 3), MOST_CURVES)
+            self._draw(estimates(answer, answer.order[:shown]))
         else:
-            self._measure(self.curves, answer)
+            self._measure(answer)
 
-    def _load_plot(self) -> None:
-        """Import pyqtgraph on a worker once there is something to watch, because it is slow."""
-
-        def imported() -> type["Curves"]:
-            from butfor.gui.panels.curves import Curves
-
-            return Curves
-
-        def build(kind: type["Curves"]) -> None:
-            self.curves = kind(MOST_CURVES)
-            self.pages.addWidget(self.curves.widget)
-            self.refresh_if_shown()
-
-        if not self.curves:
-            self._importing.call(imported, build)
-
-    def _plot_estimates(self, curves: "Curves", answer: Answer) -> None:
-        shown = min(max(answer.view.top_k, 3), MOST_CURVES)
-        self._draw(curves, estimates(answer, answer.order[:shown]))
-
-    def _draw(self, curves: "Curves", plot: Convergence) -> None:
-        pens = []
-        for curve in plot.curves:
+    def _draw(self, plot: Convergence | None) -> None:
+        pens, entries = [], []
+        for curve in plot.curves if plot else ():
             lit = curve.cause and curve.cause.is_lit(self.session.highlight)
             pens.append(curve_pen(curve, theme.current(), 3 if lit else 1.5))
-        named = zip(plot.curves, pens, strict=True)
-        self.legend.show_entries([("", QPen(pen), c.cause.name) for c, pen in named if c.cause])
-        curves.draw(plot, pens)
-        self.pages.setCurrentIndex(1)
+            entries += [("", pens[-1], curve.cause.name)] if curve.cause else []
+        self.legend.show_entries(entries)
+        self.curves.plot, self.curves.pens = plot, pens
+        self.curves.update()
 
-    def _measure(self, curves: "Curves", answer: Answer) -> None:
+    def _measure(self, answer: Answer) -> None:
         metric = list(METRICS.values())[self.what.currentIndex() - 1]
         history, method = answer.explanation.history, answer.method
 
@@ -136,7 +128,7 @@ class ConvergencePanel(Panel):
             samples = [max(1, point.samples) for point in history]
             yield Convergence(samples, [Curve(np.array(values), metric.perfect)])
 
-        self._measuring.start(measure, lambda plot: self._draw(curves, plot))
+        self._measuring.start(measure, self._draw)
 
 
 def _status(answer: Answer, running: bool, metric: bool) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtCore import QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QSlider
 
@@ -17,6 +19,7 @@ from butfor.gui.drawing.signals import ACTION_STRIP, REWARD_STRIP, Traces, other
 from butfor.gui.panels.columns import Span
 from butfor.gui.panels.signals import PathView, SignalColumns, SignalList
 from butfor.gui.state.session import Session
+from butfor.gui.state.workers import Channel
 from butfor.gui.widgets import (
     FAINT,
     Label,
@@ -38,6 +41,7 @@ MARKS = {
     Moment.CLOSE_CALL: ("◆", "narrow choice"),
 }
 _FIRST_COLUMNS, _FEWEST_STEPS = 20, 6
+_IMPORT_MILLISECONDS = 500
 _BY_THE_AXIS = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
@@ -230,6 +234,10 @@ class Timeline(Panel):
         self.unzoom.hide()
         self.expand(False)
 
+        # Long strips need pyqtgraph, whose import would stall painting, or delay the first step.
+        importing = Channel(session.background, session.failed.emit)
+        load = partial(importing.call, partial(import_module, "pyqtgraph"), lambda _: None)
+        session.opened.connect(lambda: QTimer.singleShot(_IMPORT_MILLISECONDS, self, load))
         seek = session.playback.seek
         self.slider.actionTriggered.connect(lambda: seek(self.slider.sliderPosition()))
         span.sought.connect(seek)

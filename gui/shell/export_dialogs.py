@@ -1,8 +1,8 @@
 """What to ask before exporting a figure, a video or a table."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from PySide6.QtWidgets import QDialogButtonBox, QSpinBox, QWidget
+from PySide6.QtWidgets import QSpinBox, QWidget
 
 from butfor.core.recording.pacing import HOLDS
 from butfor.gui.dialogs import FormDialog
@@ -10,29 +10,10 @@ from butfor.gui.export import RUN_FORMATS, VIDEO_FORMATS
 from butfor.gui.export.figure import NARROWEST, WIDEST
 from butfor.gui.widgets import FAINT, Label, choice, named
 
-_BUTTONS = QDialogButtonBox.StandardButton
 
-
-class _Form(FormDialog):
-    def __init__(self, parent: QWidget, title: str) -> None:
-        super().__init__(parent, title, 420)
-        self.buttons = QDialogButtonBox(_BUTTONS.Cancel)
-        self.buttons.rejected.connect(self.reject)
-
-    def ask(self, *answers: tuple[str, Callable[[], object]]) -> None:
-        """Open it, with a button for each answer. Enter presses the first."""
-        self.form.addRow(self.buttons)
-        for place, (text, then) in enumerate(answers):
-            made = self.buttons.addButton(text, QDialogButtonBox.ButtonRole.AcceptRole)
-            made.setDefault(place == 0)
-            made.clicked.connect(self.accept)
-            made.clicked.connect(lambda _=False, then=then: then())
-        self.open()
-
-
-class FigureDialog(_Form):
+class FigureDialog(FormDialog):
     def __init__(self, parent: QWidget, names: Iterable[str], mm: int) -> None:
-        super().__init__(parent, "Export a figure")
+        super().__init__(parent, "Export a figure", 420)
         tip = "Whatever is open in the window is listed here"
         self.figure = choice("Figure", tip, lambda: None, *names)
         self.mm = named(QSpinBox(minimum=NARROWEST, maximum=WIDEST, singleStep=5), "Width")
@@ -44,9 +25,9 @@ class FigureDialog(_Form):
         self.form.addRow("", Label(hint, FAINT))
 
 
-class VideoDialog(_Form):
+class VideoDialog(FormDialog):
     def __init__(self, parent: QWidget, whole: bool, holds: str) -> None:
-        super().__init__(parent, "Export a video or table")
+        super().__init__(parent, "Export a video or table", 420)
         kinds = (f"{words} ({suffix})" for suffix, words in RUN_FORMATS.items())
         self.kind = choice("Format", "", self._enable, *kinds)
         self.steps = choice("Steps", "", lambda: None, "This episode", "All episodes")

@@ -140,7 +140,7 @@ class Files(QObject):
         dialog = AgentDialog(self._window, entries or Entries.of(self._live_spec()), self.set_ups)
         dialog.more.setChecked(more or dialog.more.isChecked())
         dialog.code_chosen.connect(partial(self._offer_code, dialog))
-        dialog.ask(lambda: self.start(dialog.entries))
+        dialog.ask(("Open", lambda: self.start(dialog.entries)))
         return dialog
 
     def change_set_up(self, entries: Entries | None = None) -> None:
@@ -205,7 +205,7 @@ class Files(QObject):
             self._session.attach(None)
             return
         dialog = dialogs.AttachDialog(self._window, header)
-        dialog.ask(lambda: self._session.attach(dialog.source, **dialog.options))
+        dialog.ask(("Open", lambda: self._session.attach(**dialog.options)))
 
     def offer_unsaved_work(self) -> None:
         self._looking.call(scratch.unsaved_work, self._offer)

@@ -2,15 +2,15 @@
 
 import ast
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from PySide6.QtCore import QSettings, Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QSpinBox, QWidget
+from PySide6.QtCore import QSettings, Signal
+from PySide6.QtWidgets import QCheckBox, QComboBox, QSpinBox, QWidget
 
 from butfor.core.agents.formats import ACTIVATIONS, STATE_DICTIONARIES
 from butfor.core.agents.zoo import environment_named_in
@@ -29,13 +29,21 @@ from butfor.core.errors import ButforError
 from butfor.core.families.registry import ALIASES
 from butfor.core.present.privacy import HIDDEN, base_name, secrets_of, without_secrets
 from butfor.core.rollout.request import Request
-from butfor.gui.dialogs import SOLVED_ENVIRONMENTS, AgentForm, browse, pick_file, statistics_from
+from butfor.gui.dialogs import (
+    SOLVED_ENVIRONMENTS,
+    AgentForm,
+    browse,
+    pick_file,
+    pick_folder,
+    statistics_from,
+)
 from butfor.gui.widgets import choice, named, number_box, row, text_box, tooltip
 
 _OTHERS = ("CartPole-v1", "MountainCar-v0", "Acrobot-v1", "Pendulum-v1", "LunarLander-v3")
 _MOST_RECENT, _KEY = 8, "recent_agents"
 _WITH_OPTIONS = "options", "reset_options", "wrappers"
 _WITH_PATHS = "agent", "environment", "description", "statistics"
+_OF_ENVIRONMENT = *_WITH_OPTIONS, "frames", "atari", "description", "fails_when"
 _KINDS = "", "values", "logits", "probabilities"
 _SCALINGS = (
     "Ask if it is unclear",
@@ -229,6 +237,11 @@ def _from_anywhere(typed: str) -> str:
     return f"{path.absolute()}{f':{name}' * bool(found)}" if is_path else typed
 
 
+def _value_of(field: QWidget) -> str:
+    """The Qt property that holds what the user has entered: "text", "checked" and so on."""
+    return str(field.metaObject().userProperty().name())
+
+
 class AgentDialog(AgentForm):
     """Asks for an agent, and the environment to watch it in."""
 
@@ -239,8 +252,9 @@ class AgentDialog(AgentForm):
         self.agent.setPlaceholderText(
             "a file, an RL Zoo folder, a built-in name or module:function"
         )
+        pick_its_folder = partial(pick_folder, self, "Agent's folder", self.picked)
         tip = "A training run's folder. One with many checkpoints starts a sweep of them"
-        self.agent_row.addWidget(browse(tip, self._pick_folder, "Folder…"))
+        self.agent_row.addWidget(browse(tip, pick_its_folder, "Folder…"))
         self.recent = named(QComboBox(placeholderText="fill in an earlier set-up"), "Recent")
         self.recent.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
@@ -302,6 +316,10 @@ class AgentDialog(AgentForm):
         self._further = *made_by, self.atari, *read_by, self.sample, self.use_mask, self.trust
         for field in self._further:
             self.form.addRow(field.accessibleName(), field)
+        names = "agent", "environment", *_OF_ENVIRONMENT, "sample", "activation", "temperature"
+        self._fields: dict[str, QWidget] = {name: getattr(self, name) for name in names}
+        """By the names of `Entries`."""
+        self._fields |= {"statistics": self.normalize, "mask": self.use_mask, "trust": self.trust}
         self.more.toggled.connect(self._show_more)
         self._show_more()
         self.fill(entries)
@@ -312,26 +330,11 @@ class AgentDialog(AgentForm):
 
     @property
     def entries(self) -> Entries:
-        return Entries(
-            self.agent.text().strip(),
-            self.environment.currentText().strip(),
-            self.options.text().strip(),
-            self.wrappers.text().strip(),
-            self.frames.value(),
-            self.normalize.text().strip(),
-            self.description.text().strip(),
-            self.sample.isChecked(),
-            self.use_mask.isChecked(),
-            self.rescale.currentIndex() == 1,
-            self.activation.currentText().strip() * self._needs_activation,
-            self.atari.isChecked(),
-            self.fails_when.text().strip(),
-            self.reset_options.text().strip(),
-            self.rescale.currentIndex() == 2,
-            self.trust.isChecked(),
-            _KINDS[self.kind.currentIndex()],
-            self.temperature.value(),
-        )
+        typed = {name: field.property(_value_of(field)) for name, field in self._fields.items()}
+        typed = {name: one.strip() if isinstance(one, str) else one for name, one in typed.items()}
+        typed["activation"] *= self._needs_activation
+        scaling, kind = self.rescale.currentIndex(), _KINDS[self.kind.currentIndex()]
+        return Entries(**typed, rescale=scaling == 1, unscaled=scaling == 2, kind=kind)
 
     def offer(self, environments: Sequence[str]) -> None:
         self.environment.insertItems(0, environments)
@@ -350,50 +353,29 @@ class AgentDialog(AgentForm):
         self.form.setRowVisible(self.activation, self._needs_activation)
 
     def fill(self, entries: Entries) -> None:
-        self.agent.setText(entries.agent)
-        self.normalize.setText(entries.statistics)
-        self.sample.setChecked(entries.sample)
-        self.use_mask.setChecked(entries.mask)
+        self._fill(entries, self._fields)
         self.rescale.setCurrentIndex(1 if entries.rescale else 2 * entries.unscaled)
-        self.trust.setChecked(entries.trust)
-        self.activation.setCurrentText(entries.activation)
         self.kind.setCurrentIndex(_KINDS.index(entries.kind) if entries.kind in _KINDS else 0)
-        self.temperature.setValue(entries.temperature)
         self.more.setChecked(self.more.isChecked() or not entries.is_plain)
-        self._fill_environment(entries)
+        self._offered = entries
+
+    def _fill(self, entries: Entries, names: Iterable[str]) -> None:
+        for name in names:
+            self._fields[name].setProperty(_value_of(self._fields[name]), getattr(entries, name))
 
     def picked(self, path: Path) -> None:
         super().picked(path)
         self._agent_typed(str(path))
 
-    def _fill_environment(self, entries: Entries) -> None:
-        self.environment.setCurrentText(entries.environment)
-        self._fill_rest(entries)
-        self._offered = entries
-
-    def _fill_rest(self, entries: Entries) -> None:
-        self.options.setText(entries.options)
-        self.reset_options.setText(entries.reset_options)
-        self.wrappers.setText(entries.wrappers)
-        self.frames.setValue(entries.frames)
-        self.atari.setChecked(entries.atari)
-        self.description.setText(entries.description)
-        self.fails_when.setText(entries.fails_when)
-
     def _agent_typed(self, text: str) -> None:
         """Offer the environment that the path names, unless the user has set one up."""
         name = environment_named_in(Path(text))
         if name and self.entries.environment_part == self._offered.environment_part:
-            self._fill_environment(Entries(environment=name))
+            self._offered = Entries(environment=name)
+            self._fill(self._offered, ("environment", *_OF_ENVIRONMENT))
 
     def _environment_typed(self, name: str) -> None:
         """The options and wrappers of the environment on screen would not suit another."""
         if self.entries.environment_part == replace(self._first, environment=name.strip()):
             self._first = Entries()
-            self._fill_rest(self._first)
-
-    def _pick_folder(self) -> None:
-        dialog = QFileDialog(self, "Agent's folder", fileMode=QFileDialog.FileMode.Directory)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.fileSelected.connect(lambda path: self.picked(Path(path)))
-        dialog.open()
+            self._fill(self._first, _OF_ENVIRONMENT)

@@ -6,7 +6,6 @@ from PySide6.QtCore import QSettings, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
 from PySide6.QtWidgets import QMainWindow
 
-from butfor.gui.shell.cautions import Cautions
 from butfor.gui.shell.depths import Depths
 from butfor.gui.shell.files import Files
 from butfor.gui.shell.menus import Menus
@@ -41,7 +40,6 @@ class Window(QMainWindow):
         self.files = Files(self, session, settings, self.alerts, self.offers)
         self.saving = Saving(space, self.files)
         self.tour = Tour(session, self.files, self.offers)
-        self.cautions = Cautions(space, self.files)
         self.menus = Menus(self, space, self.files, self.saving, self.tour)
         self.run, self.space = space.run, space
         self.depths = Depths(space, self.files, self.saving, self.menus.actions["run"])
@@ -51,7 +49,8 @@ class Window(QMainWindow):
         self.addToolBar(self.toolbar)
         for signal in (session.opened, session.annotated, session.document.status_changed):
             signal.connect(self._retitle)
-        session.opened.connect(self.alerts.hide)
+        session.opened.connect(self._show_warnings)
+        session.stalls.changed.connect(self._show_stall)
         self.files.sweep_wanted.connect(space.show_sweep)
         for banner in (space.alerts, space.cautions):
             banner.set_up_wanted.connect(self.files.change_set_up)
@@ -74,6 +73,25 @@ class Window(QMainWindow):
         self.preferences.save()
         self.session.shut_down()
         self.closed.emit()
+
+    def _show_warnings(self) -> None:
+        self.alerts.hide()
+        if warnings := self.session.warnings:
+            self.space.cautions.caution("\n".join(warnings))
+        else:
+            self.space.cautions.hide()
+
+    def _show_stall(self) -> None:
+        if (stall := self.session.stalls.stall) is None:
+            self.space.waiting.hide()
+        elif stall.hung:
+            self.space.waiting.warn(
+                f"{stall.text} You can wait, or move on: the steps so far can still be saved.",
+                ("Choose another…", self.files.choose_agent),
+                ("Open…", self.files.choose_recording),
+            )
+        else:
+            self.space.waiting.tell(stall.text)
 
     def _retitle(self) -> None:
         if title := self.session.document.title:

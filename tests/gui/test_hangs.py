@@ -44,7 +44,7 @@ def start(user, agent=troubled.steady, seed=7, **options):
     ],
 )
 def test_a_hung_environment_is_named_and_another_can_be_chosen(user, hangs, words):
-    waiting = user.window.cautions.waiting
+    waiting = user.window.space.waiting
     start(user, hangs=hangs)
     user.until(lambda: words in said(waiting))
     user.choose(user.window.toolbar.environment, "Taxi")
@@ -54,7 +54,7 @@ def test_a_hung_environment_is_named_and_another_can_be_chosen(user, hangs, word
 
 
 def test_a_hung_policy_is_named_and_a_file_can_be_opened(user):
-    waiting = user.window.cautions.waiting
+    waiting = user.window.space.waiting
     user.watch("CartPole-v1", troubled.alternating)
     user.pause()
     troubled.armed.set()
@@ -66,7 +66,7 @@ def test_a_hung_policy_is_named_and_a_file_can_be_opened(user):
 
 
 def test_play_goes_on_if_the_call_returns_after_all(user):
-    waiting = user.window.cautions.waiting
+    waiting = user.window.space.waiting
     start(user, hangs="step")
     user.until(lambda: "step() is not responding" in said(waiting))
     troubled.released.set()
@@ -76,11 +76,11 @@ def test_play_goes_on_if_the_call_returns_after_all(user):
 def test_a_slow_step_is_named(user, monkeypatch):
     monkeypatch.setattr(stalls, "HUNG_SECONDS", 3)
     start(user, seconds=0.6)
-    user.until(lambda: "step() is slow" in said(user.window.cautions.waiting))
+    user.until(lambda: "step() is slow" in said(user.window.space.waiting))
 
 
 def test_warnings_are_shown_for_their_own_run_only(user):
-    banner = user.window.cautions.warnings
+    banner = user.window.space.cautions
     user.watch("toys:Dice-v0", "toys:always_0", options={"fault": "unseeded"})
     assert "ignores its seed" in said(banner)
     user.choose(user.window.toolbar.environment, "Taxi")

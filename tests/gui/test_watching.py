@@ -53,22 +53,19 @@ def test_space_explains_the_step_on_screen(launch, environment):
 def test_the_sampler_is_seen_closing_in_on_the_exact_lines(launch):
     user = launch("blackjack")
     answer, panel = user.pause(), user.window.tools.convergence
-    user.until(lambda: panel.curves)
-    lines, levels = panel.curves.lines, panel.curves.levels
-    for player, curve, line in zip(answer.order, lines, levels, strict=False):
-        assert line.isVisible()
-        assert line.value() == answer.result.scores["resp-oc"][player]
-        assert len(curve.yData) > 1
-        assert curve.yData[-1] == pytest.approx(line.value(), abs=0.05)
+    for player, curve in zip(answer.order[:3], panel.curves.plot.curves, strict=True):
+        assert curve.level == answer.result.scores["resp-oc"][player]
+        assert len(curve.values) > 1
+        assert curve.values[-1] == pytest.approx(curve.level, abs=0.05)
     panel.legend.repaint()
     QTest.mouseMove(panel.legend, panel.legend.places[1][0].center().toPoint())
     user.until(lambda: user.session.highlight == answer.ranked[1].name)
     user.press("D")
     user.choose(panel.what, "Euclidean distance")
-    user.until(lambda: not lines[1].isVisible())
+    user.until(lambda: len(panel.curves.plot.curves) == 1)
     last = answer.explanation.history[-1].scores["resp-oc"]
     distance = np.linalg.norm(last - answer.result.scores["resp-oc"])
-    assert lines[0].yData[-1] == pytest.approx(distance)
+    assert panel.curves.plot.curves[0].values[-1] == pytest.approx(distance)
     assert panel.status.text() == "Against the exact answer"
 
 
