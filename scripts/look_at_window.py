@@ -59,8 +59,8 @@ def look(user: User, stem: Path, given: argparse.Namespace) -> None:
         if session.domain.title == "Highway":  # Its audit takes minutes, and a demo holds one.
             window.tour.start(["audit"])
         else:
-            window.run.count.setValue(10)
-            window.run.ask()
+            window.space.go_to("run")
+            session.auditing.start(range(10), diagnoses=session.domain.title != "Taxi")  # slow
         user.until(lambda: session.auditing.found and not session.auditing.running)
         take("run")
 

@@ -363,8 +363,9 @@ class Strips:
                 painter.drawLine(QLineF(x := float(self.x(step)), box.top(), x, box.bottom()))
         x, value = float(self.x(traces.cursor)), traces.signals.at(signal.key, traces.cursor)
         if signal == ACTION_STRIP:
-            half = max(self.pitch / 2, 2)
-            painter.fillRect(QRectF(x - half, box.bottom() - 3, 2 * half, 3), QColor(theme.accent))
+            half, bands = max(self.pitch / 2, 2), 1 + len(traces.others)
+            under = QRectF(x - half, box.top() + box.height() / bands - 3, 2 * half, 3)
+            painter.fillRect(under, QColor(theme.accent))
         elif signal.kind not in ("reward", "term") and np.isfinite(value):
             _dot(painter, QPointF(x, float(self._y(value))), theme.surface, colour, 3.5)
         if signal.kind == "feature" and signal.name in traces.imagined:
@@ -415,10 +416,14 @@ def paint_path(
     def mark(at: Array, edge: str, fill: str, size: float, words: str = "") -> None:
         if np.isfinite(at):
             _dot(painter, QPointF(float(at.real), float(at.imag)), edge, fill, size)
-            room = QRectF(float(at.real) - 14 * line, float(at.imag) - line, 13.4 * line, line)
-            before = at.real > box.center().x()
-            room.translate(0 if before else 14.6 * line, 0)
-            write(painter, room, words, edge, _RIGHT if before else _LEFT)
+            width = min(painter.fontMetrics().horizontalAdvance(words) + 6, box.width())
+            room = QRectF(float(at.real) + 8, float(at.imag) - line / 2, width, line)
+            if room.right() > box.right():
+                room.moveLeft(max(box.left(), float(at.real) - 8 - width))
+                room.translate(0, line * (room.right() > at.real))
+            if words:
+                fill_rounded(painter, room, tint(theme.surface, 0.85))
+                write(painter, room, words, edge, _ALIGN.AlignCenter)
 
     painter.fillRect(box, tint(theme.line, 0.16))
     for tick in round_numbers(*limits[0], max(2.5, box.width() / line / 5)):
@@ -443,7 +448,7 @@ def paint_path(
     for at, points in enumerate(others):
         if len(points):
             ink = other_pen(at, theme).color().name()
-            mark(points[-1], ink, ink, 2.5)
+            mark(points[-1], ink, ink, 2.5, "instead" * (traces.last_chance is not None))
     mark(own[0], theme.faint, theme.surface, 3.5, "start" * (signals.first == 0))
     if traces.cursor < signals.steps[-1] and traces.last_chance is None:
         last = place(*(signals.at(signal.key, signals.steps[-1]) for signal in pair))

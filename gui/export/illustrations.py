@@ -51,7 +51,8 @@ def from_recording(recording: Recording, link: Link, ranking: Sequence[str]) -> 
     scene = _impact(last) if last.ending else recording.step(after).scene
     ending = _ending(domain, last, scene, blame.failure or blame.ending)
     pictures = [_decision(domain, step), ending]
-    if change and (futures := stored_futures(recording, episode, blame)):
+    rescues = blame.last_chance and not blame.last_chance.fails_later
+    if change and rescues and (futures := stored_futures(recording, episode, blame)):
         scene = futures.changed.scene_at(last.index + 1 - change.step)
         caption = f"With {change.name} instead: {lowered(futures.changed.ending)}."
         pictures.append(_picture(Shot(domain, last, scene, heading=""), caption))
@@ -65,7 +66,7 @@ def _impact(step: Step) -> Scene:
     def gap(scene: Scene) -> float:
         own, *others = (np.array(region.box) for region in scene.regions)
         apart = (np.maximum(own[:2] - box[2:], box[:2] - own[2:]).clip(0).sum() for box in others)
-        return min(apart)
+        return float(min(apart))
 
     scenes = [scene for scene in (*step.motion, step.ending.scene) if scene.regions[1:]]
     return min(scenes, key=gap) if step.ending.crashed and scenes else step.ending.scene

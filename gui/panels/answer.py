@@ -11,7 +11,7 @@ from butfor.core.analysis.blame.futures import Told, said
 from butfor.core.present.seen import split_after
 from butfor.core.present.sentences import action_warnings, capital, deed
 from butfor.gui.drawing.seen import data_url, thumbnails
-from butfor.gui.panels.blame import blame_offer
+from butfor.gui.panels.blame import blame_offer, cost_of_failing
 from butfor.gui.state.session import Session
 from butfor.gui.widgets import (
     FAINT,
@@ -70,7 +70,7 @@ class AnswerPanel(Panel):
         self.notes = Label(role=QPalette.ColorRole.Link, scale=1.15)
         self.notes.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.show_me = button(
-            "Show what would change it",
+            "Show what would change its choice",
             "Draw the nearest state in which it would have acted otherwise (S)",
             lambda: session.set_show_example(not session.show_example),
             checkable=True,
@@ -86,7 +86,7 @@ class AnswerPanel(Panel):
         self._words = QWidget()
         texts = self.notes, self.headline, self.but_for, self.warnings, self.basis
         self._words.setLayout(column(*texts, None))
-        buttons = self.why, self.more, self.show_me, self.forward, self.reset, self.load_agent
+        buttons = self.why, self.show_me, self.more, self.forward, self.reset, self.load_agent
         card(self).setLayout(
             column((scrolling(self._words), 1), row(*buttons, None), margin=MARGIN)
         )
@@ -164,9 +164,11 @@ class AnswerPanel(Panel):
         about_it = session.view.rival is not None or session.blaming.choice is not None
         lead, rest = map(for_the_window, said(session.answer if about_it else None, told))
         self.headline.setText(lead)
-        self.but_for.say(
-            rest if self.more.isChecked() or self.more.isHidden() else told.found.reason
-        )
+        if not (self.more.isChecked() or self.more.isHidden()):
+            recording, episode = session.recording, session.blaming.episode
+            cost = cost_of_failing(recording, episode) if recording is not None and episode else ""
+            rest = for_the_window(f"{cost} {told.found.reason}".strip())
+        self.but_for.say(rest)
         if not about_it:
             self.warnings.say(for_the_window(session.explaining.error))
             self.basis.say(f"At this step: {session.answer.headline}" if session.answer else "")

@@ -4,7 +4,9 @@ from PySide6.QtCore import Signal
 
 from butfor.core.analysis.blame.findings import Blame
 from butfor.core.analysis.blame.futures import final_step
+from butfor.core.present.signals import number_text
 from butfor.core.recording.recorded_blame import first_failure
+from butfor.core.recording.recording import Recording
 from butfor.gui.panels.blame_charts import FAILS, RESCUES, TAKEN, Grid, RegretPlot, SuccessPlot
 from butfor.gui.panels.timeline import Timeline
 from butfor.gui.state.session import Session
@@ -37,6 +39,16 @@ def blame_offer(session: Session, whole: bool = False) -> tuple[str, str]:
         return "Where did it lose most?", "Find the step at which another action gains most (Y)"
     tip = "Play on, and see where it goes wrong (Y)"
     return "How does it end?" * bool(whole and session.setup), tip
+
+
+def cost_of_failing(recording: Recording, episode: range) -> str:
+    """A fine that came only with the failure. Its name often says what went wrong."""
+    if (failure := first_failure(recording, episode)) is None or failure == episode.start:
+        return ""
+    before, step = recording.step(failure - 1), recording.step(failure)
+    fines = [(paid, name) for name, paid in step.terms.items() if not before.terms.get(name)]
+    paid, name = min(fines, default=(0, ""))
+    return f"At step {step.index:,} it was fined {number_text(-paid)} by `{name}`." * bool(paid < 0)
 
 
 class BlamePanel(Panel):

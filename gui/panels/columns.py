@@ -73,7 +73,7 @@ class StepColumns(QWidget):
 
     @property
     def gutter(self) -> int:
-        return round(12.5 * self.fontMetrics().height())
+        return round(max(12.5 * self.fontMetrics().height(), 0.13 * self.window().width()))
 
     @property
     def pitch(self) -> float:

@@ -16,7 +16,7 @@ from butfor.core.recording.recording import Recording
 from butfor.core.steps import FAILURES
 from butfor.gui.drawing import theme
 from butfor.gui.drawing.signals import term_colours, write
-from butfor.gui.panels.blame import blame_offer
+from butfor.gui.panels.blame import blame_offer, cost_of_failing
 from butfor.gui.panels.timeline import MARKS, blame_flags
 from butfor.gui.state.session import Session
 from butfor.gui.widgets import (
@@ -64,9 +64,9 @@ def story_of(recording: Recording, episode: range, signals: Signals, blame: Blam
         one.name: float(signals.values(one.key).sum(dtype=float)) for one in signals.of_kind("term")
     }
     terms = dict(sorted(filter(lambda term: term[1], sums.items()), key=lambda term: -abs(term[1])))
-    why = [*blame.sentences[1:2], blame.reason] if blame else []
+    why = [cost_of_failing(recording, episode), *(blame.sentences[1:2] if blame else ())]
     if failure is None and len(terms) > 1:
-        why.insert(0, _paid_for(terms))
+        why[0] = _paid_for(terms)
     since = f" from step {signals.first:,}" * bool(signals.first)
     total = f"Return{since}: {number_text(signals.values(REWARD).sum(dtype=float))}"
     moments = _key_moments(recording, episode, blame)
@@ -96,12 +96,12 @@ def _key_moments(recording: Recording, episode: range, blame: Blame | None) -> d
         add(failure - episode.start, MARKS[FAILURES][1])
     if episode[-1] != failure and (ending := recording.step(episode[-1]).ending):
         add(len(episode) - 1, lowered(ending.text))
-    usual = np.median(abs(rewards))
-    for place, sign, kind in ((rewards.argmax(), 1, "gain"), (rewards.argmin(), -1, "loss")):
+    usual, best, worst = np.median(abs(rewards)), int(rewards.argmax()), int(rewards.argmin())
+    for place, sign, kind in ((best, 1, "gain"), (worst, -1, "loss")):
         if episode[place] not in found and sign * rewards[place] > _OUTSTANDING * usual:
             add(place, f"largest {kind}, {number_text(rewards[place])}")
     for moment, (_, words) in MARKS.items():
-        for place in np.flatnonzero(summary["moments"][held] & int(moment))[-1:]:
+        for place in np.flatnonzero(summary["moments"][held] & int(moment))[-1:].tolist():
             if episode[place] not in found:
                 add(place, words)
     return {
@@ -196,7 +196,9 @@ class EpisodePanel(Panel):
         found = blaming.found if blaming.here else None
         story = story_of(recording, recording.episode(playback.cursor), signals, found)
         self._show(story, term_colours(signals))
-        if playback.rushing or (blaming.here and blaming.running and not story.why):
+        if playback.rushing or (
+            blaming.here and blaming.running and not (found and found.sentences)
+        ):
             self.why.say("Playing on…" if playback.rushing else "Working out why…")
 
     def _show(self, story: Story, colours: dict[str, str]) -> None:

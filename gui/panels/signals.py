@@ -24,6 +24,7 @@ from butfor.gui.widgets import (
     use_small_font,
 )
 
+_MOST_IN_SIGHT = 14
 _STEPS_TO_SETTLE = 40
 """The path is guessed again until an episode is this long, and at the first explanation."""
 _MEANINGS = {
@@ -130,7 +131,8 @@ class SignalList(SignalColumns):
 
     @property
     def room(self) -> int:
-        return max(1, int(self.height() / (1.95 * self.fontMetrics().height())))
+        fitting = int(self.height() / (1.95 * self.fontMetrics().height()))
+        return min(max(1, fitting), _MOST_IN_SIGHT)
 
     def show_signals(self, listed: list[data.Signal], placeholder: str) -> None:
         self.listed, self.placeholder = listed, placeholder

@@ -10,6 +10,7 @@ from butfor.core.steps import Region
 from butfor.gui.drawing import theme
 from butfor.gui.drawing.painter import Layout, Shot, paint_shot
 from butfor.gui.drawing.seen import Pane
+from butfor.gui.export.frames import nearer
 from butfor.gui.panels.retouching import Retouch, tip_for
 from butfor.gui.state.session import Session
 
@@ -55,7 +56,7 @@ class Stage(ShotView):
         super().__init__("The environment, with the causes marked on it")
         self.session = session
         self.is_small = False
-        """Whether to leave out the labels, which would cover the frame."""
+        """Whether to leave out the labels, which would cover the frame, and a road's far end."""
         self._held: Region | None = None
         self._retouch: Retouch | None = None
         self._pressed_at, self._grip, self._dragging = QPointF(), QPointF(), False
@@ -69,7 +70,9 @@ class Stage(ShotView):
         session = self.session
         empty = session.loading or ("Starting…" if session.playback.playing else "Nothing to show.")
         shot = session.shot()
-        self.show_shot(replace(shot, answer=None) if shot and self.is_small else shot, empty)
+        self.show_shot(
+            nearer(replace(shot, answer=None)) if shot and self.is_small else shot, empty
+        )
         self.setAccessibleDescription(session.answer.headline if session.answer else "")
 
     def minimumSizeHint(self) -> QSize:

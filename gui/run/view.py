@@ -115,13 +115,14 @@ class RunView(Panel):
         self.steer.setToolTip(tip)
         self.steer.setEnabled(bool(text))
         self.question.setVisible(bool(setup) and not auditing.diagnosed)
+        primary(self.question, not found)
         self.jobs.setValue(self.session.jobs or 0)
         auditing.jobs = self.session.jobs
         fill(self.other, [AGAINST, *(setup.built_in_agents if setup else ()), ANOTHER])
         for control in (self.question, self.count, self.first, self.other, self.jobs):
             control.setEnabled(not running)
-        for control in (self._settings, self.other, self.jobs):
-            control.setVisible(bool(setup))
+        for part in (self._settings, self.other, self.jobs):
+            part.setVisible(bool(setup))
         for control in (self.save, self.page):
             control.setEnabled(bool(found and (found.rows or found.diagnosis)) and not running)
         self._show_progress()

@@ -192,7 +192,7 @@ class Menus:
         tip = "Explain every step of this episode"
         add("explain_episode", "&Causes over time", "E", space.heat_map.explain_episode, tip)
         self._menu.addSeparator()
-        toggle("example", "&Show what would change it", "S", space.answer.show_me.click)
+        toggle("example", "&Show what would change its choice", "S", space.answer.show_me.click)
         with self._within("&Rank by"):
             group = QActionGroup(self._window)
             for key, method in enumerate(METHODS, 1):

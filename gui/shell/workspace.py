@@ -201,9 +201,9 @@ class Workspace(QWidget):
         shares = {"wide": 0.58 if bare else 0.36, "pair": 0.52, "square": 0.42, "path": 0.24}
         shares["wide"] -= 0.05 * (panels == "tool")
         _share(main, 0.5 if whole and drawn else shares.get(frame, 0))
-        lines = self.window().height() / self.fontMetrics().height()
-        story = min(0.5, (20 if drawn else 17.5) / lines)
-        _share(down, story if whole else {"tool": 0.62, "scores": 0.6}.get(panels, 0.56))
+        # What is above the signals takes only the lines that it needs.
+        lines = (20 if drawn else 17.5) if whole else {"ranking": 27, "words": 21}.get(panels, 30)
+        _share(down, min(0.62, lines * self.fontMetrics().height() / self.window().height()))
         _share(outer, 0.44)
         _share(inner, 0.52 if panels == "scores" else 0.38)
         # Each arrangement keeps the sizes that the user last dragged it to.
