@@ -150,7 +150,7 @@ class AnswerPanel(Panel):
         self.why.setToolTip(tip)
         self.why.setVisible(bool(offer))
         primary(self.show_me, not (offer or session.show_example))
-        self.more.setVisible(bool(told and told.found.sentences[2:]))
+        self.more.setVisible(bool(told and (told.found.sentences[2:] or told.found.advice)))
         if told:
             self._lead_with(told)
         words = self._words.heightForWidth(self.width() - 2 * MARGIN)

@@ -11,6 +11,7 @@ from butfor.core.environments.domain import Domain
 from butfor.core.present.charts import Lines
 from butfor.core.present.sentences import lowered
 from butfor.gui.drawing import theme
+from butfor.gui.export.grids import trial_words
 from butfor.gui.panels.columns import Span, StepColumns
 from butfor.gui.widgets import use_small_font
 
@@ -73,7 +74,7 @@ class Grid(BlameColumns):
         if (trial := self._trial_at(number, y)) is None:
             what = "what the agent did" if self._taken(step) == row else "not tried"
             return f"{found.alternatives[row]} at step {step}: {what}."
-        lines = [f"{change_of(found, domain, trial).name} at step {step}: {_result(trial)}."]
+        lines = [trial_words(found, domain, trial)]
         if not trial.rescued:
             lines.append(f"Holding it for up to {found.longest_hold} steps does not help.")
         return "\n".join([*lines, "Click to play it beside what really happened."])
@@ -141,13 +142,6 @@ class Grid(BlameColumns):
             self.found and self.found.trials,
         )
         return next((trial for trial in trials or () if (trial.step, trial.row) == place), None)
-
-
-def _result(trial: Trial) -> str:
-    outcome = f"{lowered(trial.outcome)} at step {trial.last_step}"
-    if not trial.rescued:
-        return outcome
-    return f"a rescue ({outcome if trial.outcome else f'no failure by step {trial.last_step}'})"
 
 
 class SuccessPlot(BlameColumns):

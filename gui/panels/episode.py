@@ -196,9 +196,7 @@ class EpisodePanel(Panel):
         found = blaming.found if blaming.here else None
         story = story_of(recording, recording.episode(playback.cursor), signals, found)
         self._show(story, term_colours(signals))
-        if playback.rushing or (
-            blaming.here and blaming.running and not (found and found.sentences)
-        ):
+        if playback.rushing or (blaming.here and blaming.running and not found):
             self.why.say("Playing on…" if playback.rushing else "Working out why…")
 
     def _show(self, story: Story, colours: dict[str, str]) -> None:

@@ -70,9 +70,9 @@ class Stage(ShotView):
         session = self.session
         empty = session.loading or ("Starting…" if session.playback.playing else "Nothing to show.")
         shot = session.shot()
-        self.show_shot(
-            nearer(replace(shot, answer=None)) if shot and self.is_small else shot, empty
-        )
+        if shot and self.is_small:
+            shot = nearer(replace(shot, answer=None))
+        self.show_shot(shot, empty)
         self.setAccessibleDescription(session.answer.headline if session.answer else "")
 
     def minimumSizeHint(self) -> QSize:

@@ -228,7 +228,7 @@ def test_the_question_starts_with_a_diagnosis_that_is_kept_and_leads_the_page(
 def test_where_no_failure_is_defined_the_control_is_offered(launch):
     user = launch("toys:Tank-v0", "toys:fill_below_half")
     audit(user, 4)
-    assert "No failure is defined.\n" in words(user)
+    assert "No failure is defined, so" in words(user)
     assert "return<N" not in words(user)
     user.click(buttons(user, "Define failure")[0])
     user.until(lambda: user.window.findChild(AgentDialog))

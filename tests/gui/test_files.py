@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QDialogButtonBox
 from recording.samples import in_memory, save, sql
 
 import butfor
@@ -184,7 +185,7 @@ def test_exporting_and_copying(launch, trip, tmp_path):
     user.drop(trip)
     user.until(lambda: user.playback.step)
     user.press("Ctrl+E")
-    user.click(user.dialog().buttons.buttons()[0])
+    user.click(user.dialog().findChild(QDialogButtonBox).buttons()[0])
     user.name_file(tmp_path / "trip.csv")
     saved(user)
     with (tmp_path / "trip.csv").open(encoding="utf-8-sig") as table:
@@ -192,7 +193,7 @@ def test_exporting_and_copying(launch, trip, tmp_path):
     assert float(first["score"]) in user.session.answer.result.scores[first["method"]]
 
     user.press("Ctrl+E")
-    user.click(user.dialog().buttons.buttons()[0])
+    user.click(user.dialog().findChild(QDialogButtonBox).buttons()[0])
     user.name_file(tmp_path / "cancelled.mp4")
     user.click(user.window.progress.buttons[0])
     clipboard = QGuiApplication.clipboard()
