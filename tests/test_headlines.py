@@ -123,8 +123,8 @@ def test_the_most_possible_score_is_that_of_a_cause_that_always_decides():
 
     said = explained(started("blackjack", only_16), [16, 10, 0], baseline=(20, 5, 1))
     assert said.strengths[0] == pytest.approx(11 / 18)
-    assert scale_in_words(said).endswith("0.61 is strong here (the most is 0.61).")
-    assert "0.050 is weak" in scale_in_words(with_scores(said, resp=[0.05, 0, 0]))
+    assert scale_in_words(said).endswith("0.61 of a possible 0.61 is strong.")
+    assert "of a possible 0.61 is weak" in scale_in_words(with_scores(said, resp=[0.05, 0, 0]))
 
 
 def test_two_agents_of_one_name_are_told_apart():

@@ -119,6 +119,12 @@ def test_a_bound_in_a_headline_is_where_the_agent_really_tips():
             assert keeper([bound + 0.051 * np.sign(level - bound)]) == keeper([level])
 
 
+def test_why_not_gives_the_bound_towards_that_action():
+    said = said_at([0.04, 0])
+    asked = Answer(said.domain, said.step, said.explanation, View(rival=FILL))
+    assert asked.reason == "It did not choose Fill, mainly because level is above -0.25 (now 0.04)."
+
+
 def test_of_a_group_only_the_feature_that_tips_is_said():
     setup, simulator = made(Cistern)
     groups = (("weather", ("level", "wind")),)

@@ -253,10 +253,11 @@ class Answer:
 
     @cached_property
     def _tip(self) -> Tip | None:
-        about_action = self.rival is None and self.result.output != "real"
-        if not (about_action and self.leading) or self.near_tie or self._rule:
+        if self.result.output == "real" or not self.leading or self.near_tie or self._rule:
             return None
-        return find_tip(self.space, self.explanation, self.standing, self._told)
+        if self.rival is not None and not self._names_rivals:
+            return None  # The example that follows a "why not" says as much.
+        return find_tip(self.space, self.explanation, self.standing, self._told, self.rival)
 
     @property
     def _names_rivals(self) -> bool:
@@ -304,7 +305,7 @@ class Answer:
     def _reasons(self) -> Reasons:
         usual = self.rival is None and self.result.output != "real"
         most = 1 if self._motor is not None else MOST_SAID  # facts about joints are hard to picture
-        meaning = self._meaning if usual else None
+        meaning = self._meaning if usual or self._tip else None
         given = self.space, self.result, self.standing
         return reasons(*given, usual=usual, most=most, tip=self._tip, meaning=meaning)
 
@@ -342,7 +343,7 @@ class Answer:
         """The but-for example and its words."""
         leading = [cause.player for cause in self.leading]
         given = self.domain, self.step, self.space, self.explanation
-        said = self._tip.feature if self._tip else None
+        said = self._tip.feature if self._tip and self.rival is None else None
         return ButFor(*given, leading, self.rival, self._motor, bool(self.near_tie), said)
 
     @property

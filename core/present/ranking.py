@@ -70,7 +70,7 @@ def scale_in_words(answer: Answer) -> str:
         sizes = min(sizes, question.max_witness + 1)
     most = 1.0 if question.smallest_only else float(np.mean(1 / np.arange(1, sizes + 1)))
     verdict = "strong" if size >= most / 3 else "moderate" if size >= most / 10 else "weak"
-    return f"{meaning}: {figure} is {verdict} here (the most is {score_text(most)})."
+    return f"{meaning}: {figure} of a possible {score_text(most)} is {verdict}."
 
 
 def text_table(answer: Answer) -> list[str]:

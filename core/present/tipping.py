@@ -37,9 +37,16 @@ def is_reading(space: CauseSpace, feature: int) -> bool:
 
 
 def find_tip(
-    space: CauseSpace, explanation: Explanation, standing: Standing, told: Narrator
+    space: CauseSpace,
+    explanation: Explanation,
+    standing: Standing,
+    told: Narrator,
+    rival: int | None,
 ) -> Tip | None:
-    """That of the strongest cause with one. Of close causes, one with a single bound is plainer."""
+    """That of the strongest cause with one. Of close causes, one with a single bound is plainer.
+
+    With a `rival`, only a tip towards that action counts.
+    """
     if space.is_picture or explanation.question.causes != "state":
         return None
     least = _LEAST_SHARE * standing.sizes.max()
@@ -47,7 +54,7 @@ def find_tip(
     leader = explanation.result.members[standing.order[0]][0]
     if not space.fact(leader, space.values)[1]:  # it is only a thing, such as the agent's memory
         players = [player for player in players if player in standing.front]
-    tips = [tip for player in players for tip in _tips(space, explanation, player, told)]
+    tips = [tip for player in players for tip in _tips(space, explanation, player, told, rival)]
     front, discrete = standing.front, not told.domain.action_range
     shapley = explanation.result.scores.get("shapley", standing.sizes)
 
@@ -61,12 +68,13 @@ def find_tip(
 
 
 def _tips(
-    space: CauseSpace, explanation: Explanation, player: int, told: Narrator
+    space: CauseSpace, explanation: Explanation, player: int, told: Narrator, rival: int | None
 ) -> Iterator[Tip]:
     """For each of a player's features: from its fine steps, or else from the but-for examples."""
     real, reaches = space.values, {reach.feature: reach for reach in explanation.reaches}
 
     def nearest_first(feature: int, found: list[Switch]) -> list[Switch]:
+        found = [one for one in found if rival in (None, one[1])]
         said = [one for one in found if space.fact(feature, one[0]) != space.fact(feature, real)]
         return sorted(said, key=lambda one: abs(one[0] - real).max())
 
