@@ -19,6 +19,8 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QComboBox, QDialog, QMenuBar, QWidget
 
+from butfor.gui.state.memory import share_one_heap
+
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from window_user import LEFT, User, scripted
 
@@ -179,4 +181,5 @@ def run(actions: int = 20_000, seed: int = 0) -> int:
 
 
 if __name__ == "__main__":
+    share_one_heap()  # as the commands do
     sys.exit(run(*map(int, sys.argv[1:])))

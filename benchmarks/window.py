@@ -13,6 +13,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from verdicts import Figure, run_parts
 
+from butfor.gui.state.memory import share_one_heap
+
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from window_user import LEFT, User, scripted
 
@@ -166,4 +168,5 @@ def memory(_: Path) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
+    share_one_heap()  # as the commands do
     sys.exit(run_parts(__doc__, memory, pausing, playing, investigating, signals))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+_M_ARENA_MAX = -8
 _USUAL_THRESHOLDS = gc.get_threshold()
 _OBJECTS_OF_A_LIBRARY, _MODULES_OF_A_LIBRARY = 500_000, 200
 
@@ -35,7 +36,18 @@ def _freeze_once(_: int) -> None:
     gc.freeze()
 
 
+def share_one_heap() -> None:
+    """glibc gives each thread a heap that stays at its peak, and the threads' peaks add up.
+
+    Call it before the window starts its threads. It cannot be undone, so only commands do.
+    """
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
 def give_back_memory() -> None:
-    """glibc keeps whatever each thread has freed, so the threads' peaks would add up."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)
