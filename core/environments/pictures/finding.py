@@ -110,28 +110,6 @@ def tiles(picture: Picture, frames: Array, share: float = 1.0) -> list[Found]:
     return found
 
 
-def _cells(picture: Picture, frames: Array) -> list[Found]:
-    """A cell is a thing. If there are too many, neighbouring cells with one code are."""
-    assert picture.backdrop is not None
-    filled, newest = (frames != picture.backdrop).any(axis=3), frames[-1]
-    anywhere = filled.any(axis=0)
-    if anywhere.sum() <= MOST_THINGS:
-        numbers = np.arange(anywhere.size).reshape(anywhere.shape)
-        shapes = [numbers == number for number in numbers[anywhere]]
-    else:
-        codes = np.unique(newest[anywhere], axis=0)
-        alike = (anywhere & (newest == code).all(axis=2) for code in codes)
-        shapes = [part for mask in alike for part in objects.largest_parts(mask, MOST_THINGS)]
-        shapes += [left] if (left := anywhere & ~np.any(shapes, axis=0)).any() else []
-    found = list[Found]()
-    for shape in sorted(shapes, key=np.count_nonzero):
-        row, column = np.argwhere(shape)[0].tolist()
-        code = " ".join(f"{value:g}" for value in newest[row, column])
-        name = f"{'cell' if shape.sum() == 1 else 'the patch at'} [{row}, {column}]"
-        found.append(Found(name, filled & shape, row + column, f"code {code}"))
-    return found
-
-
 class Objects(Finder):
     name, causes = "objects", "objects against the background"
 
@@ -143,4 +121,22 @@ class Cells(Finder):
     name, causes, has_codes = "cells", "cells of a grid", True
 
     def find(self, picture: Picture, frames: Array, last: Places) -> list[Found]:
-        return _cells(picture, frames)
+        """A cell is a thing. If there are too many, neighbouring cells with one code are."""
+        assert picture.backdrop is not None
+        filled, newest = (frames != picture.backdrop).any(axis=3), frames[-1]
+        anywhere = filled.any(axis=0)
+        if anywhere.sum() <= MOST_THINGS:
+            numbers = np.arange(anywhere.size).reshape(anywhere.shape)
+            shapes = [numbers == number for number in numbers[anywhere]]
+        else:
+            codes = np.unique(newest[anywhere], axis=0)
+            alike = (anywhere & (newest == code).all(axis=2) for code in codes)
+            shapes = [part for mask in alike for part in objects.largest_parts(mask, MOST_THINGS)]
+            shapes += [left] if (left := anywhere & ~np.any(shapes, axis=0)).any() else []
+        found = list[Found]()
+        for shape in sorted(shapes, key=np.count_nonzero):
+            row, column = np.argwhere(shape)[0].tolist()
+            code = " ".join(f"{value:g}" for value in newest[row, column])
+            name = f"{'cell' if shape.sum() == 1 else 'the patch at'} [{row}, {column}]"
+            found.append(Found(name, filled & shape, row + column, f"code {code}"))
+        return found
