@@ -425,13 +425,18 @@ def paint_path(
                 fill_rounded(painter, room, tint(theme.surface, 0.85))
                 write(painter, room, words, edge, _ALIGN.AlignCenter)
 
+    def ticks(side: int, most: float) -> Array:
+        found = round_numbers(*limits[side], most)
+        continuous = traces.domain.features[pair[side].place].continuous
+        return found[continuous | (found % 1 == 0)]
+
     painter.fillRect(box, tint(theme.line, 0.16))
-    for tick in round_numbers(*limits[0], max(2.5, box.width() / line / 5)):
+    for tick in ticks(0, max(2.5, box.width() / line / 5)):
         x = float(place(tick, limits[1][0]).real)
         painter.fillRect(QRectF(x, box.top(), 1, box.height()), tint(theme.line, 0.5))
         label = QRectF(x - 50, box.bottom() + 2, 100, line)
         write(painter, label, f"{tick + 0:.6g}".replace("-", "−"), theme.faint, _ALIGN.AlignCenter)
-    for tick in round_numbers(*limits[1], max(4, box.height() / line / 3)):
+    for tick in ticks(1, max(4, box.height() / line / 3)):
         y = float(place(limits[0][0], tick).imag)
         painter.fillRect(QRectF(box.left(), y, box.width(), 1), tint(theme.line, 0.5))
         label = QRectF(box.left() - 104, y - line / 2, 100, line)

@@ -140,7 +140,8 @@ class ActionsPanel(QWidget):
         for bar, action in zip(self.bars, actions, strict=False):
             bar.action, bar.name, bar.share = action, domain.actions[action].name, shares[action]
             symbol = "" if domain.action_range else domain.symbol(action)
-            bar.symbol = "" if symbol in bar.name.split() else symbol  # not "223 Action 223"
+            stray = symbol.isalpha() and not bar.name.startswith(symbol)
+            bar.symbol = "" if stray or symbol in bar.name.split() else symbol  # not "3 Action 3"
             figure = percent(values[action]) if kind == "probabilities" else _figure(values, action)
             bar.figure = "" if kind == "choice" else figure.replace("-", "−")
             bar.chosen, bar.unavailable = action == step.action, action in step.unavailable

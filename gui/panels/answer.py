@@ -94,7 +94,7 @@ class AnswerPanel(Panel):
         """It only grows from step to step, so that the panels below stay still."""
         for signal in (session.annotated, session.playback.rushed, session.surveying.counted):
             signal.connect(self.refresh_if_shown)
-        for signal in (session.opened, session.blaming.changed):
+        for signal in (session.opened, session.blaming.changed, session.surveying.grown):
             signal.connect(self._refit)
 
     def fill_room(self, fills: bool) -> None:

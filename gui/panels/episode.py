@@ -1,7 +1,9 @@
 """The story of one episode: how it ended, why, its key moments, and what it was paid for."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
@@ -9,8 +11,9 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import QWidget
 
 from butfor.core.analysis.blame.findings import Blame
+from butfor.core.environments.domain import Domain
 from butfor.core.present.sentences import capital, counted, lowered
-from butfor.core.present.signals import REWARD, Signals, number_text
+from butfor.core.present.signals import ACTION, REWARD, Signals, number_text
 from butfor.core.recording.recorded_blame import Marks, first_failure
 from butfor.core.recording.recording import Recording
 from butfor.core.steps import FAILURES
@@ -34,22 +37,30 @@ from butfor.gui.widgets import (
     scrolling,
 )
 
-_MOST_LINES = 4
-"""Of key moments, and of reward terms."""
+_MOST_LINES = 5
+"""In each of the card's lists."""
 _OUTSTANDING = 1.2
 """A reward is a key moment only if it is this many times the usual size."""
+
+
+class Bar(NamedTuple):
+    name: str
+    amount: float
+    colour: str
 
 
 @dataclass(frozen=True)
 class Story:
     outcome: str
-    failed: bool
-    why: str
-    moments: dict[int, str]
+    failed: bool = False
+    why: str = ""
+    moments: dict[int, str] = field(default_factory=dict)
     """What is special about a few steps, by their numbers in the recording."""
-    total: str
-    terms: dict[str, float]
-    """What each term of the reward paid in all, largest first."""
+    total: str = ""
+    terms: Sequence[Bar] = ()
+    """What each term of the reward paid in all."""
+    actions: Sequence[Bar] = ()
+    """How often each was taken."""
 
 
 def story_of(recording: Recording, episode: range, signals: Signals, blame: Blame | None) -> Story:
@@ -60,24 +71,40 @@ def story_of(recording: Recording, episode: range, signals: Signals, blame: Blam
         step = recording.step(failure)
         how = step.failure or (step.ending.text if step.ending else "Failed")
         outcome = f"{how} at step {step.index:,}."
-    sums = {
-        one.name: float(signals.values(one.key).sum(dtype=float)) for one in signals.of_kind("term")
-    }
-    terms = dict(sorted(filter(lambda term: term[1], sums.items()), key=lambda term: -abs(term[1])))
-    why = [cost_of_failing(recording, episode), *(blame.sentences[1:2] if blame else ())]
+    colours = term_colours(signals)
+    terms = [
+        Bar(term.name, float(signals.values(term.key).sum(dtype=float)), colours[term.name])
+        for term in signals.of_kind("term")
+    ]
+    why = [*(blame.sentences[1:2] if blame else ()), cost_of_failing(recording, episode)]
     if failure is None and len(terms) > 1:
-        why[0] = _paid_for(terms)
+        why.insert(0, _paid_for(terms))
     since = f" from step {signals.first:,}" * bool(signals.first)
-    total = f"Return{since}: {number_text(signals.values(REWARD).sum(dtype=float))}"
-    moments = _key_moments(recording, episode, blame)
-    return Story(outcome, failure is not None, " ".join(why).strip(), moments, total, terms)
+    return Story(
+        outcome,
+        failure is not None,
+        " ".join(filter(None, why)),
+        _key_moments(recording, episode, blame),
+        f"Return{since}: {number_text(signals.values(REWARD).sum(dtype=float))}",
+        terms,
+        () if recording.domain.action_range else _action_counts(recording.domain, signals),
+    )
 
 
-def _paid_for(terms: dict[str, float]) -> str:
-    gain, loss = max(terms, key=terms.__getitem__), min(terms, key=terms.__getitem__)
-    parts = [f"earned most from `{gain}`"] * (terms[gain] > 0)
-    parts += [f"lost most to `{loss}`"] * (terms[loss] < 0)
-    return f"It {', and '.join(parts)}."
+def _paid_for(terms: list[Bar]) -> str:
+    loss, *_, gain = sorted(terms, key=lambda term: term.amount)
+    parts = [f"earned most from `{gain.name}`"] * (gain.amount > 0)
+    parts += [f"lost most to `{loss.name}`"] * (loss.amount < 0)
+    return f"It {', and '.join(parts)}." * bool(parts)
+
+
+def _action_counts(domain: Domain, signals: Signals) -> list[Bar]:
+    actions, counts = np.unique(signals.values(ACTION).astype(int), return_counts=True)
+    colours = theme.ACTION_COLOURS
+    return [
+        Bar(domain.action_name(action), count, colours[action % len(colours)])
+        for action, count in zip(actions.tolist(), counts.tolist(), strict=True)
+    ]
 
 
 def _key_moments(recording: Recording, episode: range, blame: Blame | None) -> dict[int, str]:
@@ -110,17 +137,18 @@ def _key_moments(recording: Recording, episode: range, blame: Blame | None) -> d
     }
 
 
-class TermBars(QWidget):
-    """What each term of the reward paid, in the colours of its strip."""
+class Bars(QWidget):
+    """A few named amounts, largest first, in the colours that they have on the timeline."""
 
-    def __init__(self) -> None:
-        super().__init__(accessibleName="The return by term")
-        self.bars: list[tuple[str, float, str]] = []
+    def __init__(self, name: str) -> None:
+        super().__init__(accessibleName=name)
+        self.bars: list[Bar] = []
 
-    def show_terms(self, terms: dict[str, float], colours: dict[str, str]) -> None:
-        self.bars = [(name, paid, colours[name]) for name, paid in terms.items()]
-        if rest := self.bars[_MOST_LINES - 1 :] * (len(terms) > _MOST_LINES):
-            others = f"{len(rest)} other terms", sum(bar[1] for bar in rest), theme.current().faint
+    def show_bars(self, bars: Sequence[Bar]) -> None:
+        self.bars = sorted((bar for bar in bars if bar.amount), key=lambda bar: -abs(bar.amount))
+        if len(self.bars) > _MOST_LINES:
+            rest = [bar.amount for bar in self.bars[_MOST_LINES - 1 :]]
+            others = Bar(f"{len(rest)} others", sum(rest), theme.current().faint)
             self.bars[_MOST_LINES - 1 :] = [others]
         self.setFixedHeight(len(self.bars) * self._pitch)
         self.update()
@@ -132,8 +160,9 @@ class TermBars(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         metrics, amounts = self.fontMetrics(), [0, *(paid for _, paid, _ in self.bars)]
         names = max((metrics.horizontalAdvance(bar[0]) + 10 for bar in self.bars), default=0)
-        names, figures = min(names, self.width() // 2), metrics.horizontalAdvance("−0.00000")
-        track = min(self.width() - names - figures, 20 * metrics.height())
+        names = min(names, self.width() // 2)
+        figures = 8 + max(metrics.horizontalAdvance(number_text(amount)) for amount in amounts)
+        track = min(self.width() - names - figures, 16 * metrics.height())
         scale = track / (np.ptp(amounts) or 1)
         with QPainter(self) as painter:
             for place, (name, paid, colour) in enumerate(self.bars):
@@ -154,7 +183,9 @@ class EpisodePanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "The episode")
         self.headline, self.why = Label(bold=True, scale=1.25), Label(scale=1.1)
-        self.total, self.terms = Label(role=FAINT, bold=True, wrap=False), TermBars()
+        self.total, self.terms = Label(role=FAINT, bold=True, wrap=False), Bars("Return by term")
+        self._taken = Label("Actions taken", FAINT, bold=True, wrap=False)
+        self.actions_taken = Bars("How often each action was taken")
         self._moments = Label("Key moments", FAINT, bold=True, wrap=False)
         self._numbers: list[int] = []
         tip = "Explain that step"
@@ -167,8 +198,9 @@ class EpisodePanel(Panel):
         tip = "Explain every step of this episode (E)"
         self.over_time = button("Causes over time", tip, self.causes_wanted.emit)
         moments = column(self._moments, *self.links, None, gap=2)
-        lists = row(moments, (column(self.total, self.terms, None, gap=2), 1))
-        lists.setSpacing(40)
+        terms = column(self.total, self.terms, None, gap=2)
+        lists = row(moments, (terms, 3), (column(self._taken, self.actions_taken, None, gap=2), 2))
+        lists.setSpacing(24)
         words = QWidget()
         words.setLayout(column(self.headline, self.why, lists, None, gap=8))
         buttons = row(self.blame, self.explain, self.over_time, None)
@@ -191,20 +223,21 @@ class EpisodePanel(Panel):
         primary(self.explain, not offer)
         if recording is None or signals is None or (session.tracing.busy and not playback.playing):
             waiting = "Reading the episode…" if step else "Nothing has been played yet."
-            self._show(Story(waiting, False, "", {}, "", {}), {})
+            self._show(Story(waiting))
             return
         found = blaming.found if blaming.here else None
-        story = story_of(recording, recording.episode(playback.cursor), signals, found)
-        self._show(story, term_colours(signals))
+        self._show(story_of(recording, recording.episode(playback.cursor), signals, found))
         if playback.rushing or (blaming.here and blaming.running and not found):
             self.why.say("Playing on…" if playback.rushing else "Working out why…")
 
-    def _show(self, story: Story, colours: dict[str, str]) -> None:
+    def _show(self, story: Story) -> None:
         self.headline.setText(story.outcome)
         self.headline.setForegroundRole(DANGER if story.failed else QPalette.ColorRole.WindowText)
         self.why.say(for_the_window(story.why))
         self.total.setText(story.total)
-        self.terms.show_terms(story.terms, colours)
+        self.terms.show_bars(story.terms)
+        self.actions_taken.show_bars(story.actions)
+        self._taken.setVisible(bool(story.actions))
         self._moments.setVisible(bool(story.moments))
         self._numbers, labels = [*story.moments], [*story.moments.values()]
         for place, link in enumerate(self.links):

@@ -65,7 +65,9 @@ class RunView(Panel):
         asking = row(self.steer, self.other, self.jobs, None)
         saving = row(None, self.page, self.save)
         side.setLayout(column((self.episodes, 1), self._settings, asking, saving, margin=MARGIN))
-        left.setLayout(column(row(self.question, self.bar, (self.status, 1)), (self.findings, 1)))
+        left.setLayout(
+            column(row(self.question, self.bar, (self.status, 1000), None), (self.findings, 1))
+        )
         first_tab = splitter(left, side)
         first_tab.setSizes([6700, 3300])
         self.tabs = QTabWidget(documentMode=True)

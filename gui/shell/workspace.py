@@ -202,8 +202,10 @@ class Workspace(QWidget):
         shares["wide"] -= 0.05 * (panels == "tool")
         _share(main, 0.5 if whole and drawn else shares.get(frame, 0))
         # What is above the signals takes only the lines that it needs.
-        lines = (20 if drawn else 17.5) if whole else {"ranking": 27, "words": 21}.get(panels, 30)
-        _share(down, min(0.62, lines * self.fontMetrics().height() / self.window().height()))
+        lines = (17.5 if drawn else 16) if whole else {"ranking": 24, "words": 21}.get(panels, 27)
+        top = min(round(lines * self.fontMetrics().height()), round(0.62 * self.height()))
+        down.setSizes([top, down.height() - top - GAP])
+        down.setStretchFactor(1, 1)  # A banner takes its room from the signals.
         _share(outer, 0.44)
         _share(inner, 0.52 if panels == "scores" else 0.38)
         # Each arrangement keeps the sizes that the user last dragged it to.
