@@ -309,6 +309,8 @@ class Strips:
         self._range = _limits([0], least, most, *(end for _, *ends in others for end in ends))
         width = 0.75 * self.pitch if self.pitch >= 2 * _WIDE_STEP else max(1, self.pitch)
         self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        zero = QRectF(self.left, float(self._y(0)), self.width, 1)
+        self.painter.fillRect(zero, QColor(self.theme.line))
         for colour, least, most in reversed(layers):
             paid = (most > least) & np.isfinite(most - least)
             middles, tops, bottoms = x[paid], self._y(most[paid]), self._y(least[paid])
@@ -417,10 +419,10 @@ def paint_path(
         if np.isfinite(at):
             _dot(painter, QPointF(float(at.real), float(at.imag)), edge, fill, size)
             width = min(painter.fontMetrics().horizontalAdvance(words) + 6, box.width())
-            room = QRectF(float(at.real) + 8, float(at.imag) - line / 2, width, line)
-            if room.right() > box.right():
-                room.moveLeft(max(box.left(), float(at.real) - 8 - width))
-                room.translate(0, line * (room.right() > at.real))
+            # Outward from the middle, where the rest of the path is least likely to be.
+            down = 0.9 * line * (1 if at.imag > box.center().y() else -1)
+            left = np.clip(at.real - width / 2, box.left(), box.right() - width)
+            room = QRectF(left, float(at.imag) + down - line / 2, width, line)
             if words:
                 fill_rounded(painter, room, tint(theme.surface, 0.85))
                 write(painter, room, words, edge, _ALIGN.AlignCenter)
@@ -455,9 +457,12 @@ def paint_path(
             ink = other_pen(at, theme).color().name()
             mark(points[-1], ink, ink, 2.5, "instead" * (traces.last_chance is not None))
     mark(own[0], theme.faint, theme.surface, 3.5, "start" * (signals.first == 0))
-    if traces.cursor < signals.steps[-1] and traces.last_chance is None:
+    if traces.cursor < signals.steps[-1]:
         last = place(*(signals.at(signal.key, signals.steps[-1]) for signal in pair))
-        mark(last, theme.text, theme.text, 2.5, traces.ending or f"step {signals.steps[-1]:,}")
+        if traces.last_chance is None:
+            mark(last, theme.text, theme.text, 2.5, traces.ending or f"step {signals.steps[-1]:,}")
+        else:  # It is too near the last chance for words of its own.
+            mark(last, theme.danger, theme.danger, 3)
     if (chance := traces.last_chance) is not None:
         at_chance = place(*(signals.at(signal.key, chance) for signal in pair))
         mark(at_chance, theme.danger, theme.surface, 7, "last chance")

@@ -48,7 +48,9 @@ def cost_of_failing(recording: Recording, episode: range) -> str:
     before, step = recording.step(failure - 1), recording.step(failure)
     fines = [(paid, name) for name, paid in step.terms.items() if not before.terms.get(name)]
     paid, name = min(fines, default=(0, ""))
-    return f"At step {step.index:,} it was fined {number_text(-paid)} by `{name}`." * bool(paid < 0)
+    if paid >= 0 or paid == step.reward:  # If it is the whole reward, its name adds nothing.
+        return ""
+    return f"At step {step.index:,} it was fined {number_text(-paid)} by `{name}`."
 
 
 class BlamePanel(Panel):

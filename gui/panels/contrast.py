@@ -29,7 +29,7 @@ from butfor.gui.widgets import (
 CENTRED = Qt.AlignmentFlag.AlignCenter
 _UNCLIPPED = CENTRED | Qt.TextFlag.TextDontClip
 TRIAL = "A trial asks the agent twice: cause kept, cause changed."
-_CLICK_HINT = "The agent's score for each. Click one."
+_CLICK_HINT = "The agent's scores. Click one."
 _TRIAL_TIP = f"{TRIAL} Some of the other causes, picked at random, are changed in both."
 
 

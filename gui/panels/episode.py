@@ -218,7 +218,7 @@ class EpisodePanel(Panel):
         self.blame.setText(offer)
         self.blame.setToolTip(tip)
         self.blame.setVisible(bool(offer))
-        self.explain.setText(f"Explain step {step.index:,}" if step else "")
+        self.explain.setText(f"Explain this step ({step.index:,})" if step else "")
         self.explain.setVisible(bool(step))
         primary(self.explain, not offer)
         if recording is None or signals is None or (session.tracing.busy and not playback.playing):

@@ -76,8 +76,8 @@ class ReportView(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__(accessibleName="Report")
         self.report: Report | None = None
-        self.first_link: Link | None = None
-        """It gets the accent, as the likeliest next step."""
+        self.likeliest: Link | Button | None = None
+        """The first link, or else the first button. It gets the accent."""
         self.option = self._awaited = ""
         self._parts, page = _Parts(self, 0), QWidget()
         page.setLayout(row(None, (self._parts, 1000), None))
@@ -97,7 +97,8 @@ class ReportView(QWidget):
         self._parts.setMaximumWidth(_WIDEST_IN_LINES * self.fontMetrics().height())
         if report is not self.report:
             self.report = report
-            self.first_link = next(_links(report.sections if report else ()), None)
+            offers = [*_offers(report.sections if report else ())]
+            self.likeliest = min(offers, key=lambda one: isinstance(one, Button), default=None)
             self._parts.show_parts(report.sections if report else ())
             QTimer.singleShot(0, self, self._scroll_to_awaited)  # once it has been laid out
 
@@ -201,12 +202,12 @@ def _runs(parts: Sequence[Part]) -> Iterator[tuple[tuple[Any, ...], list[Part]]]
         yield from [(key, alike)] if shared else ((key, [part]) for part in alike)
 
 
-def _links(parts: Sequence[Part]) -> Iterator[Link]:
+def _offers(parts: Sequence[Part]) -> Iterator[Link | Button]:
     for part in parts:
-        if isinstance(part, Link):
+        if isinstance(part, Link | Button):
             yield part
         elif isinstance(part, Section) and not part.folded:
-            yield from _links(part.parts)
+            yield from _offers(part.parts)
 
 
 def _has_lead(section: Section) -> bool:
@@ -307,7 +308,7 @@ class _Buttons(QWidget):
             made = self._buttons[place]
             self._grid.addWidget(made, *divmod(place, across))
             made.setText(part.label.replace("&", "&&") + " →" * isinstance(part, Link))
-            primary(made, part is self._view.first_link)
+            primary(made, part is self._view.likeliest)
             made.setToolTip(part.tip if isinstance(part, Button) else "Open it in the window")
             made.setEnabled(isinstance(part, Link) or part.enabled)
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from butfor.core.present.sentences import action_title
 from butfor.core.steps import Region
 from butfor.gui.drawing import theme
 from butfor.gui.drawing.painter import Layout, Shot, paint_shot
@@ -71,7 +72,9 @@ class Stage(ShotView):
         empty = session.loading or ("Starting…" if session.playback.playing else "Nothing to show.")
         shot = session.shot()
         if shot and self.is_small:
-            shot = nearer(replace(shot, answer=None))
+            title = f"Step {shot.step.index:,}: {action_title(shot.domain, shot.step)}"
+            decides = shot.scene is shot.step.scene and not shot.hypothetical
+            shot = nearer(replace(shot, answer=None, heading=title if decides else None))
         self.show_shot(shot, empty)
         self.setAccessibleDescription(session.answer.headline if session.answer else "")
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from PySide6.QtCore import Signal
 
-from butfor.core.analysis.audit import charts
+from butfor.core.analysis.audit.findings import FIX as FIX_TITLE
 from butfor.core.analysis.audit.findings import Audit
 from butfor.core.analysis.blame.words import HOW_TO_DEFINE
 from butfor.core.attribution.wording import METHOD_NAMES
@@ -20,7 +20,7 @@ from butfor.gui.state.session import Session
 from butfor.gui.state.workers import Channel
 
 QUESTION, LIST, FIX = "What is wrong with this agent?", "List them", "Try a fix"
-DEFINE = "Define failure…"
+DEFINE, FIND_OUT = "Define failure…", "Find out"
 _INVITATION = (
     "butfor runs experiments on the agent and its environment, to find a mistake in the reward, "
     "the observation, the endings or the set-up, and says how to mend it.",
@@ -43,7 +43,7 @@ def _with_worst_episode(report: Report, found: Audit) -> Report:
 class Findings(ReportView):
     listed = Signal(str)
     """The title of a kind of failure."""
-    set_up_wanted = Signal()
+    asked, set_up_wanted = Signal(), Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -77,7 +77,11 @@ class Findings(ReportView):
 
     def _invitation(self) -> Report:
         needs = ["It needs the agent, which is not in the recording."] * (not self.session.setup)
-        words = [Text(QUESTION, "lead"), *map(Text, _INVITATION), *map(Text, needs)]
+        words: list[Part] = [
+            Text(QUESTION, "lead"),
+            *map(Text, (*_INVITATION, *needs)),
+            Button(FIND_OUT),
+        ]
         if self.session.auditing.running:
             words = [Text("Playing the first episodes…", "lead")]
         return Report("", "", (Section("", tuple(words)),))
@@ -148,13 +152,15 @@ class Findings(ReportView):
     def _press(self, pressed: Button) -> None:
         if pressed.label == LIST:
             self.listed.emit(pressed.subject)
+        elif pressed.label == FIND_OUT:
+            self.asked.emit()
         elif pressed.label == DEFINE:
             self.set_up_wanted.emit()
         elif found := self.session.auditing.found:
             self.session.auditing.try_fix(
                 next(g for g in found.groups if g.title == pressed.subject)
             )
-            self.await_section(charts.FIX)
+            self.await_section(FIX_TITLE)
 
     def _look(self, option: str) -> None:
         for method in (method for method, name in METHOD_NAMES.items() if name == option):

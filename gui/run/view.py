@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QSpinBox, QTabWidget, QWidget
 
-from butfor.core.analysis.audit import charts
+from butfor.core.analysis.audit.findings import AGAINST as AGAINST_TITLE
 from butfor.core.analysis.audit.findings import MAX_EPISODES
 from butfor.core.rollout.rollout import MAX_SEED
 from butfor.gui.dialogs import AGENT_FILES, pick_file
@@ -25,7 +25,6 @@ from butfor.gui.widgets import (
     column,
     fill,
     named,
-    primary,
     row,
     splitter,
 )
@@ -41,7 +40,7 @@ class RunView(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "The run")
         tip = "Look for a mistake by experiments, and then audit the agent"
-        self.question = primary(button(QUESTION, tip, self.ask))
+        self.question = button(QUESTION, tip, self.ask)
         count = QSpinBox(minimum=1, maximum=MAX_EPISODES, value=100, singleStep=50)
         self.count = named(count, "Episodes", "How many episodes to audit")
         first = QSpinBox(maximum=MAX_SEED - MAX_EPISODES)
@@ -64,10 +63,10 @@ class RunView(Panel):
         self._settings.setLayout(column(row(self.count, between, self.first, None)))
         asking = row(self.steer, self.other, self.jobs, None)
         saving = row(None, self.page, self.save)
-        side.setLayout(column((self.episodes, 1), self._settings, asking, saving, margin=MARGIN))
-        left.setLayout(
-            column(row(self.question, self.bar, (self.status, 1000), None), (self.findings, 1))
-        )
+        controls = self.question, self._settings, asking, saving
+        side.setLayout(column((self.episodes, 1), *controls, margin=MARGIN))
+        left.setLayout(column(row(self.bar, (self.status, 1)), (self.findings, 1)))
+        left.setMaximumWidth(84 * self.fontMetrics().height())  # as wide as a report gets
         first_tab = splitter(left, side)
         first_tab.setSizes([6700, 3300])
         self.tabs = QTabWidget(documentMode=True)
@@ -81,6 +80,7 @@ class RunView(Panel):
             box.valueChanged.connect(lambda _: self.refresh())
             box.lineEdit().returnPressed.connect(self._entered)
         self.jobs.valueChanged.connect(self._jobs_chosen)
+        self.findings.asked.connect(self.ask)
         self.findings.listed.connect(self.episodes.select)
         session.auditing.changed.connect(self.refresh_if_shown)
 
@@ -117,7 +117,6 @@ class RunView(Panel):
         self.steer.setToolTip(tip)
         self.steer.setEnabled(bool(text))
         self.question.setVisible(bool(setup) and not auditing.diagnosed)
-        primary(self.question, not found)
         self.jobs.setValue(self.session.jobs or 0)
         auditing.jobs = self.session.jobs
         fill(self.other, [AGAINST, *(setup.built_in_agents if setup else ()), ANOTHER])
@@ -183,4 +182,4 @@ class RunView(Panel):
 
     def _compare(self, other: str | Path) -> None:
         self.session.auditing.compare(self.seeds, other)
-        self.findings.await_section(charts.AGAINST)
+        self.findings.await_section(AGAINST_TITLE)
