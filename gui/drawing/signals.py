@@ -430,7 +430,7 @@ def paint_path(
     def ticks(side: int, most: float) -> Array:
         found = round_numbers(*limits[side], most)
         continuous = traces.domain.features[pair[side].place].continuous
-        return found[continuous | (found % 1 == 0)]
+        return found.compress(continuous | (found % 1 == 0))
 
     painter.fillRect(box, tint(theme.line, 0.16))
     for tick in ticks(0, max(2.5, box.width() / line / 5)):
