@@ -243,7 +243,6 @@ class Answer:
         if tip:
             outcome = self.quoted.outcome(*tip.switches[0], briefly=True)
             ending = f"{at_tip(self.space, tip)}, it would have {outcome}"
-            ending += self.quoted.side_effect(tip.switches[0][0])
         return f"{opening} {because}{ending and '; '}{ending}."
 
     @cached_property
@@ -366,8 +365,11 @@ class Answer:
         scaled = ", scaled to this agent" * (self.explanation.question.sharpness is None)
         opening = f"Compared with {result.background}.{context}"
         noise = noise_remark(result, self.method) if self.rival is None else ""
+        reorders = self._tip is not None and self.quoted.reorders(self._tip.switches[0][0])
+        reorders = reorders and not (is_firm(result) or is_slight(result, self.standing))
         remarks = (
             opening,
+            "The headline's change would also reorder the rows that it observes." * reorders,
             masks.basis(self.step),
             motors.CHOICE * (self._motor is not None),
             alike_remark(self.domain, self.step) * (result.output != "real"),

@@ -78,11 +78,10 @@ class ButFor:
             return ", though it would have seen just the same"
         if drawback := self._told.drawback(self._own_state(example.state), example.action):
             return f", though {drawback}"
-        return self.side_effect(example.state)
+        return " (that also reorders the rows that it observes)" * self.reorders(example.state)
 
-    def side_effect(self, state: Array) -> str:
-        moved = not np.array_equal(self._space.in_order(state[None])[0], state)
-        return " (that also reorders the rows that it observes)" * moved
+    def reorders(self, state: Array) -> bool:
+        return not np.array_equal(self._space.in_order(state[None])[0], state)
 
     @property
     def _only_memory(self) -> bool:
