@@ -12,9 +12,9 @@ from butfor.core.arrays import Array
 def mean_and_margin(values: ArrayLike) -> tuple[float, float]:
     """The mean, and half the width of Student's interval. That is 0 for a single value."""
     values = np.asarray(values, float)
-    if (count := len(values)) < 2 or not (spread := float(values.std(ddof=1))):
+    if (count := len(values)) < 2 or not np.ptp(values):
         return float(values.mean()), 0.0
-    return float(values.mean()), _student(count) * spread / count**0.5
+    return float(values.mean()), _student(count) * float(values.std(ddof=1)) / count**0.5
 
 
 def _student(count: int, comparisons: int = 1) -> float:

@@ -64,6 +64,8 @@ def find(name: str, said: list[str], module: ModuleType | None = None) -> str | 
         raise ButforError(f"There is no {wanted} in this Gymnasium. Use {versions[-1].id}.")
     if missing:
         raise ButforError(f"{wanted} needs another package: pip install {missing}")
+    if name.endswith(".py"):
+        raise ButforError(f"Name the class or function in that file too, as in {name}:MyEnv.")
     functions = [key for key, value in vars(module or object).items() if callable(value)]
     raise ButforError(
         f"There is no environment {name}. {hint(wanted, [*aliases(), *known.values(), *functions])}"

@@ -10,7 +10,7 @@ from typing import Any
 from butfor.core.environments.action_parts import part_sizes
 from butfor.core.environments.byte_rows import MAX_FEATURES, MAX_PICTURE_BYTES, ByteRows
 from butfor.core.environments.description import Description, load_description
-from butfor.core.environments.failures import FailureRule, method_rule, parse_rule
+from butfor.core.environments.failures import RULES, FailureRule, method_rule, parse_rule
 from butfor.core.environments.making.copying import copy_of, settled
 from butfor.core.environments.making.creating import make
 from butfor.core.environments.making.live import LiveEnv
@@ -109,6 +109,10 @@ def spec_for(
     reset_options: Mapping[str, Any] | None = None,
 ) -> EnvSpec:
     """The spec of what a Python caller passes: an id, a path, a function, or a live environment."""
+    if not isinstance(fails_when, str):
+        raise ButforError(
+            f"fails_when is a text: {RULES}. For code of your own, override Description.failed."
+        )
     description = str(description) if isinstance(description, os.PathLike) else description
     more = typed_wrappers(wrappers, frames)
     spec = EnvSpec("", options or {}, description, more, None, fails_when, reset_options or {})

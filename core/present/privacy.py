@@ -70,7 +70,7 @@ def hidden(key: str, value: Any) -> Any:
         return {name: hidden(f"{key}.{name}", part) for name, part in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(hidden(key, part) for part in value)
-    if value is None or value == "" or isinstance(value, bool | float):
+    if value is None or isinstance(value, bool | float) or (isinstance(value, str) and not value):
         return value
     long_key = key.lower().endswith("key") and re.fullmatch(r"(?=.*\d)\S{16,}", str(value))
     if long_key or _SECRET_KEY.search(key):

@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import sweep_toys
+from diagnosis import ferries
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -128,6 +129,41 @@ def test_an_attribute_s_range(butfor, run):
     )
 
 
+@pytest.mark.parametrize(
+    ("vary", "words"),
+    [
+        (
+            "attribute.force_mag=0,0.1,10,20",
+            "It holds from force_mag = 10 to 20, and fails at 0",
+        ),
+        ("attribute.force_mag=0,20", "Of these, it does best at force_mag = 20, and fails at 0."),
+        ("noise=50,60", "It does badly to begin with"),
+        ("delay=30", "It holds only at a delay of 0 steps, and fails at 30."),
+    ],
+)
+def test_it_never_holds_where_it_is_broken_because_that_came_first(butfor, run, vary, words):
+    said = butfor(f"{POLE} --agent {run}/model_10000_steps.zip --vary {vary} --jobs 1")
+    assert said.startswith(words)
+
+
+def test_earning_more_by_failing_is_not_called_better():
+    agents = {"pilot": ferries.pilot, "wreck": ferries.to_the_reef}
+    found = evaluate(None, ferries.Costly, vary={"agent": agents}, fails_when="reward<-1.2", jobs=1)
+    assert found.text().startswith("wreck earns more than pilot, but fails more often.")
+    assert "more failures with wreck" in found.doubts(1)[0]
+    assert found.found.confirmation is None
+
+
+def test_an_option_may_be_an_array():
+    def make(winds):
+        return Drift(winds.mean())
+
+    winds = [np.linspace(0, top, 50) for top in (0.2, 1.2)]
+    found = evaluate(steer, make, 4, vary={"option.winds": winds}, jobs=1).to_dict()
+    assert [one["label"] for one in found["variants"]] == ["winds=value 1", "winds=value 2"]
+    assert returns(found) == [plain_returns(partial(make, one), steer, range(4)) for one in winds]
+
+
 def test_delay_is_that_of_a_plain_loop(butfor):
     def late(seed):
         seen = []
@@ -232,7 +268,8 @@ def test_what_changes_nothing_is_pointed_out(butfor):
         ("hide=zzz", "no feature or group zzz"),
         ("noise=0,-1", "0 or more"),
         ("delay=0,1.5", "whole number"),
-        ("delay=1", "at least two values"),
+        ("attribute.effort=1", "at least two values"),
+        ("attribute.place=0,1", "reset() sets place for each episode"),
         ("delay=0,,1", "no empty one"),
         ("delay=0,1 --vary delay=2,3", "varied twice"),
         ("delay=0,1 --vary noise=0,1 --vary hide=all", "two for a grid"),

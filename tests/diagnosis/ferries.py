@@ -204,6 +204,42 @@ class Mute(Costly):
         return observation, -1.0, *rest
 
 
+class Backwards(Ferry):
+    pace, fare, fine = -8.0, 1.0, 0.0
+
+    def step(self, action):
+        *rest, _ = super().step(action)
+        return *rest, {"is_success": abs(self.pier - self.place) < 0.07}
+
+
+class Deaf(Ferry):
+    def step(self, action):
+        return super().step(action // 3)
+
+
+class TwiceLoud(Loud):
+    """The second input is 90 times the first, which would saturate a network by itself."""
+
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (4,))
+
+    def observe(self):
+        return np.append(Ferry.observe(self), [2000, 180_000]).astype("f")
+
+
+class Stale(Ferry):
+    """It pays for staying near the pier, and never refreshes its observation."""
+
+    def reset(self, seed=None, options=None):
+        self.first, info = super().reset(seed=seed)
+        return self.first.copy(), info
+
+    def step(self, action):
+        self.place += (0, -0.1, 0.1)[action]
+        self.minute += 1
+        comfort, fuel = max(0.0, 1 - 2 * abs(self.pier - self.place)), 0.05 * (action != 0)
+        return self.first.copy(), comfort - fuel, False, self.minute >= 25, {}
+
+
 def pilot(row):
     return 1 if row[1] < 0 else 2
 

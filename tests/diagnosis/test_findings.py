@@ -46,6 +46,8 @@ def line_of(code):
     [
         ("Thirsty", ferries.drift, "dominant-term", "fuel"),
         ("Thirsty", None, "dominant-term", "fuel"),
+        ("Deaf", None, "dead-actions", "action"),
+        ("Costly", ferries.pilot, "failing-pays", "wage"),
         ("Quiet", None, "failing-pays", None),
         ("Flipped", ferries.to_the_reef, "failing-pays", "crash_fine"),
         ("Charted", None, "same-episode", "charted"),
@@ -133,6 +135,33 @@ def test_a_huge_input_is_named(tmp_path):
     finding = check("Loud", tmp_path / "final.zip").findings[0]
     assert (finding.kind, finding.names[-1]) == ("input-scale", "observation[2]")
     assert "saturates 100%" in finding.text
+
+
+def test_a_huge_input_is_named_though_a_smaller_one_saturates_too(tmp_path):
+    wired(ferries.TwiceLoud, tmp_path, earned=-3)
+    finding = check("TwiceLoud", tmp_path / "final.zip").findings[0]
+    assert finding.kind == "input-scale"
+    assert {"observation[2]", "observation[3]"} <= set(finding.names)
+
+
+def test_a_flaw_that_a_trained_agent_does_not_exploit_still_leads(tmp_path):
+    wired(ferries.Costly, tmp_path, earned=-7)
+    found = check("Costly", tmp_path / "final.zip")
+    assert found.findings == ()
+    assert found.verdict.endswith("does not exploit. Failing early pays better than succeeding.")
+    assert not any("failing-pays" in one for one in found.checked)
+
+
+def test_a_term_with_the_wrong_sign_is_to_be_reversed():
+    first, *others = check("Backwards", ferries.to_the_reef).findings
+    assert first.remedy == "Reverse the sign of `pace * nearing(before)`."
+    assert all(one.follows_from for one in others)
+
+
+def test_the_only_term_that_pays_is_not_blamed_and_a_stale_observation_is():
+    (finding,) = check("Stale", ferries.drift).findings
+    assert finding.kind == "hidden-variable"
+    assert finding.remedy.startswith("The observation never changes within an episode.")
 
 
 def test_a_better_checkpoint_of_the_same_run_is_named(tmp_path):

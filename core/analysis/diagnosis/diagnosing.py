@@ -16,6 +16,7 @@ from butfor.core.agents.spec import Undecided
 from butfor.core.analysis.diagnosis import symptoms
 from butfor.core.analysis.diagnosis.experiments import (
     as_trained,
+    dead_actions,
     dominant_term,
     failing_pays,
     hidden_variable,
@@ -36,7 +37,7 @@ from butfor.core.user_code.luck import abandon_turn, borrowing_generators
 from butfor.core.user_code.stalls import LOOK_SECONDS, Watch
 
 EXPERIMENTS: tuple[ModuleType, ...] = (
-    *(same_episode, invalid_values, time_limit, input_scale, as_trained),
+    *(same_episode, invalid_values, dead_actions, time_limit, input_scale, as_trained),
     *(failing_pays, stalling_pays, hidden_variable, dominant_term, short_discount),
 )
 """The quick ones come first. Each has a `KIND`, a `QUESTION`, and `look(lab)`."""
@@ -47,6 +48,7 @@ _REWARD = "failing-pays", "stalling-pays", "dominant-term"
 _BRINGS_ABOUT = {
     **dict.fromkeys((*_REWARD, "short-discount"), (*_REWARD, "as-trained")),
     "hidden-variable": ("dominant-term", "as-trained"),
+    "dead-actions": (*_REWARD, "as-trained", "input-scale", "hidden-variable"),
     "as-trained": ("input-scale",),
     "input-scale": ("invalid-values", "as-trained"),
     "invalid-values": ("invalid-values",),
@@ -69,11 +71,10 @@ def diagnose(
 
     def so_far(doing: str) -> Diagnosis:
         said, ordered = tuple(dict.fromkeys((*found.symptoms, *lab.symptoms))), in_order(findings)
-        kinds = {one.kind for one in ordered}
+        kinds = {one.kind for one in ordered} | set(lab.unused_flaws)
         clean = tuple(f"{one.KIND}: {one.QUESTION}." for one in done if one.KIND not in kinds)
-        return replace(
-            found, findings=ordered, symptoms=said, checked=clean, steps=lab.steps, doing=doing
-        )
+        now = replace(found, findings=ordered, symptoms=said, checked=clean, doing=doing)
+        return replace(now, steps=lab.steps, unused_flaws=tuple(lab.unused_flaws.values()))
 
     def describe() -> None:
         nonlocal found

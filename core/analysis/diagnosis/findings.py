@@ -52,10 +52,6 @@ class Skipped:
     question: str = ""
     """What the experiment would have looked for."""
 
-    @property
-    def text(self) -> str:
-        return f"{capital(self.question or self.kind)}. {self.reason}"
-
 
 @dataclass(frozen=True)
 class Score:
@@ -87,6 +83,8 @@ class Diagnosis:
     warnings: tuple[str, ...] = ()
     broke_down: bool = False
     """Whether an error or a hang ended an episode or an experiment."""
+    unused_flaws: tuple[str, ...] = ()
+    """The claim of each proven flaw in the reward that this agent does not exploit."""
     steps: int = 0
     doing: str = ""
     """The experiment under way. It is empty once all have run."""
@@ -95,6 +93,8 @@ class Diagnosis:
     def verdict(self) -> str:
         if self.findings:
             return self.findings[0].title
+        if self.unused_flaws:
+            return f"The reward has a flaw that this agent does not exploit. {self.unused_flaws[0]}"
         if self.doing:
             return "No mistake has been found so far."
         done, left = len(self.checked), len(self.not_checked)
@@ -119,7 +119,10 @@ class Diagnosis:
             folded = (one.section("Probably as a result:") for one in results)
             yield Section(found.title, (*found.parts, *folded))
         symptoms = *map(Text, self.symptoms), *(Text(one, "caution") for one in self.warnings)
-        skipped = [Text(one.text) for one in self.not_checked]
+        by_reason: dict[str, list[str]] = {}
+        for one in self.not_checked:
+            by_reason.setdefault(one.reason, []).append(one.question or one.kind)
+        skipped = [Text(f"{capital('; '.join(what))}. {why}") for why, what in by_reason.items()]
         scores = tuple(
             (one.name, _with_margin(one.mean_return, one.margin), f"{one.episodes:,}")
             for one in self.scores

@@ -99,6 +99,8 @@ class Lab:
         """The best policy's runs that an experiment has come upon."""
         self.findings: list[Finding] = []
         self.symptoms: list[str] = []
+        self.unused_flaws: dict[str, str] = {}
+        """By kind: the claim of each proven flaw in the reward that the agent does not exploit."""
         self.note_inner: Callable[[], list[float]] | None = None
         self._often_paid: set[str] = set()
         self._endings = defaultdict[frozenset[str], list[tuple[Ending, str]]](list)
@@ -292,8 +294,13 @@ class Lab:
         if self.setup.replay.cause:
             raise NotChecked("It needs an environment that repeats an episode from its seed.")
         if (needed := episodes * self.usual_steps / self.budget) > 1:
+            if self.usual_steps >= self.world.most_steps and not self.world.time_limit:
+                raise NotChecked(
+                    "Its episodes never end. Name the function that gives it a time limit, or add "
+                    "--wrapper TimeLimit:max_episode_steps=N."
+                )
             effort = np.ceil(self.effort * needed)
-            raise NotChecked(f"Its episodes cost too much for this effort. It needs {effort:g}.")
+            raise NotChecked(f"Its episodes are too long or slow. It needs --effort {effort:g}.")
 
     def play_all(self, policy: Policy = the_agent, rollout: Rollout | None = None) -> list[Run]:
         return [self.play(seed, policy, rollout) for seed in self.seeds]
@@ -340,6 +347,13 @@ class Lab:
         floor, mean = mean_return(self.naive_runs), mean_return(runs)
         top = max(mean, mean_return(self.best_known), mean_return(self.agents_runs))
         return (mean - floor) / (top - floor) if top > floor else 0.0
+
+    def excuse(self, kind: str, claim: str, proof: str) -> bool:
+        """Note a flaw that did the agent no harm. False if nothing shows that it ever learnt."""
+        if learnt := bool(self.setup.agent.training or self.setup.agent.first_layer):
+            self.unused_flaws[kind] = claim
+            self.symptoms.append(f"{claim} The agent does not exploit it. {proof}")
+        return learnt
 
     def feature(self, column: int) -> tuple[str, ...]:
         """A column's name, and then its place if that is not its name."""

@@ -83,9 +83,10 @@ def taught(
     return Pupil(policy, lab.play_all(policy), lessons)
 
 
-def without(term: str) -> Aim:
+def without(term: str, times: float = 1) -> Aim:
+    """The reward less one of its terms. Taking it away twice reverses its sign."""
     return lambda run: [
-        r - paid.get(term, 0) for r, paid in zip(run.rewards, run.paid, strict=True)
+        r - times * paid.get(term, 0) for r, paid in zip(run.rewards, run.paid, strict=True)
     ]
 
 

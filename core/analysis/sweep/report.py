@@ -62,8 +62,8 @@ def _variants(found: Findings) -> Iterator[Part]:
         "Difference": lambda one: "" if one is first else figure(one.mean - first.mean, 3, True),
         "95% interval": lambda one: "" if one is first else words.interval(one, first),
         "Failures": lambda one: f"{one.failure_rate:.0%} ({int(one.failed.sum()):,})",
-        "Steps": lambda one: figure(one.mean_steps, 3),
-        "Episode": lambda one: (
+        "Episode length": lambda one: figure(one.mean_steps, 3),
+        "Differs most at": lambda one: (
             f"seed {one.link.seed}" + f", step {one.link.step}" * (one.link.step is not None)
         ),
     }
@@ -74,8 +74,8 @@ def _variants(found: Findings) -> Iterator[Part]:
     yield Table(tuple(columns), rows, tuple(one.link for one in found.outcomes), failed=worse)
     yield Text(
         f"Each played the same {counted(count, 'seed')}, and is compared seed by seed with "
-        f"{first.variant.label}. Its episode is where the two differ most, at their first "
-        "different action.",
+        f"{first.variant.label}. The last column is the seed on which the two differ most, and "
+        "their first different action.",
         "faint",
     )
 

@@ -228,12 +228,15 @@ class Sweep(Result):
         return said
 
     def doubts(self, max_drop: float) -> list[str]:
-        """Where the gate passes only because too few episodes were played to tell."""
+        """Where the gate passes, though a variant fails more or too few episodes were played."""
         first, *others = self.found.outcomes
         gaps = {one.variant.label: one.against(first) for one in others if one.has_interval(first)}
         unsure = [name for name, (_, low, high) in gaps.items() if low < -max_drop <= high]
         said = f"A fall of more than {max_drop:g} is neither shown nor ruled out"
-        return [f"{said} for {some_of(unsure)}. More episodes would tell."] * bool(unsure)
+        failing = [one.variant.label for one in others if words.fails_more(one, first)]
+        more = f"The gate goes by return, but there are more failures with {some_of(failing)}."
+        few = f"{said} for {some_of(unsure)}. More episodes would tell."
+        return [few] * bool(unsure) + [more] * bool(failing)
 
 
 ONE_EPISODE = (

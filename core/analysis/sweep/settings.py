@@ -96,8 +96,8 @@ def with_attribute(env: Any, path: str, value: Any, shared: bool = False) -> Any
     if shared:
         setattr(base, above[0], _own_copy(getattr(base, above[0])))
     holder = value_at(base, ".".join(above)) if above else base
-    if isinstance(_get(holder, name), np.ndarray):
-        value = np.array(value)
+    with suppress(AttributeError):  # `reset` may be the first to set it
+        value = np.array(value) if isinstance(_get(holder, name), np.ndarray) else value
     if isinstance(holder, dict):
         holder[name] = value
     elif isinstance(holder, list | np.ndarray):

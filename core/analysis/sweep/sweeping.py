@@ -16,6 +16,7 @@ from butfor.core.analysis.sweep.variants import (
     variants_of,
     with_features,
 )
+from butfor.core.analysis.sweep.words import fails_more
 from butfor.core.environments.simulator import Simulator
 from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.present.privacy import base_name
@@ -123,8 +124,12 @@ def _rival(found: Findings) -> Outcome | None:
         rival = max(found.outcomes[1:], key=lambda one: one.mean, default=first)
     else:
         rival = first if not found.agent or best.against(first).low > 0 else best
-    alike = rival.mean == best.mean or rival.actions_mark == best.actions_mark
-    return None if alike or not best.has_interval(rival) else rival
+    moot = (
+        fails_more(best, rival)
+        or rival.mean == best.mean
+        or rival.actions_mark == best.actions_mark
+    )
+    return None if moot or not best.has_interval(rival) else rival
 
 
 def _confirmed(found: Findings, rival: Outcome, player: Player) -> Generator[None, None, Findings]:

@@ -2,6 +2,7 @@
 
 import glob
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -24,6 +25,7 @@ from butfor.core.environments.options import (
     split_options,
     typed_value,
 )
+from butfor.core.environments.spec import EnvSpec
 from butfor.core.environments.world import World
 from butfor.core.errors import ButforError, hint
 from butfor.core.present.privacy import base_name, hidden
@@ -34,6 +36,7 @@ from butfor.core.rollout.resolving import with_other_agent
 KINDS = "agent", "option.NAME", "attribute.NAME", "hide", "noise", "delay"
 MOST_VARIANTS, MOST_DELAY = 1000, 10_000
 NOTHING = "nothing"
+_SENSES, _LONGEST_VALUE = ("noise", "delay"), 60
 _MOST_HIDDEN_ALONE = 30
 """With more features than this, `all` hides each group whole."""
 
@@ -58,6 +61,8 @@ class Factor:
     levels: tuple[Level, ...]
     shared: bool = False
     """Whether an attribute's holder is one object in all copies of the environment."""
+    usual: float | None = None
+    """Its amount when nothing is varied, if that is known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,23 +119,33 @@ def _factor(what: str, given: Any, request: Request) -> Factor:
         if kind not in ("agent", "hide"):
             values = [parse_options([f"value={one}"])["value"] for one in values]
     else:
-        values = list(given) if isinstance(given, Iterable) else [given]
+        listed = given.values() if kind == "agent" and isinstance(given, Mapping) else given
+        values = list(listed) if isinstance(listed, Iterable) else [given]
         values = [one.item() if isinstance(one, np.generic) else one for one in values]
     if kind == "agent":
         levels = _agents(values, request.agent.source)
+        if isinstance(given, Mapping):
+            levels = [Level(source, str(text)) for text, source in given.items()]
     elif kind == "hide":
         levels = [Level(one, str(one)) for one in values]  # `with_features` looks them up
     else:
-        levels = [_level(kind, name or kind, one) for one in values]
+        alone = kind in _SENSES and len(values) == 1 and values != [0]
+        levels = [_level(kind, name or kind, one) for one in [0] * alone + values]
+        if any(len(level.text) > _LONGEST_VALUE for level in levels):  # such as a table of data
+            levels = [replace(one, text=f"value {n}") for n, one in enumerate(levels, 1)]
     if len(levels) < 1 + (kind != "hide"):
         raise ButforError(
             f"{what} needs at least two values: the first, and one to compare with it."
         )
-    return Factor(kind, name or kind, tuple(levels))
+    return Factor(kind, name or kind, tuple(levels), usual=0 if kind in _SENSES else None)
+
+
+def _amount(value: Any) -> float | None:
+    return float(value) if isinstance(value, Real) and not isinstance(value, bool) else None
 
 
 def _level(kind: str, name: str, value: Any) -> Level:
-    amount = float(value) if isinstance(value, Real) and not isinstance(value, bool) else None
+    amount = _amount(value)
     if kind == "delay" and not (isinstance(value, Integral) and 0 <= (amount or 0) <= MOST_DELAY):
         raise ButforError(f"A delay is a whole number of steps up to {MOST_DELAY:,}, not {value}.")
     if kind == "noise" and not (amount is not None and 0 <= amount < math.inf):
@@ -199,12 +214,16 @@ def checked(factors: list[Factor], request: Request) -> tuple[list[Factor], list
     for factor in factors:
         if factor.kind == "option":
             _check_option(factor, replace(request, spec=spec), world)
+            usual = settings.options_of(plain, world).get(factor.name) if spec is plain else None
+            factor = replace(factor, usual=_amount(usual))
         elif factor.kind == "attribute":
             name, base = factor.name, world.base
+            if name.isidentifier() and not hasattr(base, name) and _is_state(name, spec):
+                raise ButforError(f"reset() sets {name} for each episode, so it cannot be varied.")
             settings.check_attribute(base, name, [level.value for level in factor.levels])
             first, dot, _ = name.partition(".")
             shared = bool(dot) and getattr(base, first) is getattr(spec.start().world.base, first)
-            factor = replace(factor, shared=shared)
+            factor = replace(factor, shared=shared, usual=_amount(settings.value_at(base, name)))
             if derived := settings.derived_from(base, name):
                 warnings.append(
                     f"Only {name} is set. What the environment works out from it when it is made "
@@ -214,6 +233,11 @@ def checked(factors: list[Factor], request: Request) -> tuple[list[Factor], list
                 spoilers.append(f"reset() sets {name} again, so the values given to it are lost.")
         done.append(factor)
     return done, warnings + spoilers, spoilers
+
+
+def _is_state(name: str, spec: EnvSpec) -> bool:
+    (world := spec.start().world).reset(0)
+    return hasattr(world.base, name)
 
 
 def _check_option(factor: Factor, request: Request, world: World) -> None:
@@ -226,8 +250,8 @@ def _check_option(factor: Factor, request: Request, world: World) -> None:
             return
     if name in settings.attributes_of(world.base):
         close = f"It has an attribute of that name: vary attribute.{name}."
-    others = f"It has {some_of(known)}." if known else "It has none."
-    raise ButforError(f"The environment has no option {name}. {close or others}")
+    others = f"It has {some_of(known)}." * bool(known)
+    raise ButforError(f"The environment has no option {name}. {close or others}".strip())
 
 
 def _is_lost(factor: Factor, request: Request) -> bool:
@@ -249,8 +273,11 @@ def _is_lost(factor: Factor, request: Request) -> bool:
 def with_features(factor: Factor, domain: Domain) -> Factor:
     """A factor that hides, with the places of the features that it names."""
     features = {feature.name: (place,) for place, feature in enumerate(domain.features)}
-    known = features | dict(domain.groups)
-    by_lower_case = {name.lower(): name for name in known}
+    known: dict[str, tuple[int, ...]] = features | dict(domain.groups)
+    for name, places in features.items():  # "goal" stands for "goal[0]", or "goal x", and so on
+        if (array := re.sub(r"\[.*| [xyz]$", "", name)) not in (*features, *domain.groups):
+            known[array] = known.get(array, ()) + places
+    by_lower_case = {_spelt(name): name for name in known}
     levels = [Level((), NOTHING)]
     for text in (level.text for level in factor.levels):
         if text.lower() == "all" and text not in known:
@@ -261,7 +288,7 @@ def with_features(factor: Factor, domain: Domain) -> Factor:
         elif text.lower() not in (NOTHING, "none") or text in known:
             names = [text] if text in known else [part.strip() for part in text.split("+")]
             names = [
-                name if name in known else by_lower_case.get(name.lower(), name) for name in names
+                name if name in known else by_lower_case.get(_spelt(name), name) for name in names
             ]
             for name in (name for name in names if name not in known):
                 close = hint(name, list(known)) or f"There are {some_of(list(known))}."
@@ -271,6 +298,10 @@ def with_features(factor: Factor, domain: Domain) -> Factor:
     if len(levels) < 2:
         raise ButforError("Name a feature or a group to hide, or all.")
     return replace(factor, levels=tuple(levels))
+
+
+def _spelt(name: str) -> str:
+    return name.lower().replace("_", " ")
 
 
 def variants_of(factors: Sequence[Factor], request: Request) -> list[Variant]:

@@ -154,17 +154,21 @@ def _failures(before: Outcome, after: Outcome) -> str:
     return said if counts[0] != counts[1] else ""
 
 
+def fails_more(one: Outcome, first: Outcome, comparisons: int = 1) -> bool:
+    return paired_difference(one.failed, first.failed, comparisons).low > 0
+
+
 def _state(one: Outcome, line: Sequence[Outcome]) -> str:
     """How it does against the line's first. Empty if it holds."""
     first, tests = line[0], len(line) - 1
     lost, more = share_lost(one, first, line), one.failure_rate - first.failure_rate
     worse = one.against(first, tests).high < 0 and one.actions_mark != first.actions_mark
-    fails_more = paired_difference(one.failed, first.failed, tests).low > 0
-    if more >= LARGE and (worse or fails_more):
+    more_often = fails_more(one, first, tests)
+    if more >= LARGE and (worse or more_often):
         return _FAILS
     if worse and lost >= LARGE:
         return _MUCH_WORSE
-    if (worse and lost >= _NOTICEABLE) or fails_more:
+    if (worse and lost >= _NOTICEABLE) or more_often:
         return _WEAKENS
     hinted = lost >= LARGE or (lost >= _NOTICEABLE and one.against(first).high < 0)
     return _UNSURE if more >= LARGE or (hinted and one.actions_mark != first.actions_mark) else ""
@@ -180,8 +184,19 @@ def _amount(factor: Factor, text: str) -> str:
     )
 
 
+def _yardstick_first(found: Findings, line: Sequence[Outcome]) -> list[Outcome]:
+    """People list values in rising order, so the first may be one at which the agent is broken."""
+    usual, first = found.factors[found.axis].usual, line[0]
+    best = max(line, key=lambda one: one.mean)
+    broken = _state(first, [best, *line[1:]]) in (_FAILS, _MUCH_WORSE)
+    own = (one for one in line if _level(found, one).amount == usual)
+    yardstick = next(own, best if broken else first)
+    return [yardstick, *(one for one in line if one is not yardstick)]
+
+
 def _of_range(found: Findings, line: Sequence[Outcome]) -> Iterator[str]:
-    factor, first = found.factors[found.axis], line[0]
+    factor, line = found.factors[found.axis], _yardstick_first(found, line)
+    first = line[0]
     ordered = sorted(line, key=lambda one: _level(found, one).amount or 0)
     texts, states = (
         [_level(found, one).text for one in ordered],
@@ -202,12 +217,15 @@ def _of_range(found: Findings, line: Sequence[Outcome]) -> Iterator[str]:
         )
     else:
         reach = f"from {_amount(factor, texts[low])} to {texts[high]}"
-    poor = first.failure_rate >= 0.5 or bool(_state(first, found.outcomes))
+    poor = first.failure_rate >= 0.5 or bool(found.factors[1:] and _state(first, found.outcomes))
     clauses = [
         f"It does badly to begin with, and no worse {reach}" if poor else f"It holds {reach}"
     ]
     if poor and low == high:
         clauses = [f"It already does badly at {_amount(factor, texts[low])}"]
+    elif not poor and factor.usual not in (None, _level(found, first).amount):
+        # It may have lost much already, so nothing shows that it holds.
+        clauses = [f"Of these, it does best {reach.removeprefix('only ')}"]
     for state in _WEAKENS, _UNSURE, _MUCH_WORSE, _FAILS:
         if places := [place for place, one in enumerate(states) if one == state]:
             onward = len(places) > 1 and places == list(range(places[0], len(line)))
@@ -221,6 +239,8 @@ def _of_range(found: Findings, line: Sequence[Outcome]) -> Iterator[str]:
     yield f"{', '.join(most)}, and {final}." if most else f"{final}, which is all that was tried."
     worst = min(line, key=lambda one: one.mean)
     yield from _of_first(first, f"With {_amount(factor, texts[start])}")
+    if factor.usual not in (None, _level(found, first).amount):
+        yield f"Its usual {factor.name}, {factor.usual:g}, was not played. Add it, to compare."
     if worst.against(first).high < 0:
         yield (
             f"With {_amount(factor, _level(found, worst).text)} it earns {figure(worst.mean)}, "
@@ -270,22 +290,21 @@ def _of_hiding(found: Findings, line: Sequence[Outcome]) -> Iterator[str]:
     needed = [one for one, state in states.items() if state not in ("", _UNSURE)]
     unsure = [one for one, state in states.items() if state == _UNSURE]
     slight = [one for one in states if not states[one] and one.against(first).high < 0]
-    spare = [one for one in states if not states[one] and one not in slight]
+    spare = [one for one in unclear if not states[one] and one not in slight]
+    helped = [one for one in better if not states[one]]
     clauses = [
         f"it needs {names(needed)}" * bool(needed),
         f"it may need {names(unsure)}" * bool(unsure),
         f"it loses a little without {names(slight, 'or')}" * bool(slight),
         f"no need was shown for {names(spare, 'or')}" * bool(spare),
+        f"it does better without {names(helped, 'or')}" * bool(helped),
     ]
     yield f"{capital('; '.join(filter(None, clauses)))}."
     yield from _of_first(first, "With nothing hidden")
     if worse:
         loss = f"Without {names(worse[:1])} it earns less by {gap(worse[0], first)}."
         yield loss + _failures(first, worse[0])
-    if better:
-        yield f"It does better without {names(better, 'or')}."
-    unclear = [one for one in unclear if one in spare]
-    yield from _ruled_out(unclear, first, f"Without {names(unclear, 'or')}")
+    yield from _ruled_out(spare, first, f"Without {names(spare, 'or')}")
 
 
 def _of_choices(found: Findings, line: Sequence[Outcome]) -> Iterator[str]:
@@ -294,6 +313,12 @@ def _of_choices(found: Findings, line: Sequence[Outcome]) -> Iterator[str]:
     def names(outcomes: Sequence[Outcome], last: str = "and") -> str:
         return some_of([label(factor, _level(found, one)) for one in outcomes], last)
 
+    for one in (one for one in better if fails_more(one, first)):
+        yield (
+            f"{names([one])} earns more than {names([first])}, but fails more often."
+            f"{_failures(first, one)} The reward may pay for failing: run `butfor check`."
+        )
+    better = [one for one in better if not fails_more(one, first)]
     for group, word in (worse, "worse"), (better, "better"):
         if len(group) == 1:
             said = f"{names(group)} is {word} than {names([first])}, by {gap(group[0], first)}."

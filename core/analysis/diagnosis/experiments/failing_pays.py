@@ -42,14 +42,14 @@ def look(lab: Lab) -> Iterator[Finding]:
     paid = np.mean([run.terms.get(cost, 0.0) for run in others])
     proof = (
         f"On {len(wins)} of {len(pairs)} seeds, the best early failure earned more than the best "
-        f"{noun}, {evidence.typical_lead(wins)}. {lab.world.term(cost)} "
+        f"{noun} that was found, {evidence.typical_lead(wins)}. {lab.world.term(cost)} "
         + (f"costs {number_text(-paid)} on the way to the {noun}" if paid < 0 else "pays for it")
         + f", and failing {'saves' if paid < 0 else 'gains'} {number_text(gaps[cost])}"
         + " of that." * bool(paid < 0)
         + "." * bool(paid >= 0)
     )
-    if lab.has_agent and not baited and success_rate(lab.agents_runs) > 0.7:
-        lab.symptoms.append(f"The agent does not exploit it, but failing pays. {proof}")
+    claim = f"Failing early pays better than {verb}."
+    if not baited and success_rate(lab.agents_runs) > 0.7 and lab.excuse(KIND, claim, proof):
         return
     if lab.has_agent:
         proof += f" The agent fails early in {sum(fails)} of {len(fails)} episodes."
@@ -57,7 +57,7 @@ def look(lab: Lab) -> Iterator[Finding]:
     failure, other = evidence.typical(failures, others)
     yield Finding(
         KIND,
-        f"Failing early pays better than {verb}.",
+        claim,
         proof,
         f"Make `{cost}` smaller, or make failing cost over {number_text(most)} more.",
         evidence.blamed(lab, cost, *[name for name in list(gaps)[1:][-2:] if gaps[name] < 0]),

@@ -22,6 +22,7 @@ from butfor.core.analysis.diagnosis.source import (
     attributes_of,
     find_line,
     numbers_in,
+    place_of,
     users_layers,
 )
 from butfor.core.arrays import Array
@@ -226,7 +227,7 @@ def _is_luck(lab: Lab, suspect: Suspect, runs: list[Run]) -> bool:
 def _finding(
     lab: Lab, suspect: Suspect, runs: list[Run], without: list[Run], lessons: list[Run]
 ) -> Finding:
-    name, line = suspect.attribute.name, find_line(lab.world, r"^def ", r"obs|state")
+    name = suspect.attribute.name
     pair = _lookalikes(suspect, lessons)
     rows = tuple(
         (
@@ -242,12 +243,11 @@ def _finding(
     return Finding(
         KIND,
         f"The agent cannot see `{name}`, and needs it.",
-        "It cannot be told from the observation, yet giving it its value from another state "
-        f"changed what the same actions led to in {suspect.swaps} of {_SWAPS} tries. A quick "
+        f"The observation does not show it. Changing only `{name}` changed what the same actions "
+        f"led to in {suspect.swaps} of {_SWAPS} tries. A quick "
         f"learner that sees it earned {gain(runs, without)} more than one that does not, on "
         f"{len(runs)} seeds{agent}.",
-        f"Add `{name}` to the observation{f', in `{line.function}` ({line.place})' if line else ''}"
-        ", and train again.",
+        _remedy(lab, name),
         tuple(dict.fromkeys((name, *re.findall(r"[^\W\d]\w*", name)))),
         tuple(run.seed for run in runs),
         evidence.side_by_side(*(run.link(f"step {step}", step) for run, step in pair)),
@@ -255,6 +255,18 @@ def _finding(
         Table(("Two states that look alike", "Observation", name), rows),
         rank=55,
     )
+
+
+def _remedy(lab: Lab, name: str) -> str:
+    if all((np.array(run.rows) == run.rows[:1]).all() for run in lab.random_runs):
+        step = place_of(find_line(lab.world, r"^def ", "^step$"))
+        return (
+            f"The observation never changes within an episode. Build it anew in `step`{step}, with "
+            f"`{name}` in it, and train again."
+        )
+    line = find_line(lab.world, r"^def ", r"obs(?!ervation$)|_observation|state")  # no wrapper's
+    where = f", in `{line.function}` ({line.place})" if line else ""
+    return f"Add `{name}` to the observation{where}, and train again."
 
 
 def _lookalikes(suspect: Suspect, runs: list[Run]) -> list[tuple[Run, int]]:

@@ -1,6 +1,7 @@
 """Is one input so large that the network cannot hear the others?"""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -25,9 +26,17 @@ def look(lab: Lab) -> Iterator[Finding]:
     leaves = spaces.leaves(world.env.observation_space)
     as_given = np.hstack([np.full(spaces.width(one), hasattr(one, "low")) for _, one in leaves])
     sizes = np.sqrt((rows**2).mean(axis=0)) * as_given  # Discrete inputs arrive one-hot
-    large = [int(n) for n in np.argsort(-sizes) if sizes[n] > max(_LARGE, sizes.max() / 30)]
-    if not large:
+    loud = [int(n) for n in np.argsort(-sizes) if sizes[n] > _LARGE]
+    if not loud:
         return
+    # A smaller one, such as a price beside a balance, may saturate the layer by itself.
+    largest = [n for n in loud if sizes[n] > sizes.max() / 30]
+    tried = [largest, loud] if loud != largest and len(loud) < len(sizes) else [largest]
+    yield from islice((one for large in tried for one in _drowning(lab, rows, large)), 1)
+
+
+def _drowning(lab: Lab, rows: Array, large: list[int]) -> Iterator[Finding]:
+    agent = lab.setup.agent
     names = lab.feature(large[0])
     size = f"`{names[0]}` runs from {number_text(rows[:, large[0]].min())} to "
     size += number_text(rows[:, large[0]].max())
@@ -48,7 +57,7 @@ def look(lab: Lab) -> Iterator[Finding]:
     )
     if others:
         now, then = (_moved(lab, some, others) for some in (rows, quiet))
-        if saturated >= 0.5 and then.mean() < 2 * now.mean():
+        if saturated >= 0.5 and then.mean() <= 2 * now.mean():
             return
         proof += (
             f" Swapping all the other inputs moves the network's output by {mean_of(list(now))}, "
@@ -64,7 +73,7 @@ def look(lab: Lab) -> Iterator[Finding]:
         KIND,
         f"The input `{names[0]}` is so large that it drowns the others.",
         proof,
-        f"Scale it to about ±1, as in `(x - {mean:.3g}) / {spread:.3g}`"
+        f"Scale it to about ±1, as in `(x - {float(f'{mean:.3g}'):g}) / {float(f'{spread:.3g}'):g}`"
         + f", and likewise {also}" * bool(also)
         + ". Or train behind VecNormalize. Then train again.",
         tuple(name for column in large[:4] for name in lab.feature(column)),

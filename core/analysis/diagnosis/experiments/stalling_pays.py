@@ -11,6 +11,7 @@ from butfor.core.analysis.diagnosis.runs import NotChecked, Run, success_rate
 from butfor.core.analysis.diagnosis.search import searched
 
 KIND, QUESTION = "stalling-pays", "whether never finishing pays better than succeeding"
+_CLAIM = "Never finishing pays better than succeeding."
 
 
 def look(lab: Lab) -> Iterator[Finding]:
@@ -28,7 +29,7 @@ def look(lab: Lab) -> Iterator[Finding]:
     pay, *_ = gaps
     if np.mean([_late_pay(stall, pay) for stall in stalls]) <= 0.1 * gaps[pay]:
         return  # It only saves a cost, which is for the experiment on dominant terms.
-    stall, success = evidence.typical(stalls, successes)
+    stall, success = evidence.typical([run for run in stalls if _late_pay(run, pay) > 0], successes)
     proof = (
         f"On {len(wins)} of {len(pairs)} seeds, an episode that never finished earned more than "
         f"the promptest success, {evidence.typical_lead(wins)}. {lab.world.term(pay)} can be "
@@ -40,15 +41,14 @@ def look(lab: Lab) -> Iterator[Finding]:
         slowness = np.median(
             [own[run.seed] / len(run) for run in successes if run.seed in own] or 1
         )
-        if success_rate(runs) > 0.8 and slowness < 2:
-            lab.symptoms.append(f"The agent does not exploit it, but stalling pays. {proof}")
+        if success_rate(runs) > 0.8 and slowness < 2 and lab.excuse(KIND, _CLAIM, proof):
             return
         late = sum(lab.ending(run) == "time-out" for run in runs)
         proof += f" The agent runs out of time in {late} of {len(runs)} episodes." * bool(late)
     most = max(stall.total - success.total for stall, success in wins)
     yield Finding(
         KIND,
-        "Never finishing pays better than succeeding.",
+        _CLAIM,
         proof,
         f"Pay `{pay}` only once or only for net progress, so that a lap earns nothing. Or pay at "
         f"least {number_text(most)} more for success.",
