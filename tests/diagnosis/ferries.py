@@ -223,7 +223,7 @@ class TwiceLoud(Loud):
     observation_space = gym.spaces.Box(-np.inf, np.inf, (4,))
 
     def observe(self):
-        return np.append(Ferry.observe(self), [2000, 180_000]).astype("f")
+        return np.append(Ferry.observe(self), [5000, 450_000]).astype("f")
 
 
 class Stale(Ferry):
