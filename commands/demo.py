@@ -4,6 +4,7 @@ import argparse
 
 from butfor.commands.output import say
 from butfor.core.environments.parsing import find_name
+from butfor.gui.state.memory import share_one_heap
 from butfor.resources import demos
 
 
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    share_one_heap()
     names = list(demos())
     if arguments.list:
         say("\n".join(names))

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from butfor.core.recording.recording import Recording
+from butfor.gui.state.memory import share_one_heap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    share_one_heap()
     recording = Recording.open(arguments.file)
     from butfor.gui.app import run_window
 

@@ -7,7 +7,7 @@ from butfor.core.environments.spec import EnvSpec
 from butfor.core.families.registry import ALIASES
 from butfor.core.rollout.request import Request
 from butfor.core.rollout.resolving import request_for
-from butfor.gui.state.memory import loading_libraries
+from butfor.gui.state.memory import loading_libraries, share_one_heap
 from butfor.resources import CAMERA, RECKLESS
 
 
@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    share_one_heap()
     request = shared.request_from(arguments)
     with loading_libraries():
         from butfor.gui.app import run_window, watch_request
