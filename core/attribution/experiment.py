@@ -21,6 +21,10 @@ from butfor.core.attribution.policy import PacedPolicy, Pausable
 
 BLOCK_NUMBERS = 2**18  # the most inputs or outputs held at once
 
+# Until a large array has been freed, glibc gives each batch's memory back to the system, and
+# fetching it again can take a third of a run. This one is never touched, so it costs nothing.
+np.empty(64 * BLOCK_NUMBERS, np.uint8)
+
 
 @dataclass(frozen=True)
 class Experiment:
