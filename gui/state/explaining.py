@@ -12,10 +12,12 @@ from butfor.core.present.answers import Answer, View
 from butfor.core.recording.recording import Recording
 from butfor.core.rollout.setup import Setup
 from butfor.core.steps import Step
-from butfor.gui.state.workers import AFTER_PAINTING_MILLISECONDS, Channel, Worker
+from butfor.gui.state.workers import Channel, Worker
 
 _REDRAW_MILLISECONDS = 90
 _HURRIED_SECONDS, _REST_MILLISECONDS = 0.12, 60
+_AFTER_PAINTING_MILLISECONDS = 2
+"""A timer of no length can fire before the painting that is already due."""
 
 
 class Explaining(QObject):
@@ -126,7 +128,7 @@ class Explaining(QObject):
         elif not self._redraw.isActive():
             self._redraw.start()
         self._channel.stop_pacing()
-        self._channel.resume(AFTER_PAINTING_MILLISECONDS)
+        self._channel.resume(_AFTER_PAINTING_MILLISECONDS)
 
     def _failed(self, message: str) -> None:
         self.error = message

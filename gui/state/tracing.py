@@ -8,9 +8,11 @@ from butfor.core.present.signals import Signals, Tracer
 from butfor.core.recording.recording import Recording
 from butfor.gui.drawing.signals import Others
 from butfor.gui.state.playback import Playback
-from butfor.gui.state.workers import AFTER_PAINTING_MILLISECONDS, Channel, Worker, in_turns
+from butfor.gui.state.workers import Channel, Worker, in_turns
 
 _REPORT_SECONDS = 0.2
+_REST_MILLISECONDS = 30
+"""Reading begins this long after a seek, as it would slow that frame and the next seek."""
 
 
 class Tracing(QObject):
@@ -66,7 +68,7 @@ class Tracing(QObject):
         elif missing:
             read = _read(recording, missing, tracer)
             self._reading.start(lambda _: read, self._arrived, self._ended, suspended=True)
-            self._reading.resume(AFTER_PAINTING_MILLISECONDS)
+            self._reading.resume(_REST_MILLISECONDS)
 
     def _arrived(self, signals: Signals) -> None:
         self.signals = signals

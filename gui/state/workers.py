@@ -19,8 +19,6 @@ from butfor.core.user_code.luck import abandon_turn
 
 JobFunction = Callable[[Callable[[], bool]], Iterable[Any]]
 """Makes a job's generator. Its argument is a function that says whether the job is cancelled."""
-AFTER_PAINTING_MILLISECONDS = 2
-"""A timer of no length can fire before the painting that is already due."""
 T = TypeVar("T")
 
 

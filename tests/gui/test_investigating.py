@@ -107,8 +107,8 @@ def test_show_me_draws_an_example_that_really_changes_the_action(launch, environ
     assert user.window.answer.but_for.text().startswith("Had ")
     plain, labels = user.window.stage.grab().toImage(), len(user.drawn().labels)
     user.click(user.window.answer.show_me)
-    # The change and its outcome share a label where both are of one thing: the hand, or the taxi.
-    assert len(user.drawn().labels) == labels + (2 if environment == "highway" else 1)
+    # The change and its outcome share a label where both are short and of one thing: the hand.
+    assert len(user.drawn().labels) == labels + (1 if environment == "blackjack" else 2)
     assert user.window.stage.grab().toImage() != plain
     user.press("S")
     assert user.window.stage.grab().toImage() == plain
