@@ -182,8 +182,7 @@ def primary(widget: W, is_primary: bool = True) -> W:
     """Give the accent to the button that is the likeliest next step."""
     if is_primary != bool(widget.property("primary")):
         widget.setProperty("primary", is_primary)
-        widget.style().polish(widget)
-        widget.update()
+        widget.setStyleSheet(f"/* {is_primary} */")  # Any change makes Qt apply the theme anew.
     return widget
 
 

@@ -215,8 +215,9 @@ def _has_lead(section: Section) -> bool:
 
 
 def _remove(widget: QWidget) -> None:
+    """It must keep a parent. Python would otherwise delete it in mid-click, or on any thread."""
     widget.hide()
-    widget.setParent(None)
+    widget.setParent(widget.window())
     widget.deleteLater()
 
 
