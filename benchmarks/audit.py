@@ -60,7 +60,7 @@ def drifting(number: int) -> Callable[[Array], Array]:
     return lambda rows: np.outer(rows @ gains - bias, [-1, 1])
 
 
-def drifts(_: Path, numbers: range = range(100, 113)) -> Iterator[Figure]:
+def drifts(_: Path, numbers: range = range(200, 225)) -> Iterator[Figure]:
     rows = [
         row
         for number in numbers

@@ -13,13 +13,18 @@ from hypothesis import strategies as st
 import butfor
 from butfor.commands import main
 from butfor.core.analysis.audit import rule_search
+from butfor.core.analysis.audit.api import auditor_for
 from butfor.core.analysis.audit.charts import audit_report
 from butfor.core.analysis.audit.exact_failures import exact_failures
+from butfor.core.analysis.audit.findings import Clause
+from butfor.core.analysis.audit.quantities import Quantities
+from butfor.core.analysis.audit.rules import Remedy, Rule
 from butfor.core.analysis.blame.regret import ExactValues
 from butfor.core.environments.spec import EnvSpec
 from butfor.core.environments.table import action_values
 from butfor.core.present.reports import Choice, Link, Section, Table
 from butfor.core.rollout.request import Request
+from butfor.core.rollout.resolving import request_for
 from butfor.core.rollout.setup import prepare
 
 
@@ -121,6 +126,34 @@ def test_the_fix_follows_the_finding_with_a_light_touch():
     assert "destination" not in fix.rule
     assert fix.paired.failures[0] == 0 < fix.paired.failures[1]
     assert fix.overridden <= 0.05
+
+
+def test_a_rule_is_also_tried_with_each_measured_threshold_moved():
+    domain = EnvSpec("CartPole-v1").start().observer.domain(np.eye(4))
+    remedy = Remedy((Rule((Clause(0, "<", 2), Clause(1, ">", -0.4)), (0,), 1),))
+    near = remedy.neighbours([0.95, 1.5], Quantities(domain))
+    thresholds = [[clause.value for clause in one.rules[0].clauses] for one in near]
+    assert thresholds == [[1.9, -0.4], [3, -0.4], [2, -0.38], [2, -0.6]]
+
+
+def test_episodes_are_played_side_by_side_with_the_same_summaries(monkeypatch):
+    batches = []
+
+    def sways(rows):
+        batches.append(len(rows))
+        return np.outer(rows @ [0, 0, 1, 0.02], [-1, 1])
+
+    def played():
+        auditor = auditor_for(request_for(sways, EnvSpec("CartPole-v1", limit)), range(12), 1)
+        batches.clear()
+        list(auditor.play())
+        return [(one.row, one.decisions.tolist(), one.terms) for one in auditor.summaries.values()]
+
+    limit = {"max_episode_steps": 80}
+    together = played()
+    assert max(batches) > 2
+    monkeypatch.setattr("butfor.core.rollout.in_step.MOST_LANES", 1)
+    assert (played(), max(batches)) == (together, 1)
 
 
 def test_reward_terms_add_up_and_set_failures_beside_the_others():

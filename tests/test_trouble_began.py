@@ -127,6 +127,36 @@ def test_an_audit_finds_the_last_chance_of_a_slow_drift_and_its_rescue_replays()
             seen, _, fell, *_ = env.step(row.instead[step - row.last_chance] if forced else own)
             assert not fell
     assert "low from the start" in found.groups[0].words
+    lasted = int(np.median([row.steps - 1 for row in found.rows]))
+    assert f"It typically lasted {lasted} steps" in str(found)
+
+
+def test_a_rescue_that_the_strides_pass_is_found_beside_a_near_miss(monkeypatch):
+    class Narrow(Trip):
+        """Acting at step 20 avoids the fall at step 60. From 15 to 25, it only puts it off."""
+
+        def reset(self, *, seed=None, options=None):
+            self.fall = 60
+            return super().reset(seed=seed)
+
+        def step(self, action):
+            if action and self.fall == 60:
+                self.fall = 99 if self.now == 20 else 64 if 15 <= self.now <= 25 else 61
+            self.now += 1
+            return self.observation_space.low, 1.0, self.now > self.fall, self.now > 80, {}
+
+    def last_chance():
+        search = investigation(lambda seen: 0, Narrow(), fails_when="terminated")
+        deque(search.find_last_chance(hurry=1), 0)
+        return search.found.last_chance
+
+    assert last_chance().step == 20
+    monkeypatch.setattr("butfor.core.analysis.blame.investigation._NEAR_MISSES", 0)
+    assert last_chance() is None
+
+
+def test_runs_that_all_end_by_themselves_have_a_chance_of_success_and_not_of_lasting():
+    assert "chance of success fell" in str(butfor.blame("optimal", "blackjack", 0))
 
 
 def test_a_search_that_skipped_steps_says_so_and_a_thorough_one_goes_on():
@@ -140,7 +170,9 @@ def test_a_search_that_skipped_steps_says_so_and_a_thorough_one_goes_on():
     )
     deque(search.find_last_chance(hurry=1), 0)
     assert (search.found.last_chance.step < 21, search.found.last_chance.coarse) == (True, True)
-    assert "Some later steps were skipped" in str(search.found)
+    assert "Some later steps were skipped." in search.found.sentences
+    assert search.found.advice == "Search thoroughly to try every step."
+    assert search.found.advice in str(search.found)
     deque(search.find_last_chance(thorough=True), 0)
     assert (search.found.last_chance.step, search.found.last_chance.coarse) == (21, False)
 

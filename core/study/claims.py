@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,23 +66,18 @@ BOUNDS = (
 )
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     claim: str
-    subject: str
-    unit: str
-    checked: int
+    policy: str
     failures: int
+    checked: int
+    unit: str
     counterexample: str = ""
 
     @classmethod
     def from_part(cls, part: Part) -> Iterator["Verdict"]:
-        for claim, subject, unit, checked, failures, example in part["verdicts"].tolist():
-            yield cls(claim, subject, unit, int(checked), int(failures), example)
-
-
-def _as_part(verdicts: list[Verdict]) -> Part:
-    return {"verdicts": np.array([list(vars(verdict).values()) for verdict in verdicts], str)}
+        for claim, policy, failures, checked, *rest in part["verdicts"].tolist():
+            yield cls(claim, policy, int(failures), int(checked), *rest)
 
 
 def _subject(study: Settings, name: str) -> tuple[Subject, Array]:
@@ -115,36 +111,29 @@ def false_positives(study: Settings, name: str) -> Part:
             for feature in np.flatnonzero(no_cause & (highest > 0))
         ]
     claim = "A positive resp-uc, exact or from either sampler, implies a cause"
-    return _as_part([Verdict(claim, name, "non-causes", innocent, len(examples), *examples[:1])])
+    verdict = Verdict(claim, name, len(examples), innocent, "non-causes", *examples[:1])
+    return {"verdicts": np.array([verdict], str)}
 
 
 def bounds(study: Settings, name: str) -> Part:
     """Check each bound against the published sampler's exact distribution, with no sampling."""
     subject, states = _subject(study, name)
-    causes = [
-        (state, feature, chances)
-        for state in states
-        for feature, chances in enumerate(cause_chances(subject, state)["resp-uc"])
-        if chances.any()
-    ]
-    breaches: list[list[_Breach]] = [[] for _ in BOUNDS]
-    for state, feature, chances in causes:
-        outcomes = {draws: estimate_distribution(chances, draws) for draws in DRAWS}
-        for bound, found in zip(BOUNDS, breaches, strict=True):
-            worst = max(
-                (_tightest(bound, state, feature, chances, n, *outcomes[n]) for n in DRAWS),
-                key=_Breach.excess,
-            )
-            found += [worst] if worst.excess() > ROUNDING else []
+    causes, breaches = 0, {bound: list[_Breach]() for bound in BOUNDS}
+    for state in states:
+        for feature, chances in enumerate(cause_chances(subject, state)["resp-uc"]):
+            if not chances.any():
+                continue
+            causes += 1
+            for bound, breach in _breaches(state, feature, chances):
+                breaches[bound].append(breach)
     verdicts = []
-    for bound, found in zip(BOUNDS, breaches, strict=True):
-        example = _simulated(study, subject, bound, max(found, key=_Breach.excess)) if found else ""
-        verdicts.append(Verdict(bound.statement, name, "causes", len(causes), len(found), example))
-    return _as_part(verdicts)
+    for bound, found in breaches.items():
+        example = _simulated(study, subject, bound, max(found, key=_excess)) if found else ""
+        verdicts.append(Verdict(bound.statement, name, len(found), causes, "causes", example))
+    return {"verdicts": np.array(verdicts, str)}
 
 
-@dataclass(frozen=True)
-class _Breach:
+class _Breach(NamedTuple):
     state: Array
     feature: int
     score: float
@@ -153,26 +142,23 @@ class _Breach:
     limit: float
     chance: float
 
-    def excess(self) -> float:
-        return self.chance - self.limit
+
+def _excess(breach: _Breach) -> float:
+    return breach.chance - breach.limit
 
 
-def _tightest(
-    bound: Bound,
-    state: Array,
-    feature: int,
-    chances: Array,
-    draws: int,
-    estimates: Array,
-    likelihoods: Array,
-) -> _Breach:
-    """Find the ε at which the event's chance most exceeds its limit, or comes nearest."""
-    score = true_score(chances)
-    epsilons = bound.epsilons(score) if bound.epsilons else np.zeros(1)
-    chance = bound.event(estimates[None], score, epsilons[:, None]) @ likelihoods
-    limit = np.broadcast_to(bound.limit(score, draws, len(chances), epsilons), chance.shape)
-    at = (chance - limit).argmax()
-    return _Breach(state, feature, score, draws, epsilons[at], limit[at], chance[at])
+def _breaches(state: Array, feature: int, chances: Array) -> Iterator[tuple[Bound, _Breach]]:
+    """Each bound that one cause breaks, with the N and ε at which it does so most."""
+    score, outcomes = true_score(chances), {n: estimate_distribution(chances, n) for n in DRAWS}
+    for bound in BOUNDS:
+        epsilons, cases = bound.epsilons(score) if bound.epsilons else np.zeros(1), []
+        for draws, (estimates, likelihoods) in outcomes.items():
+            chance = bound.event(estimates[None], score, epsilons[:, None]) @ likelihoods
+            limit = np.broadcast_to(bound.limit(score, draws, len(chances), epsilons), chance.shape)
+            at = (chance - limit).argmax()
+            cases.append(_Breach(state, feature, score, draws, epsilons[at], limit[at], chance[at]))
+        if _excess(worst := max(cases, key=_excess)) > ROUNDING:
+            yield bound, worst
 
 
 def _simulated(study: Settings, subject: Subject, bound: Bound, breach: _Breach) -> str:
@@ -204,7 +190,7 @@ def _ceiling(study: Settings, parts: Parts, name: str, claim: str, ceiling: str)
             f"In ({subject.describe(states[state])}), {subject.features[feature].name} has resp-oc "
             f"{number(scores['resp-oc'][worst])} and {ceiling} {number(scores[ceiling][worst])}."
         )
-    return Verdict(claim, name, "states", len(states), failures, example)
+    return Verdict(claim, name, failures, len(states), "states", example)
 
 
 def _checks() -> list[Job]:
@@ -229,19 +215,10 @@ def section(study: Settings, parts: Parts) -> Section:
         own = [verdict for verdict in verdicts if verdict.claim == claim]
         failed = [verdict for verdict in own if verdict.failures]
         printed.append(f"{'FAILS' if failed else 'holds'}  {claim}")
-        printed += [f"       {v.subject}: {v.counterexample}" for v in failed[:1]]
-        rows += [
-            {
-                "claim": claim,
-                "policy": v.subject,
-                "verdict": "fails" if v.failures else "holds",
-                "failures": v.failures,
-                "checked": v.checked,
-                "unit": v.unit,
-                "counterexample": v.counterexample,
-            }
-            for v in own
-        ]
+        printed += [f"       {one.policy}: {one.counterexample}" for one in failed[:1]]
+        for one in own:
+            said = "fails" if one.failures else "holds"
+            rows.append({"claim": claim, "policy": one.policy, "verdict": said, **one._asdict()})
     return Section(
         "The published claims",
         "ρ is the true resp-uc, N the number of draws and m the most witnesses. The bounds are "

@@ -109,6 +109,5 @@ def _chart(study: Settings, traces: dict[tuple[str, str], Array]) -> Picture:
         for colour, name in enumerate(SAMPLERS):
             label = LABELS[name]
             figures.curve(panel, study.sample_counts, traces[key, name], label, colour, band=True)
-    figures.add_legend(figure)
     caption = f"Mean ± one deviation over {study.trace_states} Highway states, with k = {K}."
-    return Picture(CHART, caption, figure)
+    return figures.with_legend(CHART, caption, figure)

@@ -88,5 +88,4 @@ def _chart(table: Table) -> Picture:
         series = {side: [row[side] for row in rows] for side in ("ours", "published")}
         figures.bars(panel, [pair.replace("–", "–\n") for pair in PAIRS], series)
     panels[0].set_ylabel("top-k set difference")
-    figures.add_legend(figure)
-    return Picture(CHART, "Ours beside the published figures.", figure)
+    return figures.with_legend(CHART, "Ours beside the published figures.", figure)

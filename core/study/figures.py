@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from butfor.core.arrays import Array
 from butfor.core.attribution import METHODS
 from butfor.core.explain.questions import BACKGROUNDS
-from butfor.core.study.sections import Cell, Estimate, Row
+from butfor.core.study.sections import Cell, Estimate, Picture, Row
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#777777")  # after Okabe and Ito
 
@@ -26,9 +26,10 @@ def panels(titles: Sequence[str], columns: int) -> tuple[Figure, list[Axes]]:
     return figure, axes
 
 
-def add_legend(figure: Figure) -> None:
+def with_legend(file: str, caption: str, figure: Figure) -> Picture:
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside upper center", ncols=len(labels), frameon=False)
+    return Picture(file, caption, figure)
 
 
 def curve(

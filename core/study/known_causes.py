@@ -63,15 +63,10 @@ def section(study: Settings, parts: Parts) -> Section:
         if not (states := len(part["hits"])):
             continue  # this agent's traffic never set the rule off
         for r, (background, method) in enumerate((*RANKINGS, ("", "random"))):
-            row: Row = {
-                "driver": name,
-                "states": states,
-                "background": background,
-                "method": method,
-            }
             luck = part["luck"].mean(axis=0).tolist()
             rates = luck if method == "random" else map(share, part["hits"][:, r].T)
-            rows.append({**row, **dict(zip(TESTS, rates, strict=True))})
+            row: Row = {"driver": name, "states": states, "background": background}
+            rows.append({**row, "method": method, **dict(zip(TESTS, rates, strict=True))})
     table = Table(TABLE, "How often a known cause is ranked first.", rows)
     rules = " ".join(f"“{name}” {driver.rule}." for name, driver in DRIVERS.items())
     return Section(
@@ -90,5 +85,4 @@ def _chart(table: Table) -> Picture:
         if rows:
             figures.ranking_bars(panel, rows, test)
         panel.set(xlabel="background", ylabel="ranked first", ylim=(0, 1.02))
-    figures.add_legend(figure)
-    return Picture(CHART, "All the drivers together.", figure)
+    return figures.with_legend(CHART, "All the drivers together.", figure)

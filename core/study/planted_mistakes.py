@@ -1,9 +1,9 @@
 """Does blame find the mistake? Plant one in a good agent, and see which step is named."""
 
-import importlib.util
 from collections import deque
 from dataclasses import replace
 from functools import cache
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
@@ -86,10 +86,6 @@ def mistaken(agent: Agent, states: Array, wrong: Alternative) -> Agent:
     return replace(agent, function=scores)
 
 
-def _fails(rollout: Rollout) -> bool:
-    return any(rollout.world.failure() for _ in rollout.run())
-
-
 def _plant(good: Rollout, start: Checkpoint, wrong: Alternative, hold: int) -> Agent | None:
     """An agent that takes `wrong` for `hold` steps from `start`, if that makes it fail."""
     deque(good.restore(start), 0)
@@ -98,13 +94,9 @@ def _plant(good: Rollout, start: Checkpoint, wrong: Alternative, hold: int) -> A
         states.append(good.world.observation)
         good.advance(wrong.replacing(good.act()))
     agent = mistaken(good.agent, np.array(states), wrong)
-    return agent if good.world.failure() or _fails_on(good, agent) else None
-
-
-def _fails_on(good: Rollout, agent: Agent) -> bool:
-    rollout = Rollout(good.simulator, agent)
-    rollout.seed, rollout.actions = good.seed, list(good.actions)
-    return _fails(rollout)
+    rest = Rollout(good.simulator, agent)
+    rest.seed, rest.actions = good.seed, list(good.actions)
+    return agent if good.world.failure() or any(rest.world.failure() for _ in rest.run()) else None
 
 
 def draw_mistake(
@@ -149,7 +141,6 @@ def guesses_at(
     deque(investigation.find_last_chance() if last_chance else (), 0)
     deque(investigation.find_onset(), 0)
     found = investigation.found
-    assert found is not None
     assert found.failure_step is not None
     seen = np.array(investigation.episode.observations.briefs[: found.failure_step + 1])
     stakes = int(np.ptp(mistake.agent.scores(seen), axis=1).argmax())
@@ -173,7 +164,7 @@ def _jobs(study: Settings) -> dict[tuple[str, str], list[Job]]:
     return {
         (name, holds): [Job(name_mistake, (name, holds, case)) for case in range(study.mistakes)]
         for name in _SUBJECTS
-        if name != "LunarLander" or importlib.util.find_spec("Box2D")
+        if name != "LunarLander" or find_spec("Box2D")
         for holds in ((ANY, SHORTEST) if name in _SHORT_STEPS else ("1 step",))
     }
 
@@ -189,9 +180,7 @@ def section(study: Settings, parts: Parts) -> Section:
         rates[BEGAN] = share(stacked(parts, cases, "gap") <= NEAR * (name in _SHORT_STEPS))
         length = float(np.median(stacked(parts, cases, "length")))
         rows.append({"environment": name, "hold": holds, "median steps": length, **rates})
-    lacking = (
-        "" if importlib.util.find_spec("Box2D") else " LunarLander is left out: it needs Box2D."
-    )
+    lacking = "" if find_spec("Box2D") else " LunarLander is left out: it needs Box2D."
     return Section(
         "Does blame find the mistake? Good agents with one planted",
         f"In each of {study.mistakes} episodes, a good agent is made to take a wrong action in one "

@@ -8,10 +8,18 @@ import numpy as np
 from butfor.core.arrays import Array
 from butfor.core.attribution import METHODS
 from butfor.core.explain.questions import BACKGROUNDS, Question
-from butfor.core.study import figures, subjects
+from butfor.core.study import figures
 from butfor.core.study.jobs import Job, Part, Parts, Settings, stacked
 from butfor.core.study.sections import Picture, Row, Section, Table, mean
-from butfor.core.study.subjects import BLACKJACK, ENVIRONMENTS, HIGHWAY, TAXI, setup_for, visited
+from butfor.core.study.subjects import (
+    BLACKJACK,
+    ENVIRONMENTS,
+    HIGHWAY,
+    TAXI,
+    explain_as_window,
+    setup_for,
+    visited,
+)
 
 FILES = TABLE, CARS, CHART = "replacement.csv", "replacement-cars.csv", "replacement.png"
 SIZES = {BLACKJACK: (1, 2), TAXI: (1, 2), HIGHWAY: (1, 3, 5)}
@@ -45,9 +53,7 @@ def replace_top(study: Settings, environment: str, index: int) -> Part:
         """Each player's rank in each of RANKINGS. The random ranking is new for every draw."""
         seed = study.seed_for("ranking", environment, index)
         questions = (Question(background, grouped=grouped, seed=seed) for background in BACKGROUNDS)
-        results = [
-            subjects.explain_as_window(study, environment, observation, q) for q in questions
-        ]
+        results = [explain_as_window(study, environment, observation, one) for one in questions]
         ranked = [np.argsort(result.ranking(m)) for result, m in product(results, METHODS)]
         return [*ranked, random.random((study.replacements, players)).argsort(axis=1)]
 
@@ -85,9 +91,8 @@ def section(study: Settings, parts: Parts) -> Section:
     rows: list[Row] = []
     for environment in ENVIRONMENTS:
         chances = stacked(parts, _jobs(study, environment), "features")
-        usual = RANKINGS.index(
-            (setup_for(study, environment).domain.default_background, METHODS[0])
-        )
+        default = setup_for(study, environment).domain.default_background
+        usual = RANKINGS.index((default, METHODS[0]))
         for (s, source), (at, k), (r, (background, method)) in product(
             enumerate(SOURCES), enumerate(SIZES[environment]), enumerate(RANKINGS)
         ):
@@ -133,5 +138,5 @@ def _chart(table: Table) -> Picture:
         rows = table.where(environment=environment, values=source, k=1)
         figures.ranking_bars(panel, rows, "action changes")
         panel.set(xlabel="background of the ranking", ylabel="action changes")
-    figures.add_legend(figure)
-    return Picture(CHART, "The chance of another action, with the top feature replaced.", figure)
+    caption = "The chance of another action, with the top feature replaced."
+    return figures.with_legend(CHART, caption, figure)

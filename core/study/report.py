@@ -1,56 +1,40 @@
 """Turns sections into files: a CSV for each table, a PNG for each picture, and one page."""
 
-import base64
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from html import escape
 
+from butfor.core.present import reports
+from butfor.core.present.report_html import as_html
 from butfor.core.study.sections import Cell, Estimate, Picture, Section, Table, number
 
 REPORT = "report.html"
 _FOLDED_PAST = 20  # rows
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1b1f24; background: #fff;
-  max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
-h2 { margin-top: 3rem } p { max-width: 50rem } img { max-width: 100% } a { color: #1f62c4 }
-figure, details { margin: 1.5rem 0; overflow-x: auto } figcaption, summary, small { color: #5c6570 }
-summary { cursor: pointer } small { white-space: nowrap }
-table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
-th, td { text-align: left; vertical-align: top; padding: .3rem .7rem;
-  border-bottom: 1px solid #dde1e6 }
-"""
+_HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>butfor study</title>
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<style>:root { color-scheme: light dark } body .butfor figure { max-width: none }</style>"""
 
 
 def files(sections: Sequence[Section], introduction: str) -> Iterator[tuple[str, bytes]]:
     """Yield each file's name and content. The last is a page that shows all the others."""
-    links = "".join(f'<li><a href="#s{n}">{escape(s.title)}</a>' for n, s in enumerate(sections))
-    page = [
-        '<!doctype html><html lang="en"><meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>butfor study</title><style>{_STYLE}</style>",
-        f"<h1>butfor study</h1><p>{escape(introduction)}</p><ol>{links}</ol>",
-    ]
-    for place, section in enumerate(sections):
-        page.append(f'<h2 id="s{place}">{escape(section.title)}</h2><p>{escape(section.text)}</p>')
+    shown = []
+    for section in sections:
+        parts: list[reports.Part] = [reports.Text(section.text)]
         for exhibit in section.exhibits:
             if isinstance(exhibit, Table):
                 yield exhibit.file, _csv(exhibit)
-                page.append(_table(exhibit))
+                parts.append(_shown(exhibit))
             else:
-                yield exhibit.file, (png := _png(exhibit))
-                source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-                caption = escape(exhibit.caption)
-                page.append(
-                    f'<figure><img src="{source}" alt="{caption}">'
-                    f"<figcaption>{caption}</figcaption></figure>"
-                )
-    yield REPORT, "\n".join(page).encode()
+                yield exhibit.file, _drawn(exhibit, "png")
+                parts.append(reports.Picture(exhibit.caption, _drawn(exhibit, "webp")))
+        shown.append(reports.Section(section.title, tuple(parts)))
+    page = as_html(reports.Report("butfor study", introduction, tuple(shown)))
+    yield REPORT, (_HEAD + page).encode()
 
 
-def _png(picture: Picture) -> bytes:
+def _drawn(picture: Picture, kind: str) -> bytes:
     packed = io.BytesIO()
-    picture.figure.savefig(packed, format="png", dpi=100)
+    picture.figure.savefig(packed, format=kind, dpi=100)
     return packed.getvalue()
 
 
@@ -71,19 +55,10 @@ def _csv(table: Table) -> bytes:
     return text.getvalue().encode()
 
 
-def _table(table: Table) -> str:
-    head = "".join(f"<th>{escape(name)}" for row in table.rows[:1] for name in row)
-    body = "".join(
-        "<tr>" + "".join(f"<td>{_cell(cell)}" for cell in row.values()) for row in table.rows
+def _shown(table: Table) -> reports.Section:
+    rows = tuple(
+        tuple(number(cell) if isinstance(cell, int | float) else str(cell) for cell in row.values())
+        for row in table.rows
     )
-    return (
-        f"<details{'' if len(table.rows) > _FOLDED_PAST else ' open'}>"
-        f"<summary>{escape(table.caption)} ({table.file})</summary>"
-        f"<table><tr>{head}{body}</table></details>"
-    )
-
-
-def _cell(cell: Cell) -> str:
-    if isinstance(cell, Estimate):
-        return f"{number(cell.value)} <small>({number(cell.low)} to {number(cell.high)})</small>"
-    return escape(cell) if isinstance(cell, str) else number(cell)
+    shown = reports.Table(tuple(table.rows[0]) if rows else (), rows)
+    return reports.Section(f"{table.caption} ({table.file})", (shown,), len(rows) > _FOLDED_PAST)

@@ -105,5 +105,4 @@ def _chart(study: Settings, errors: Errors) -> Picture:
         if error.any():
             panel.set_yscale("log")
     panels[0].set_ylabel("Euclidean error")
-    figures.add_legend(figure)
-    return Picture(CHART, f"Mean error over {study.runs} runs of each sampler.", figure)
+    return figures.with_legend(CHART, f"Mean error over {study.runs} runs of each sampler.", figure)

@@ -1,7 +1,7 @@
 """Chooses a rule by trial, and then tests it on seeds that had no part in the choice."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,7 +21,10 @@ from butfor.core.rollout.setup import Setup
 FEWEST_FRESH, MOST_FRESH = 30, 1000
 _ROUNDS_IN_A_COPY = ((48, 100), (12, 400), (3, 1200))
 """How many rules are left in each round of trials, and on how many episodes each is played."""
-_ROUNDS = ((16, 300), (4, 2000))
+_ROUNDS = ((16, 300), (6, 600), (3, 2000))
+_NEIGHBOURS = ((0, ()), (3, (0.8, 1.25, 1.5)), (1, (0.9, 0.95, 1.05, 1.1)))
+"""For each round: how many leaders are also tried with a threshold moved, and by what factors.
+A rule that is fitted to last chances acts at the brink, and often does better if it acts sooner."""
 _ROUND_SECONDS = 10
 """In the real environment, a round is cut to about this many nominal seconds."""
 _ROOM = 0.9
@@ -32,6 +35,18 @@ _MOST_RESCUES = 300
 class Score(NamedTuple):
     failures: int
     overridden: float
+
+
+def _ranked(scores: Mapping[Remedy, Score], alone: Score, most: float) -> list[Remedy]:
+    """One that overrides at `most` that share comes first, as long as it helps at all."""
+
+    def rank(remedy: Remedy) -> tuple[float, ...]:
+        failures, overridden = scores[remedy]
+        # One that does not follow the finding must help twice as much.
+        gain = (alone.failures - failures) * (1 + remedy.follows)
+        return gain <= 0, overridden > most, -gain, len(remedy.rules), overridden
+
+    return sorted(scores, key=rank)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +72,7 @@ class _Ruled:
                     action, changed = other, changed + 1
             rollout.advance(action)
             failure = failure or world.failure()
-        text = failure.text if failure else ""
-        yield Row(seed, rollout.index, world.total, world.outcome(), text), changed
+        yield Row(seed, rollout.index, world.total, "", failure.text if failure else ""), changed
 
 
 class Fixer:
@@ -70,7 +84,6 @@ class Fixer:
         self.error: Error | None = None
         """The first that came up in a trial."""
         self.fix: Fix | None = None
-        self._scores: dict[tuple[int, Remedy | None], Score] = {}
         self._fresh = seeds.stop
 
     def remedies(
@@ -90,15 +103,11 @@ class Fixer:
                 continue
             did, should = np.array([one.row.remedy for one in members]).T
             mistakes = Decisions(evidence.values(members), did)
-            about = {one.quantity for one in group.condition.clauses} if group.condition else None
-            found = [
-                Remedy(
-                    (rule,),
-                    group.title,
-                    not about or any(c.quantity in about for c in rule.clauses),
-                )
-                for rule in suggested(self.quantities, mistakes, should.tolist(), usual)
-            ]
+            about = {one.quantity for one in group.condition.clauses} if group.condition else set()
+            found = []
+            for rule in suggested(self.quantities, mistakes, should.tolist(), usual):
+                follows = not about or any(one.quantity in about for one in rule.clauses)
+                found.append(Remedy((rule,), group.title, follows))
             found.sort(key=lambda remedy: not remedy.follows)
             placed += [((place + 1) / len(members), one) for place, one in enumerate(found)]
             yield None
@@ -136,44 +145,43 @@ class Fixer:
 
         If it overrides too much on fresh seeds, a lighter one that helps is tested on yet others.
         """
-        fix, most = None, _ROOM * MOST_OVERRIDDEN
+        alone, scores = yield from self._try_out(remedies, steps)
+        most = _ROOM * MOST_OVERRIDDEN
         for _ in range(2):
-            yield "Trying rules"
-            remedy, score, light_and_good = yield from self._choose(remedies, steps, most)
-            if fix and not light_and_good:
+            remedy = _ranked(scores, alone, most)[0]
+            failures, overridden = scores[remedy]
+            light_and_good = failures < alone.failures and overridden <= most
+            if self.fix and not light_and_good:
                 break
             yield "Testing the rule on fresh seeds"
-            self.fix = fix = (yield from self._test(remedy)) or fix
+            self.fix = fix = (yield from self._test(remedy)) or self.fix
             if not (fix and light_and_good and fix.overridden > MOST_OVERRIDDEN):
                 break
-            most = score.overridden * _ROOM * MOST_OVERRIDDEN / fix.overridden
+            most = overridden * MOST_OVERRIDDEN / fix.overridden
 
-    def _choose(
-        self, remedies: list[Remedy], steps_an_episode: float, most: float
-    ) -> Generator[None, None, tuple[Remedy, Score, bool]]:
-        """Keep the better ones after each round, and play those on more episodes."""
-        in_copy, scores = self._has_fast_copy(), self._scores
-        steps = _ROUND_SECONDS * self.simulator.world.steps_a_second
-        for number, (kept, episodes) in enumerate(_ROUNDS_IN_A_COPY if in_copy else _ROUNDS):
-            trial: Callable[[Remedy | None], Generator[None, None, Score]]
-            if in_copy:
-                trial = partial(self._in_copy, episodes, number)
-            else:
-                affordable = max(8, min(int(steps / steps_an_episode / kept), 3 * len(self.seeds)))
-                first = self.seeds.stop + 2 * MOST_FRESH  # past the seeds of the tests
-                trial = partial(self._in_world, range(first, first + min(episodes, affordable)))
-            for remedy in (None, *remedies[:kept]):
-                if (number, remedy) not in scores:
-                    scores[number, remedy] = yield from trial(remedy)
-            ranks = {}
-            for remedy in remedies[:kept]:
-                failures, overridden = scores[number, remedy]
-                # A light touch comes first, as long as it helps at all. One that does not follow
-                # the finding must help twice as much.
-                gain = (scores[number, None].failures - failures) * (1 + remedy.follows)
-                ranks[remedy] = gain <= 0, overridden > most, -gain, len(remedy.rules), overridden
-            remedies = sorted(ranks, key=ranks.__getitem__)
-        return remedies[0], scores[number, remedies[0]], not any(ranks[remedies[0]][:2])
+    def _try_out(
+        self, remedies: list[Remedy], steps_an_episode: float
+    ) -> Generator[None, None, tuple[Score, dict[Remedy, Score]]]:
+        """Keep the better ones after each round, and play those on more episodes.
+
+        Returns the last round's scores, first that of the agent alone.
+        """
+        in_copy = self._has_fast_copy()
+        rounds = _ROUNDS_IN_A_COPY if in_copy else _ROUNDS
+        affordable = _ROUND_SECONDS * self.simulator.world.steps_a_second / steps_an_episode
+        first = self.seeds.stop + 2 * MOST_FRESH  # past the seeds of the tests
+        for number, (kept, episodes) in enumerate(rounds):
+            leaders, factors = _NEIGHBOURS[number]
+            near = (one.neighbours(factors, self.quantities) for one in remedies[:leaders])
+            tried = dict.fromkeys(chain(remedies[:kept], *near))
+            count = min(episodes, max(8, min(int(affordable / len(tried)), 3 * len(self.seeds))))
+            trial = partial(self._in_world, range(first, first + count))
+            trial = partial(self._in_copy, episodes, number) if in_copy else trial
+            alone, scores = (yield from trial(None)), {}
+            for remedy in tried:
+                scores[remedy] = yield from trial(remedy)
+            remedies = _ranked(scores, alone, _ROOM * MOST_OVERRIDDEN)
+        return alone, scores
 
     def _test(self, remedy: Remedy) -> Generator[None, None, Fix | None]:
         """None if no episode could be played."""

@@ -1,9 +1,9 @@
 """Rules that override an agent, and the candidates that a group of failures suggests."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, zip_longest
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, product, zip_longest
 
 import numpy as np
 
@@ -50,6 +50,15 @@ class Remedy:
         for rule in reversed(self.rules):
             actions[rule.applies(values, chosen)] = rule.action
         return actions
+
+    def neighbours(self, factors: Sequence[float], quantities: Quantities) -> Iterator["Remedy"]:
+        """Its first rule, with one threshold multiplied by one of these factors."""
+        rule = self.rules[0]
+        for (place, clause), factor in product(enumerate(rule.clauses), factors):
+            if not quantities.counted[clause.quantity]:
+                moved = replace(clause, value=float(f"{clause.value * factor:.2g}"))
+                clauses = *rule.clauses[:place], moved, *rule.clauses[place + 1 :]
+                yield replace(self, rules=(replace(rule, clauses=clauses),))
 
     def words(self, quantities: Quantities) -> str:
         said = "; ".join(rule.words(quantities) for rule in self.rules[:_MOST_SAID])
