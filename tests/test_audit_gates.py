@@ -79,11 +79,11 @@ def test_blame_goes_on_past_an_action_that_raises():
 def test_ctrl_c_reports_what_was_played_and_the_same_command_goes_on(audit, tmp_path, monkeypatch):
     line = *STEADY, "--env-option", "mishap=interrupt", "-o", tmp_path / "a.butfor", *GATE
     status, said, error = audit(*line)
-    assert (status, "of 3 episodes" in said, "stopped at seed 3" in error) == (130, True, True)
+    assert (status, "All 3 episodes" in said, "stopped at seed 3" in error) == (130, True, True)
     assert audit(tmp_path / "a.butfor", *GATE)[0] == 2
     monkeypatch.setattr(Beam, "suffer", lambda self: None)
     status, said, error = audit(*line)
-    assert (status, "of 8 episodes" in said, "Reused 3 episodes" in error) == (0, True, True)
+    assert (status, "All 8 episodes" in said, "Reused 3 episodes" in error) == (0, True, True)
 
 
 def test_an_edit_that_changes_one_episode_is_never_reused(audit, edited, tmp_path):

@@ -181,3 +181,44 @@ def test_a_rescue_of_several_moves_reads_one_way():
     said = butfor.blame("reckless", "taxi", 1).sentences[1]
     assert ". Choosing North, " in said
     assert ", and North" not in said
+
+
+class Maze(gym.Env):
+    """Action 0 stays, 1 jumps into lava, and 2 leaves by the door if there is one."""
+
+    observation_space, action_space = gym.spaces.Box(0, 9, (1,)), gym.spaces.Discrete(3)
+
+    def __init__(self, door=True):
+        self.door = door
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.now, self.place = 0, np.float32([self.np_random.integers(9)])
+        return self.place, {}
+
+    def step(self, action):
+        self.now += 1
+        lava, out = bool(action == 1), bool(action == 2 and self.door)
+        return self.place, -0.1 - 10 * lava + out, lava or out, self.now == 12, {"hot": True}
+
+
+def stays(seen):
+    return 0
+
+
+def test_an_ending_with_a_penalty_is_no_rescue_from_a_time_out():
+    assert butfor.blame(stays, Maze(), fails_when="truncated").last_chance.instead == (2,)
+    assert butfor.blame(stays, Maze(door=False), fails_when="truncated").last_chance is None
+
+
+def test_a_loop_is_named_though_no_failure_is_defined():
+    assert "staying in one place from step 0 on" in str(butfor.blame(stays, Maze()))
+    found = butfor.audit(stays, Maze(), 5, jobs=1)
+    assert "In 5 of them, it was stuck in a loop" in str(found)
+    assert not found.failed
+
+
+def test_a_failure_on_the_first_step_is_put_down_to_the_start():
+    found = butfor.blame(stays, Maze(), fails_when="info:hot")
+    assert (found.verdict, "on its first step" in found.sentences[1]) == ("not found", True)
+    assert "on the first step" in str(butfor.audit(stays, Maze(), 3, jobs=1, fails_when="info:hot"))

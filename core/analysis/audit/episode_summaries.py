@@ -124,7 +124,7 @@ def _row(investigation: Investigation) -> Row:
         found.steps,
         found.total,
         world.outcome(),
-        (STALL if found.loop.stall else LOOP) if found.loop else kind,
+        (STALL if found.loop.stall else LOOP) if found.loop and failure else kind,
         timed_out=world.timed_out,
         stuck=found.loop is not None,
         unfinished=world.unfinished,

@@ -89,6 +89,8 @@ def _group(members: Sequence[Summary], total: int, evidence: Evidence, tested: T
         return Group(f"{failure}, by bad luck", text, seeds, seeds[0])
     if remedy == _UNEXPLAINED:
         text = f"{opening}. A short search found no rescue; blaming one episode searches further."
+        if all(row.lasted == 0 for row in rows):
+            text = f"{opening}, on the first step and with every action tried. Look at the start."
         return Group(f"{failure}, with no rescue found", text, seeds, seeds[0])
     remedies = [row.remedy for row in rows if row.remedy]
     did = Counter(action for action, _ in remedies if isinstance(action, int))

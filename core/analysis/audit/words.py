@@ -62,8 +62,7 @@ def how_often(times: int) -> str:
 
 def _exactly(exact: ExactFailures) -> str:
     if exact.failing_starts is None or exact.starts == 1:
-        rate = f"{100 * exact.rate:.3g}%"
-        return f"Its chance of failing is {rate}, worked out exactly from the transition table."
+        return f"Its chance of failing is {100 * exact.rate:.3g}%."
     if not exact.failing_starts:
         return f"It never fails, from any of its {exact.starts:,} starts."
     share = percent(exact.rate) if exact.rate < 0.995 else f"{exact.rate:.1%}".replace(".0", "")
@@ -80,7 +79,11 @@ def _how_it_does(found: Audit) -> Iterator[str]:
     if found.exact:
         yield _exactly(found.exact)
         yield from found.state_map.hopeless if found.state_map else ()
-        yield f"It failed in {len(failed):,} of {count} that were played."
+        yield "That is worked out exactly, from the transition table."
+        if failed:
+            yield f"It failed in {len(failed):,} of {count} that were also played."
+        else:
+            yield f"Of the {count} also played, none failed."
     elif found.one_episode:
         went = f"fails: {lowered(failed[0].failure)}" if failed else "does not fail"
         went = went if found.knows_failure else "has nothing that counts as a failure"
@@ -97,10 +100,12 @@ def _how_it_does(found: Audit) -> Iterator[str]:
     elif found.knows_failure and (found.lost or cut):
         yield f"It never failed in the {count} that could be played."
     elif found.knows_failure:
-        yield f"It failed in none of {count}." if rows[1:] else "Its one episode did not fail."
+        yield f"All {count} ended with no failure." if rows[1:] else "Its one episode did not fail."
         yield f"That rules out a failure rate above {percent(high)}, with 95% confidence."
     else:
         yield _return(found, f" over {count}")
+        if stuck := sum(row.stuck for row in rows):
+            yield f"In {stuck:,} of them, it was stuck in a loop until time ran out."
         yield f"No failure is defined, so the audit goes by the return{_lowest(rows)}."
         yield HOW_TO_DEFINE
     # Where every episode fails, as every game of Breakout does, this tells agents apart.
@@ -118,6 +123,8 @@ def _how_it_does(found: Audit) -> Iterator[str]:
             f"butfor itself cut {numbered('seed', [row.seed for row in cut])} short after "
             f"{cut[0].steps:,} steps{rest}. Give the environment a time limit."
         )
+    if found.one_episode and rows[0].stuck and not failed:
+        yield "It was stuck in a loop until time ran out."
     if found.knows_failure or found.one_episode or failed or unfinished:
         yield _return(found)
     limit_is_usual = any(row.timed_out and not row.failure for row in rows)

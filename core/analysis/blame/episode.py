@@ -12,7 +12,7 @@ import numpy as np
 from butfor.core.analysis.what_if import future_steps
 from butfor.core.arrays import Array
 from butfor.core.environments.domain import Domain
-from butfor.core.environments.failures import Failure
+from butfor.core.environments.failures import TIME_OUT, Failure
 from butfor.core.environments.world import Splitting
 from butfor.core.errors import ButforError, in_plain_words
 from butfor.core.rewards.terms import Amounts
@@ -260,6 +260,20 @@ class Episode:
         if step + 1 >= self.horizon and not world.ended:
             world.truncated = world.cut_short = self.horizon_met = True
         return True
+
+    def failure_now(self) -> str:
+        """The failure that the last step of another future led to, if any.
+
+        Under the rule `truncated` any ending would do, but to jump into lava is no rescue.
+        """
+        world = self.rollout.world
+        if failure := world.failure():
+            return failure.text
+        if not (world.terminated and world.failure_rule and self.failure == TIME_OUT):
+            return ""
+        if mishap := world.known_failure():
+            return mishap.text
+        return "Ended with a penalty" * (world.reward < min(0, *self.rewards))
 
     def other_actions(self, step: int) -> dict[int, Action]:
         """By place in `alternatives`: those that were not taken, and that the mask allowed."""

@@ -20,6 +20,7 @@ from butfor.core.analysis.blame.regret import (
     returns_after,
 )
 from butfor.core.analysis.blame.rescues import Rescues, best_of
+from butfor.core.analysis.evaluation import _may_be_lost
 from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.analysis.loops import find_loop
 from butfor.core.analysis.what_if import LONG_EPISODE
@@ -131,7 +132,8 @@ class Investigation:
                 "or a library that it uses, has changed since."
             )
         failure, loop, unmeasured = episode.failure, None, (None,) * len(episode)
-        if failure and failure.shortfall and world.may_be_stuck(failure):
+        lost = world.timed_out and _may_be_lost(world, episode.observations.briefs, episode.rewards)
+        if lost or (failure and failure.shortfall and world.may_be_stuck(failure)):
             seen = np.array(episode.observations.briefs)
             bounds = seen if world.byte_rows else row_bounds(world.env.observation_space)
             loop = find_loop(seen, bounds)
@@ -376,11 +378,12 @@ class Investigation:
         }
 
     def _mistakes(self) -> list[int]:
-        """The steps whose regret is clearly above 0, and large enough to matter."""
+        """The steps up to the failure whose regret is clearly above 0, and matters."""
         enough = max(1e-9, MATTERS * self._success_gap())
         regrets = {step: values.regret for step, values in self.values.items()}
         if self.exact is None:
-            return [n for n, r in regrets.items() if r.value > r.margin and r.value >= enough]
+            clear = (n for n, r in regrets.items() if r.value > r.margin and r.value >= enough)
+            return [step for step in clear if step <= (self.found.failure_step or 0)]
         # An action that is optimal is no mistake, whatever the agent would have done after it.
         losses = self._optimal_losses().items()
         return [n for n, loss in losses if loss > 0 and max(loss, regrets[n].value) >= enough]

@@ -153,7 +153,7 @@ def returns_after(
             if not episode.advance(actions[done] if done < len(actions) else None):
                 before, failed = math.nan, True
                 break
-            failed = failed or world.failure() is not None
+            failed = failed or bool(episode.failure_now())
             yield None
         end = zlib.crc32(world.observation.tobytes(), rollout.index)
         runs.append((world.total - before, failed, end))

@@ -187,7 +187,7 @@ class Rescues:
                 tried = () if action is None else (action,)
                 actions = (*rollout.actions[start:], *tried)
                 return Run(actions, "Raised an error", "", rollout.index, world.total)
-            failure = found.text if (found := world.failure()) else ""
+            failure = episode.failure_now()
             yield None
         ending = STILL_GOING if world.cut_short else world.ending_text() if world.ended else ""
         return Run(tuple(rollout.actions[start:]), failure, ending, rollout.index - 1, world.total)

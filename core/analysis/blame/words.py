@@ -9,6 +9,7 @@ import numpy as np
 
 from butfor.core.analysis.blame.episode import Episode
 from butfor.core.analysis.blame.findings import Blame, Estimate, LastChance, Onset, pooled
+from butfor.core.analysis.loops import Loop
 from butfor.core.analysis.what_if import LONG_EPISODE
 from butfor.core.attribution.wording import listed
 from butfor.core.environments.domain import Domain
@@ -49,6 +50,7 @@ def in_words(found: Blame, domain: Domain, episode: Episode) -> Blame:
     """The findings with their `sentences` and `advice`."""
     if not found.failed:
         said = [_no_failure(found, episode), *_greatest_loss(found, domain, episode)]
+        said += [f"Time ran out after {_stuck(found.loop)}."] if found.loop else []
         said += [_Advice(HOW_TO_DEFINE)] * (len(said) > 1 and not found.knows_failure)
     elif found.verdict == "luck":
         said = [_failure(found), _bad_luck(found), _trouble(found, domain, episode)]
@@ -114,13 +116,13 @@ def trial_error(episode: Episode, domain: Domain) -> str:
 
 
 def _failure(found: Blame) -> str:
-    loop, opening = found.loop, f"{found.failure} at step {found.failure_step:,}"
-    if loop is None:
-        return f"{opening}."
-    if loop.stall:
-        return f"{opening}, after staying in one place from step {loop.start} on."
-    states = loop.lap_end - loop.start + 1
-    return f"{opening}, after going round the same {states} steps from step {loop.start} on."
+    after = f", after {_stuck(found.loop)}" if found.loop else ""
+    return f"{found.failure} at step {found.failure_step:,}{after}."
+
+
+def _stuck(loop: Loop) -> str:
+    lap = f"going round the same {loop.lap_end - loop.start + 1} steps"
+    return f"{'staying in one place' if loop.stall else lap} from step {loop.start} on"
 
 
 def _last_chance(found: Blame, chance: LastChance, domain: Domain, episode: Episode) -> list[str]:
@@ -203,7 +205,7 @@ def _luck_or_not(found: Blame, chance: LastChance, domain: Domain, episode: Epis
 
 
 def _mistake(found: Blame, domain: Domain, episode: Episode) -> list[str]:
-    if (worst := found.worst) is None:
+    if (worst := found.worst) is None or (found.failed and worst.step > (found.failure_step or 0)):
         return []
     better, did = domain.action_name(worst.better[0]), _it_did(domain, episode, worst.step)
     average = " on average" if found.has_luck or worst.regret.margin else ""
@@ -219,6 +221,8 @@ def _mistake(found: Blame, domain: Domain, episode: Episode) -> list[str]:
 def _no_rescue(found: Blame, domain: Domain, episode: Episode) -> list[str]:
     if not found.finished:
         return ["Searching backwards for the last chance…"]
+    if found.failure_step == 0 and found.verdict != "decision":
+        return ["It failed on its first step with every action tried, so look at how it starts."]
     steps, tried = found.searched, {trial.step for trial in found.trials}
     where = f"steps {steps[0]} to {steps[-1]}" if len(steps) > 1 else f"step {steps.start}"
     where = f"{len(tried)} of the {where}" if (skipped := len(tried) < len(steps)) else where
@@ -232,7 +236,7 @@ def _no_rescue(found: Blame, domain: Domain, episode: Episode) -> list[str]:
     if steps and (steps.start or skipped):
         step = "Another step" if skipped else "An earlier step"
         return [*said, f"{step} may have one.", _thoroughly()]
-    return [*said, "So no one decision is to blame, and nothing shows that it was bad luck."]
+    return [*said, "So the fault may lie in many of its decisions, or in how it starts."]
 
 
 def _bad_luck(found: Blame) -> str:
