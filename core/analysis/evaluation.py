@@ -62,7 +62,7 @@ def _measured(setup: Setup, simulator: Simulator, seed: int) -> Iterator[Episode
         steps.append(world.measures())
         failure = failure or world.failure()
     timed_out, loop = world.timed_out, None
-    if world.may_be_stuck(failure) or (timed_out and _may_be_lost(world, seen, rewards)):
+    if world.may_be_stuck(failure) or (timed_out and may_be_lost(world, seen, rewards)):
         loop = find_loop(np.array(seen), np.array(seen) if world.byte_rows else setup.visited)
     yield Episode(
         sum(rewards),
@@ -103,7 +103,7 @@ def idle_actions(
     ]
 
 
-def _may_be_lost(world: World, seen: list[Array], rewards: list[float]) -> bool:
+def may_be_lost(world: World, seen: list[Array], rewards: list[float]) -> bool:
     """Holding still is the aim of many tasks, but seldom of one on a grid that pays nothing."""
     unpaid = max(rewards[len(rewards) // 2 :]) <= 0
     return unpaid and not world.knows_failure and bool((np.round(seen) == seen).all())

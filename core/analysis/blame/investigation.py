@@ -20,7 +20,7 @@ from butfor.core.analysis.blame.regret import (
     returns_after,
 )
 from butfor.core.analysis.blame.rescues import Rescues, best_of
-from butfor.core.analysis.evaluation import _may_be_lost
+from butfor.core.analysis.evaluation import may_be_lost
 from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.analysis.loops import find_loop
 from butfor.core.analysis.what_if import LONG_EPISODE
@@ -132,7 +132,7 @@ class Investigation:
                 "or a library that it uses, has changed since."
             )
         failure, loop, unmeasured = episode.failure, None, (None,) * len(episode)
-        lost = world.timed_out and _may_be_lost(world, episode.observations.briefs, episode.rewards)
+        lost = world.timed_out and may_be_lost(world, episode.observations.briefs, episode.rewards)
         if lost or (failure and failure.shortfall and world.may_be_stuck(failure)):
             seen = np.array(episode.observations.briefs)
             bounds = seen if world.byte_rows else row_bounds(world.env.observation_space)
