@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 from PySide6.QtCore import QAbstractEventDispatcher, QMimeData, QPointF, QSettings, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QCursor, QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QLineEdit
 from pytestqt.qt_compat import qt_api
@@ -30,6 +30,7 @@ def scripted():
         QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, home)
         qt_api.set_qt_api("pyside6")
         (QApplication.instance() or QApplication([])).setStyle("Fusion")
+        QCursor.setPos(0, 0)  # In the middle of the screen, it would light whatever is there.
         user = User(QtBot(SimpleNamespace(config=SimpleNamespace(getini=lambda name: True))))
         try:
             yield user

@@ -190,8 +190,8 @@ def data_url(image: QImage) -> str:
 def _thumbnail(view: Seen, mark: Mark) -> QImage:
     """The thing and a little of what is round it, framed in its colour."""
     left, top, right, bottom = map(int, mark.box)
-    fills_its_box = mark.is_users or mark.mask[top:bottom, left:right].all()
-    margin = 0 if view.has_codes or fills_its_box else 2
+    is_tile = mark.nameless and mark.mask[top:bottom, left:right].all()
+    margin = 0 if view.has_codes or mark.is_users or is_tile else 2
     near = QRect(left, top, right - left, bottom - top).adjusted(-margin, -margin, margin, margin)
     crop = _image(view).copy(near & _image(view).rect())
     image = QImage(_THUMBNAIL, _THUMBNAIL, QImage.Format.Format_RGB32)

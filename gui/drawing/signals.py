@@ -421,7 +421,10 @@ def paint_path(
             width = min(painter.fontMetrics().horizontalAdvance(words) + 6, box.width())
             # Outward from the middle, where the rest of the path is least likely to be.
             down = 0.9 * line * (1 if at.imag > box.center().y() else -1)
-            left = np.clip(at.real - width / 2, box.left(), box.right() - width)
+            left = at.real - width / 2
+            if edge == theme.danger:  # The last chance is in mid-path, so its words go beside it.
+                down, left = 0, at.real + (line if at.real < box.center().x() else -line - width)
+            left = np.clip(left, box.left(), box.right() - width)
             room = QRectF(left, float(at.imag) + down - line / 2, width, line)
             if words:
                 fill_rounded(painter, room, tint(theme.surface, 0.85))

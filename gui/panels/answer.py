@@ -166,7 +166,8 @@ class AnswerPanel(Panel):
         self.headline.setText(lead)
         if not (self.more.isChecked() or self.more.isHidden()):
             recording, episode = session.recording, session.blaming.episode
-            cost = cost_of_failing(recording, episode) if recording is not None and episode else ""
+            unseen = session.step and not session.step.scene.picture  # or the frame shows it
+            cost = cost_of_failing(recording, episode) if recording and episode and unseen else ""
             rest = for_the_window(f"{cost} {told.found.reason}".strip())
         self.but_for.say(rest)
         if not about_it:
