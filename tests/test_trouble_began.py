@@ -214,7 +214,7 @@ def test_an_ending_with_a_penalty_is_no_rescue_from_a_time_out():
 def test_a_loop_is_named_though_no_failure_is_defined():
     assert "staying in one place from step 0 on" in str(butfor.blame(stays, Maze()))
     found = butfor.audit(stays, Maze(), 5, jobs=1)
-    assert "In 5 of them, it was stuck in a loop" in str(found)
+    assert "In 5 of 5 episodes, it was stuck in a loop" in str(found)
     assert not found.failed
 
 

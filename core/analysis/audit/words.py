@@ -105,7 +105,7 @@ def _how_it_does(found: Audit) -> Iterator[str]:
     else:
         yield _return(found, f" over {count}")
         if stuck := sum(row.stuck for row in rows):
-            yield f"In {stuck:,} of them, it was stuck in a loop until time ran out."
+            yield f"In {stuck:,} of {count}, it was stuck in a loop until time ran out."
         yield f"No failure is defined, so the audit goes by the return{_lowest(rows)}."
         yield HOW_TO_DEFINE
     # Where every episode fails, as every game of Breakout does, this tells agents apart.
