@@ -168,7 +168,7 @@ class AnswerPanel(Panel):
             recording, episode = session.recording, session.blaming.episode
             unseen = session.step and not session.step.scene.picture  # or the frame shows it
             cost = cost_of_failing(recording, episode) if recording and episode and unseen else ""
-            rest = for_the_window(f"{cost} {told.found.reason}".strip())
+            rest = for_the_window(f"{told.found.reason} {cost}".strip())
         self.but_for.say(rest)
         if not about_it:
             self.warnings.say(for_the_window(session.explaining.error))

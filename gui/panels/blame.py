@@ -50,7 +50,7 @@ def cost_of_failing(recording: Recording, episode: range) -> str:
     paid, name = min(fines, default=(0, ""))
     if paid >= 0 or paid == step.reward:  # If it is the whole reward, its name adds nothing.
         return ""
-    return f"At step {step.index:,} it was fined {number_text(-paid)} by `{name}`."
+    return f"Step {step.index:,} cost it {number_text(-paid)}, in the reward's term `{name}`."
 
 
 class BlamePanel(Panel):

@@ -76,7 +76,9 @@ def story_of(recording: Recording, episode: range, signals: Signals, blame: Blam
         Bar(term.name, float(signals.values(term.key).sum(dtype=float)), colours[term.name])
         for term in signals.of_kind("term")
     ]
-    why = [*(blame.sentences[1:2] if blame else ()), cost_of_failing(recording, episode)]
+    # With no failure, the later sentences say how far the search went.
+    said = blame.sentences[1 : 2 if blame.failed else None] if blame else ()
+    why = [*said, cost_of_failing(recording, episode)]
     if failure is None and len(terms) > 1:
         why.insert(0, _paid_for(terms))
     since = f" from step {signals.first:,}" * bool(signals.first)
@@ -126,7 +128,7 @@ def _key_moments(recording: Recording, episode: range, blame: Blame | None) -> d
     usual, best, worst = np.median(abs(rewards)), int(rewards.argmax()), int(rewards.argmin())
     for place, sign, kind in ((best, 1, "gain"), (worst, -1, "loss")):
         if episode[place] not in found and sign * rewards[place] > _OUTSTANDING * usual:
-            add(place, f"largest {kind}, {number_text(rewards[place])}")
+            add(place, f"largest {kind} ({number_text(rewards[place])})")
     for moment, (_, words) in MARKS.items():
         for place in np.flatnonzero(summary["moments"][held] & int(moment))[-1:].tolist():
             if episode[place] not in found:

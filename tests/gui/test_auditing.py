@@ -185,6 +185,7 @@ def test_the_question_starts_with_a_diagnosis_that_is_kept_and_leads_the_page(
     run, auditing = user.window.run, user.session.auditing
     user.press("U")
     run.count.setValue(8)
+    user.until(buttons(user, "Find out")[0].isVisible)
     user.click(buttons(user, "Find out")[0])
     user.until(lambda: auditing.found.diagnosis)
     user.click(run.steer)

@@ -51,7 +51,7 @@ def test_one_key_finds_the_last_chance_and_a_second_plays_it(launch):
     assert user.headline.startswith(f"Dropped the pole at step {found.failure_step}. The last")
     assert user.window.size().toTuple() == (1280, 720)
     assert user.window.blame.grid.pitch > 12
-    assert user.window.answer.but_for.text().endswith(found.reason)
+    assert user.window.answer.but_for.text().startswith(found.reason)
     user.click(user.window.answer.more)
     assert found.sentences[2] in user.window.answer.but_for.text()
 

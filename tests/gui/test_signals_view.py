@@ -88,7 +88,7 @@ def test_the_episode_tells_its_story_unasked_and_links_to_its_steps(buggy):
     assert f"step {chance}" in story.why.text()
     assert story.total.text().replace("−", "-") == f"Return: {rewards.sum():.3g}"
     assert sum(paid for _, paid, _ in story.terms.bars) == pytest.approx(rewards.sum(), abs=1e-4)
-    assert "fined 3" in story.why.text()
+    assert "cost it 3" in story.why.text()
     assert sum(bar.amount for bar in story.actions_taken.bars) == len(rewards)
     assert (buggy.playback.step.index, window.blame.isVisible()) == (0, False)
 
