@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--episodes", type=shared.whole(1, MAX_STEPS), default=1, metavar="N", help=text)
     shared.add_seed(parser)
     text = (
-        "which steps to explain (default: key, which is failures, close calls, high stakes and "
+        "which steps to explain (default: key, which is failures, narrow choices, high stakes and "
         "each episode's last decision)"
     )
     add("--explain", type=str.lower, choices=EXPLAIN_CHOICES, default="key", help=text)
