@@ -128,6 +128,14 @@ def test_the_fix_follows_the_finding_with_a_light_touch():
     assert fix.overridden <= 0.05
 
 
+def test_a_fix_from_the_table_mends_starts_that_the_audit_never_played(monkeypatch):
+    monkeypatch.setattr(rule_search, "_ROUNDS", ((2, 20),))
+    values = taxi_values()
+    values[0, 1, 0, 1:, 1] = values[4, 4, 3, :3, 0] = values[0, 3, 1, 2:, 1] = 1000  # into walls
+    fix = butfor.audit(values.reshape(500, 6), "taxi", 20, fix=True, jobs=1).fix
+    assert fix.paired.failures[0] == 0 < fix.paired.failures[1]
+
+
 def test_a_rule_is_also_tried_with_each_measured_threshold_moved():
     domain = EnvSpec("CartPole-v1").start().observer.domain(np.eye(4))
     remedy = Remedy((Rule((Clause(0, "<", 2), Clause(1, ">", -0.4)), (0,), 1),))

@@ -14,6 +14,7 @@ from butfor.core.analysis.audit.conditions import Decisions, Evidence
 from butfor.core.analysis.audit.findings import MOST_OVERRIDDEN, Error, Fix, Group, Paired, Row
 from butfor.core.analysis.audit.quantities import quantities_of
 from butfor.core.analysis.audit.rules import Remedy, State, corrections, suggested
+from butfor.core.analysis.blame.regret import ExactValues
 from butfor.core.environments.simulator import Simulator
 from butfor.core.rollout.parallel import Breakdown, each_episode_soonest
 from butfor.core.rollout.setup import Setup
@@ -136,9 +137,21 @@ class Fixer:
             yield None
         ranked = [moves for moves, _ in rescues.most_common()]
         counts = sorted({min(2**power, len(ranked)) for power in range(8)} - {0}, reverse=True)
-        return [
-            Remedy(corrections(self.quantities, dict(chain(*ranked[:count])))) for count in counts
-        ]
+        sets = [dict(chain(*ranked[:count])) for count in counts]
+        if sets and (exact := ExactValues.of(rollout)):
+            sets.insert(0, self._ways_out(exact))
+        return [Remedy(corrections(self.quantities, moves)) for moves in sets if moves]
+
+    def _ways_out(self, exact: ExactValues) -> dict[State, tuple[int, int]]:
+        """The wrong move and the best one, in each state from which it never finishes."""
+        did, best = exact.chances.argmax(axis=1), exact.optimal.argmax(axis=1)
+        wrong = exact.optimal.max(axis=1) - exact.optimal[range(len(did)), did] > 1e-6
+        states = self.quantities.of(exact.observations)
+        return {
+            tuple(states[row].tolist()): (int(did[row]), int(best[row]))
+            for row in np.flatnonzero(wrong & ~exact.can_finish)[:_MOST_RESCUES]
+            if not self.setup.domain.why_impossible(states[row])
+        }
 
     def search(self, remedies: list[Remedy], steps: float) -> Iterator[str | None]:
         """Choose a remedy and test it, as `fix`. Yields what it does. An episode has about `steps`.
