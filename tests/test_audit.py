@@ -107,7 +107,7 @@ def test_a_policy_that_reads_2_of_120_inputs_is_named():
     used = {name for name, score in importance.items() if score}
     assert used == set(names) - set(found.attention.unused)
     assert {int("".join(filter(str.isdigit, name))) for name in used} == {7, 90}
-    assert "It never uses 118 of its 120 inputs, all but" in str(found)
+    assert "changing any of its other 118 inputs" in str(found)
 
 
 @pytest.mark.parametrize("env", ["taxi", "blackjack", "FrozenLake-v1"])

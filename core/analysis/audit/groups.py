@@ -10,7 +10,6 @@ from butfor.core.analysis.audit.conditions import Evidence
 from butfor.core.analysis.audit.episode_summaries import Summary
 from butfor.core.analysis.audit.findings import MOST_GROUPS, Condition, Group, Row
 from butfor.core.analysis.audit.quantities import Quantities
-from butfor.core.analysis.audit.words import how_often
 from butfor.core.analysis.blame.findings import Onset
 from butfor.core.analysis.blame.words import onset_words
 from butfor.core.attribution.wording import listed
@@ -74,10 +73,11 @@ def _group(members: Sequence[Summary], total: int, evidence: Evidence, tested: T
     quantities, rows = evidence.quantities, [summary.row for summary in members]
     seeds, failure = tuple(sorted(row.seed for row in rows)), rows[0].failure
     (remedy, _), *others = ways = Counter(_remedy(row, quantities) for row in rows).most_common()
-    rest = bool(others) and sum(one.row.failure == failure for one in evidence.summaries) > len(
-        rows
-    )
-    opening = f"{len(rows):,}{' more' * rest} of {total:,}: {lowered(failure)}"
+    alike = sum(one.row.failure == failure for one in evidence.summaries)
+    rest = alike > len(rows)
+    opening = f"{len(rows):,} of {total:,}: {lowered(failure)}"
+    opening += ", by bad luck" * (remedy == _UNLUCKY and not others)
+    opening += f" ({alike:,} failed that way in all)" * rest
     if others:
         vague = {_UNLUCKY: "it was bad luck", _UNEXPLAINED: "no rescue was found"}
         parts = [f"in {n:,} {vague.get(way, f'it should have {way}')}" for way, n in ways]
@@ -85,7 +85,7 @@ def _group(members: Sequence[Summary], total: int, evidence: Evidence, tested: T
         typical = next((row for row in rows if row.remedy), rows[0])
         return Group(failure + "; other cases" * rest, text, seeds, typical.seed)
     if remedy == _UNLUCKY:
-        text = f"{opening}, by bad luck. No decision in them lost much on average."
+        text = f"{opening}. No decision in them lost much on average."
         return Group(f"{failure}, by bad luck", text, seeds, seeds[0])
     if remedy == _UNEXPLAINED:
         text = f"{opening}. A short search found no rescue; blaming one episode searches further."
@@ -119,9 +119,9 @@ def _deeds(did: Counter[int], quantities: Quantities) -> str:
     names = [(quantities.domain.action_name(action), count) for action, count in did.most_common()]
     if len(names) <= 1:
         return f"chose {names[0][0]}, and " if names else ""
-    shown = [f"{name} {how_often(count)}" for name, count in names[:3]]
-    shown += ["something else"] * (len(names) > 3)
-    return f"chose {', '.join(shown[:-1])} or {shown[-1]}, and "
+    shown = [f"{name} in {count:,}" for name, count in names[:3]]
+    shown += ["something else in the rest"] * (len(names) > 3)
+    return f"chose {listed(shown)}, and "
 
 
 def _with_evidence(group: Group, condition: Condition | None, onset: Onset | None) -> Group:

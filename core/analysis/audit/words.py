@@ -245,14 +245,14 @@ def _attention(attention: Attention) -> Iterator[str]:
         )
     if unused := attention.unused:
         used = [name for name in attention.names if name not in unused]
-        which = some_of(_shortened(unused), "or")
+        opening = f"It never uses {some_of(_shortened(unused), 'or')}"
+        which = "any of them" if len(unused) > 1 else "it"
         if len(unused) > MOST_LISTED >= len(used) > 0:
-            which = (
-                f"{len(unused):,} of its {len(attention.names):,} inputs, all but {listed(used)}"
-            )
+            opening = f"It uses only {listed(used)}"
+            which = f"any of its other {len(unused):,} inputs"
         yield (
-            f"It never uses {which}: in {attention.tried_in:,} states, changing "
-            f"{'any of them' if len(unused) > 1 else 'it'} left the agent's output as it was."
+            f"{opening}: in {attention.tried_in:,} states, changing {which} left the agent's "
+            "output as it was."
         )
 
 
