@@ -130,6 +130,9 @@ def test_generated_code_is_split_into_its_true_terms(folder, data):
         ("return -abs(self.a - self.d) + self.c", {"abs(a - d)": -5, "c": 0.5}),
         ("self.reward = 0\nself.add()\nself.reward -= self.a\nreturn self.reward", {"d": 7, "a": -2}),
         ("shaping = self.a * self.t - self.b * self.t\nreward = shaping - self.prev_shaping\nself.prev_shaping = shaping\nreturn reward", {"a * t": 2, "b * t": -3}),
+        ("throttle = (self.a + 1) / 2\nreturn self.c - 2 * throttle", {"c": 0.5, "2 * throttle": -3}),
+        ("late_cost = 2 * (self.b - self.a)\nreturn self.c - late_cost", {"c": 0.5, "late_cost": -2}),
+        ("return (self.d - 5) / 2 + self.a", {"(d - 5) / 2": 1, "a": 2}),
         ("return np.array([self.a]) + self.__private", {"array([a])": 2, "_private": 1}),
     ],
 )  # fmt: skip

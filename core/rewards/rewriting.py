@@ -68,7 +68,7 @@ class _Rewriter(ast.NodeTransformer):
         self._file, (owner, *_) = Path(code.co_filename).name, code.co_qualname.split(".")
         self._changer = owner if tree.name == "reward" and owner[0].isupper() else ""
         """The class of a reward wrapper."""
-        self._function, self._condition = tree.name, ""
+        self._function, self._condition, self._in_named_term = tree.name, "", False
         self._loops: list[tuple[ast.expr, ast.expr]] = []
         self._values: dict[str, list[ast.expr]] = {}
         """Everything that is assigned to each variable."""
@@ -119,7 +119,9 @@ class _Rewriter(ast.NodeTransformer):
                 if node.value and self._is_tracked(one):
                     wanted = self._tracked.get(last_name(one)) if one is target else place
                     whole = is_the_reward(last_name(one))
+                    self._in_named_term = not whole
                     node.value = self._result(node.value, wanted, whole)
+                    self._in_named_term = False
                     if isinstance(target, ast.Attribute) and not whole:
                         node.value = _helper("term", node.value, self._register(target), True)
         return self.generic_visit(node)
@@ -240,13 +242,18 @@ class _Rewriter(ast.NodeTransformer):
         return node, False
 
     def _factor(self, node: ast.expr, other: ast.expr) -> tuple[ast.expr, bool]:
-        """In `bonus * (1 - share)` and `reward * scale`, the second factor is only a weight."""
-        sides = (node.left, node.right) if isinstance(node, ast.BinOp) else ()
-        has_number = isinstance(getattr(node, "op", None), ast.Add | ast.Sub) and any(
-            map(naming.is_literal, sides)
-        )
+        """A factor is split only if it may be a sum of terms, and not a weight or a measure.
+
+        So `bonus * (1 - share)`, `0.05 * throttle` and `shortage_cost = k * (demand - sales)` are
+        one term each.
+        """
+        is_sum = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
+        sides = (node.left, node.right) if isinstance(node, ast.BinOp) and is_sum else ()
+        has_number, of_pay = any(map(naming.is_literal, sides)), is_pay(naming.words(node))
         is_weight = is_the_reward(last_name(other)) or (has_number and not naming.is_weight(other))
-        return (node, False) if is_weight else self._sum(node)
+        is_gap = self._in_named_term and isinstance(getattr(node, "op", None), ast.Sub)
+        is_measure = not of_pay and (has_number or is_gap or isinstance(node, ast.Name))
+        return (node, False) if is_weight or is_measure else self._sum(node)
 
     def _call(self, node: ast.Call, whole: bool) -> tuple[ast.expr, bool]:
         name, given = last_name(node), node.args

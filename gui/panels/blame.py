@@ -54,7 +54,7 @@ def cost_of_failing(recording: Recording, episode: range) -> str:
 
 
 class BlamePanel(Panel):
-    agent_wanted, set_up_wanted = Signal(), Signal()
+    agent_wanted, rule_wanted = Signal(), Signal()
 
     def __init__(self, session: Session, timeline: Timeline) -> None:
         super().__init__(session, "Blame")
@@ -67,7 +67,7 @@ class BlamePanel(Panel):
         self.caption.setMinimumWidth(1)
         self.steer = button("Cancel", "", self._steer)
         self.dismiss = button("Close", "Put the blame away (Esc)", blaming.close)
-        self.define = button("Define failure…", "Fill in “Fails when”", self.set_up_wanted.emit)
+        self.define = button("Define failure…", "Fill in “Fails when”", self.rule_wanted.emit)
         self.area = scrolling(self.grid)
         foot = row((self.caption, 1), self.define, self.steer, self.dismiss)
         self.setLayout(column(self.success, self.plot, self.area, foot, gap=2))

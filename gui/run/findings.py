@@ -43,7 +43,7 @@ def _with_worst_episode(report: Report, found: Audit) -> Report:
 class Findings(ReportView):
     listed = Signal(str)
     """The title of a kind of failure."""
-    asked, set_up_wanted = Signal(), Signal()
+    asked, rule_wanted = Signal(), Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -155,7 +155,7 @@ class Findings(ReportView):
         elif pressed.label == FIND_OUT:
             self.asked.emit()
         elif pressed.label == DEFINE:
-            self.set_up_wanted.emit()
+            self.rule_wanted.emit()
         elif found := self.session.auditing.found:
             self.session.auditing.try_fix(
                 next(g for g in found.groups if g.title == pressed.subject)

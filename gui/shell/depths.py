@@ -37,7 +37,7 @@ class Depths:
         run.findings.followed.connect(self._follow)
         run.show_wanted.connect(lambda: space.show_run(True))
         run.agent_wanted.connect(files.load_recorded_agent)
-        run.findings.set_up_wanted.connect(files.change_set_up)
+        run.findings.rule_wanted.connect(files.define_failure)
         run.file_wanted.connect(self._choose_file)
 
     def _reopened(self) -> None:

@@ -146,6 +146,9 @@ class Files(QObject):
     def change_set_up(self, entries: Entries | None = None) -> None:
         self.choose_agent(entries or self._watched(), more=True)
 
+    def define_failure(self) -> None:
+        self.choose_agent(self._watched(), more=True).fails_when.setFocus()
+
     def remember_description(self, path: Path) -> None:
         """One that was given before stays, as it may say more than names."""
         if (setup := self._session.setup) and not setup.request.spec.description:

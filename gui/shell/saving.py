@@ -12,6 +12,7 @@ from butfor.core.environments.plain.description_file import write_description
 from butfor.gui import dialogs
 from butfor.gui.export import RUN_FORMATS, export
 from butfor.gui.export.figure import FIGURE_FORMATS, USUAL_WIDTH, Figure, save_figure
+from butfor.gui.run.live_report import LiveReport
 from butfor.gui.shell.export_dialogs import FigureDialog, VideoDialog
 from butfor.gui.shell.files import Files
 from butfor.gui.shell.on_screen import figures_on_screen
@@ -86,9 +87,11 @@ class Saving:
             )
 
     def choose_page(self) -> None:
-        """Of the audit if that is on screen, and otherwise of this episode."""
-        auditing = self._session.auditing
-        if not (self._space.shows_run and (auditing.running or auditing.found)):
+        """Of the sweep or the audit if that is on screen, and otherwise of this episode."""
+        auditing, tab = self._session.auditing, self._space.run.tabs.currentWidget()
+        if self._space.shows_run and isinstance(tab, LiveReport) and tab.save.isEnabled():
+            tab.save.click()
+        elif not (self._space.shows_run and (auditing.running or auditing.found)):
             self._pick("Send as a page", "Web page (*.html)", partial(self.export, whole=False))
         elif auditing.running:
             self._tell("The audit is still running. Let it finish, or stop it.")

@@ -54,7 +54,7 @@ class Window(QMainWindow):
         self.files.sweep_wanted.connect(space.show_sweep)
         for banner in (space.alerts, space.cautions):
             banner.set_up_wanted.connect(self.files.change_set_up)
-        self.blame.set_up_wanted.connect(self.files.change_set_up)
+        self.blame.rule_wanted.connect(self.files.define_failure)
         asking = self.answer.agent_wanted, self.blame.agent_wanted
         for wanted in (*asking, *(tool.agent_wanted for tool in self.tools.all)):
             wanted.connect(self.files.load_recorded_agent)

@@ -240,6 +240,23 @@ class Stale(Ferry):
         return self.first.copy(), comfort - fuel, False, self.minute >= 25, {}
 
 
+class Tailed(Foggy):
+    def reset(self, seed=None, options=None):
+        self.wake = []
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.wake.append((self.np_random.random(), 0.0))
+        return super().step(action)
+
+
+class Refunded(Ferry):
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        fuel_cost = 0.001 * (action != 0)
+        return observation, reward + fuel_cost, *rest
+
+
 def pilot(row):
     return 1 if row[1] < 0 else 2
 

@@ -18,6 +18,7 @@ from stable_baselines3 import PPO
 import butfor
 from butfor.commands import main
 from butfor.core.analysis.diagnosis import diagnosing
+from butfor.core.analysis.diagnosis.experiments import failing_pays
 from butfor.core.analysis.diagnosis.findings import Finding
 from butfor.core.analysis.diagnosis.runs import Run, gain
 
@@ -162,6 +163,25 @@ def test_the_only_term_that_pays_is_not_blamed_and_a_stale_observation_is():
     (finding,) = check("Stale", ferries.drift).findings
     assert finding.kind == "hidden-variable"
     assert finding.remedy.startswith("The observation never changes within an episode.")
+
+
+def test_a_failure_must_gain_by_its_ending():
+    lasting, dying = Run(0, [0] * 5, [0, 1, 0, 0, 0]), Run(0, [0] * 4, [9, 9, 9, -1])
+    assert dying.total > lasting.total
+    assert not failing_pays._gains_by_ending(dying, lasting)
+    assert failing_pays._gains_by_ending(dying, Run(0, [0] * 5, [-1] * 5))
+
+
+def test_a_list_that_grows_stops_no_experiment():
+    found = check("Tailed", ferries.drift)
+    assert not found.broke_down
+    assert found.findings[0].kind == "hidden-variable"
+
+
+def test_a_penalty_that_pays_is_to_be_reversed_and_not_shrunk():
+    found = check("Flipped", ferries.to_the_reef)
+    assert found.findings[0].remedy.endswith("reverse its sign.")
+    assert "`fuel_cost`" in " ".join(check("Refunded", ferries.pilot).symptoms)
 
 
 def test_a_better_checkpoint_of_the_same_run_is_named(tmp_path):

@@ -235,6 +235,7 @@ def test_where_no_failure_is_defined_the_control_is_offered(launch):
     user.until(lambda: user.window.findChild(AgentDialog))
     dialog = user.window.findChild(AgentDialog)
     assert dialog.fails_when.isVisible()
+    assert dialog.focusWidget() is dialog.fails_when
     dialog.reject()
 
 

@@ -29,8 +29,13 @@ def test_an_attribute_is_chosen_swept_exported_and_opened(launch, tmp_path):
     user.click(view.go)
     assert "does much worse at -1" in finished(user, view)
 
+    user.press("Ctrl+P")
+    user.name_file(page := tmp_path / "sweep.html")
+    user.until(lambda: view.status.text().startswith("Saved"))
+    assert "does much worse at -1" in page.read_text()
     user.click(view.save)
     user.name_file(file := tmp_path / "sweep.json")
+    user.until(file.exists)
     user.until(lambda: view.status.text().startswith("Saved"))
     first, second = (one["returns"] for one in json.loads(file.read_text())["variants"])
     assert first == plain_returns(Drift, steer, range(20))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from butfor.core.analysis.diagnosis.endings import paid_only_last
 from butfor.core.analysis.diagnosis.findings import number_text
 from butfor.core.analysis.diagnosis.lab import Lab
 from butfor.core.analysis.diagnosis.runs import Run, mean_of
@@ -58,6 +59,16 @@ def differences(runs: Sequence[Run], others: Sequence[Run]) -> dict[str, float]:
 def blamed(lab: Lab, *terms: str) -> tuple[str, ...]:
     """The terms, and the settings in their code."""
     return tuple(dict.fromkeys(n for term in terms for n in (term, *lab.world.term(term).settings)))
+
+
+def reverse_it(lab: Lab, term: str) -> str:
+    """The remedy for a term that pays only for failing, which no smaller weight mends."""
+    paid = [run for run in lab.agents_runs + lab.random_runs if run.terms.get(term)]
+    only = all(
+        lab.ending(run) == "failure" and paid_only_last(run).get(term, 0) > 0 for run in paid
+    )
+    said = f"`{term}` pays the agent when it fails. If it is meant as a penalty, reverse its sign."
+    return said if only and len(paid) > 2 else ""
 
 
 def typical_lead(wins: Sequence[tuple[Run, Run]]) -> str:

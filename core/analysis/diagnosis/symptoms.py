@@ -1,6 +1,7 @@
 """What is seen of an agent: how it does, where it fails, and what butfor took it to be."""
 
 import math
+import re
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from butfor.core.analysis.diagnosis import evidence
 from butfor.core.analysis.diagnosis.findings import Diagnosis, Score
 from butfor.core.analysis.diagnosis.lab import Lab
 from butfor.core.analysis.diagnosis.runs import Run, gain, mean_of
@@ -24,6 +26,7 @@ from butfor.core.analysis.evaluation import (
 )
 from butfor.core.arrays import Array
 from butfor.core.attribution.features import Feature
+from butfor.core.attribution.wording import listed
 from butfor.core.environments.pictures.domain import PictureDomain
 from butfor.core.environments.rendering import CannotDraw
 from butfor.core.environments.world import InvalidValue
@@ -35,6 +38,7 @@ from butfor.core.rollout.rollout import EnvironmentFailure
 from butfor.core.rollout.setup import Setup
 
 _NOTABLE_IDLE_SHARE = 0.02
+_COST = re.compile(r"(\w+[._])*(costs?|penalty|fine)", re.IGNORECASE)
 _FEWEST_EPISODES = 30
 """An agent that fails one time in five gets through this many once in 800 checks."""
 _MOST_EPISODES, _MOST_LISTED, _MOST_FEATURES = 1000, 8, 40
@@ -75,6 +79,7 @@ def described(lab: Lab, found: Diagnosis, episodes: int | None, jobs: int | None
         said = tuple(filter(None, _symptoms(lab, played)))
         found = replace(found, symptoms=said, notes=tuple(_notes(lab, played)))
     terms = mean_amounts(paid)
+    found = replace(found, symptoms=(*found.symptoms, *_odd_signs(lab)))
     return replace(
         found,
         scores=tuple(score for score in scores if score.episodes),
@@ -82,6 +87,19 @@ def described(lab: Lab, found: Diagnosis, episodes: int | None, jobs: int | None
         term_places={name: lab.world.term(name).place for name in terms},
         understood=(*found.understood, *_understood(lab)),
     )
+
+
+def _odd_signs(lab: Lab) -> Iterator[str]:
+    """Only the user knows what was meant, so a sign that looks wrong is no finding."""
+    runs, blamed = lab.agents_runs + lab.random_runs, list[str]()
+    for name in mean_amounts(run.terms for run in runs):
+        amounts = [paid.get(name, 0.0) for run in runs for paid in run.paid]
+        if said := evidence.reverse_it(lab, name):
+            yield said
+        elif _COST.fullmatch(name) and min(amounts) >= 0 < max(amounts):
+            blamed.append(str(lab.world.term(name)))
+    if blamed:
+        yield f"Named like a cost, but paid to the agent: {listed(blamed)}. Is the sign right?"
 
 
 def errors(lab: Lab) -> list[str]:
@@ -150,8 +168,8 @@ def _symptoms(lab: Lab, played: list[Episode]) -> Iterator[str]:
     more, less = gain(runs, lab.naive_runs), gain(lab.naive_runs, runs)
     if less.mean > less.margin + 1e-9:
         yield f"It does worse than {naive}, by {less} on the same seeds."
-    elif more.mean <= more.margin + 1e-9 < np.inf:
-        yield f"It is not clearly better than {naive}: on the same seeds, it gains {more}."
+    elif more.mean <= more.margin + 1e-9 < np.inf and len(counts) > 1:
+        yield f"It is not clearly better than {naive}: on the same seeds, it differs by {more}."
     if cut := [episode for episode in played if episode.cut_short]:
         steps = lab.world.most_steps
         yield f"{_share(cut, played)} were cut short by butfor, after {steps:,} steps."

@@ -64,7 +64,8 @@ def _variants(found: Findings) -> Iterator[Part]:
         "Failures": lambda one: f"{one.failure_rate:.0%} ({int(one.failed.sum()):,})",
         "Episode length": lambda one: figure(one.mean_steps, 3),
         "Differs most at": lambda one: (
-            f"seed {one.link.seed}" + f", step {one.link.step}" * (one.link.step is not None)
+            (f"seed {one.link.seed}" + f", step {one.link.step}" * (one.link.step is not None))
+            * (one is not first)
         ),
     }
     if not any(one.knows_failure for one in found.outcomes):

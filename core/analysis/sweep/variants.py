@@ -293,8 +293,8 @@ def with_features(factor: Factor, domain: Domain) -> Factor:
             for name in (name for name in names if name not in known):
                 close = hint(name, list(known)) or f"There are {some_of(list(known))}."
                 raise ButforError(f"There is no feature or group {name}. {close}")
-            places = tuple(place for name in names for place in known[name])
-            levels.append(Level(places, " + ".join(names)))
+            hiding = tuple(place for name in names for place in known[name])
+            levels.append(Level(hiding, " + ".join(names)))
     if len(levels) < 2:
         raise ButforError("Name a feature or a group to hide, or all.")
     return replace(factor, levels=tuple(levels))

@@ -373,6 +373,6 @@ def _of_confirmation(found: Findings) -> Iterator[str]:
         yield f"Confirmed {seeds}: {earns}, and beats {rival.variant.label} by {gap(best, rival)}."
     else:
         yield (
-            f"Not confirmed {seeds}: there {earns}, and was not shown to beat "
+            f"Not confirmed as the best {seeds}: {earns}, and was not shown to beat "
             f"{rival.variant.label} (95%: {interval(best, rival) or 'no interval'})."
         )

@@ -90,7 +90,7 @@ def look(lab: Lab) -> Iterator[Finding]:
             "closes that gap. Was it trained with other options or wrappers?"
         )
     elif not agent.training and agent.name not in lab.setup.built_in_agents:
-        raise NotChecked("The agent's file holds no returns from its training.")
+        raise NotChecked("The agent does not say how it was trained.")
 
 
 def _is_halfway(lab: Lab, played: list[Run]) -> bool:
@@ -122,7 +122,7 @@ def _finding(lab: Lab, cause: Cause, better: list[Run], worse: list[Run]) -> Fin
     proof = f"{cause.change}, it earns {now} in place of {then}: on the same {len(better)} seeds, "
     proof += f"{gain(better, worse)} more."
     if (training := lab.setup.agent.training) and training.returns:
-        proof += f" In its last episodes of training it earned {mean_of(training.returns[-60:])}."
+        proof += f" In its last episodes of training it earned {mean_of(training.returns)}."
     good, bad = evidence.typical(better, worse)
     links = bad.link("as it is played"), good.link("as it should be")
     chart = evidence.earnings({"as it is played": bad, "as it should be": good})

@@ -133,7 +133,8 @@ def _finding(lab: Lab, term: str, runs: list[Run], free: list[Run], how: str = "
         f"A quick learner was taught the reward without {lab.world.term(term)}{how}."
         f"{_successes(lab, free, runs)} On the same seeds, the other terms paid it {gained} more "
         f"than they paid {who}. But that term would have paid it {lost} less.",
-        f"Make `{term}` smaller: at {number_text(gained.mean / (lost.mean or 1))} times its "
+        evidence.reverse_it(lab, term)
+        or f"Make `{term}` smaller: at {number_text(gained.mean / (lost.mean or 1))} times its "
         "weight, the two would earn the same, so go well below that.",
         evidence.blamed(lab, term),
         tuple(run.seed for run in runs),

@@ -28,6 +28,7 @@ def look(lab: Lab) -> Iterator[Finding]:
     if len(pairs) < 4:
         raise NotChecked("Too few seeds gave both a failure and an episode without one.")
     wins = [(failure, other) for failure, other in pairs if failure.total > other.total + 1e-9]
+    wins = wins if succeeds else [pair for pair in wins if _gains_by_ending(*pair)]
     if not succeeds and lab.has_aim and not (len(wins) > 0.8 * len(pairs) and _hurries(lab)):
         raise NotChecked("No way to succeed was found, so failing could not be set beside it.")
     # A few such seeds are enough if the agent takes the bait on them.
@@ -59,7 +60,8 @@ def look(lab: Lab) -> Iterator[Finding]:
         KIND,
         claim,
         proof,
-        f"Make `{cost}` smaller, or make failing cost over {number_text(most)} more.",
+        evidence.reverse_it(lab, cost)
+        or f"Make `{cost}` smaller, or make failing cost over {number_text(most)} more.",
         evidence.blamed(lab, cost, *[name for name in list(gaps)[1:][-2:] if gaps[name] < 0]),
         tuple(run.seed for run in failures),
         evidence.side_by_side(
@@ -77,6 +79,11 @@ def _pair(best: Best, succeeds: bool) -> tuple[Run, Run] | None:
     if other and best.failures:
         return max(early or [min(best.failures, key=len)], key=lambda run: run.total), other
     return None
+
+
+def _gains_by_ending(failure: Run, other: Run) -> bool:
+    """A good player who dies late beats a poor one who lasts, and gains nothing by dying."""
+    return failure.rewards[-1] > sum(other.rewards[len(failure) - 1 :])
 
 
 def _hurries(lab: Lab) -> bool:

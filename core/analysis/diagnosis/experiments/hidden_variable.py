@@ -16,7 +16,7 @@ from butfor.core.analysis.diagnosis import evidence
 from butfor.core.analysis.diagnosis.findings import Finding, number_text
 from butfor.core.analysis.diagnosis.lab import Lab, following
 from butfor.core.analysis.diagnosis.learner import Features, explored, learn, plain_pupil, taught
-from butfor.core.analysis.diagnosis.runs import NotChecked, Run, gain, mean_return
+from butfor.core.analysis.diagnosis.runs import NotChecked, Run, gain, mean_return, success_rate
 from butfor.core.analysis.diagnosis.source import (
     Attribute,
     attributes_of,
@@ -26,6 +26,7 @@ from butfor.core.analysis.diagnosis.source import (
     users_layers,
 )
 from butfor.core.arrays import Array
+from butfor.core.attribution.wording import listed
 from butfor.core.present.reports import Table
 
 KIND, QUESTION = "hidden-variable", "whether the agent cannot see something that it needs"
@@ -96,7 +97,8 @@ def _suspects(lab: Lab) -> list[Suspect]:
     unseen = _unexplained(runs)
     hidden = [one for one in followed if unseen[one.columns].max() > 0.12]
     swapped = [one._replace(swaps=_swaps(lab, one, runs)) for one in hidden[:16]]
-    return sorted((one for one in swapped if one.swaps), key=lambda one: -one.swaps)
+    fewest = 2 if lab.findings else 1  # Another mistake may be why the learner does badly.
+    return sorted((one for one in swapped if one.swaps >= fewest), key=lambda one: -one.swaps)
 
 
 def _unexplained(runs: list[Run]) -> Array:
@@ -136,8 +138,9 @@ def _swaps(lab: Lab, suspect: Suspect, runs: list[Run]) -> int:
         value = copy.deepcopy(attribute.read(users_layers(lab.world)))
 
         def swapping(now: Run, run: Run = run, step: int = step, value: object = value) -> object:
-            if len(now) == step and value is not None:
-                attribute.write(users_layers(lab.world), value)
+            layers = users_layers(lab.world) if len(now) == step and value is not None else []
+            if layers and attribute.read(layers) is not None:  # a list may be shorter here
+                attribute.write(layers, value)
             return run.actions[len(now)]
 
         faults, ends = len(lab.broken), (lab.longest_run, lab.ended_at.copy())
@@ -193,6 +196,12 @@ def _worth_knowing(lab: Lab, suspects: list[Suspect]) -> Iterator[Finding]:
         else:
             yield _finding(lab, one, runs, without, lessons)
             return
+    if not found and lab.has_aim and success_rate(without + lab.agents_runs) < 0.3:
+        names = listed(f"`{one.attribute.name}`" for one in suspects)
+        raise NotChecked(
+            f"The observation does not show {names}, which can change what happens. But the quick "
+            "learner could not do the task either way."
+        )
 
 
 def _is_luck(lab: Lab, suspect: Suspect, runs: list[Run]) -> bool:
@@ -250,7 +259,9 @@ def _finding(
         _remedy(lab, name),
         tuple(dict.fromkeys((name, *re.findall(r"[^\W\d]\w*", name)))),
         tuple(run.seed for run in runs),
-        evidence.side_by_side(*(run.link(f"step {step}", step) for run, step in pair)),
+        evidence.side_by_side(
+            informed.link(f"a learner that sees {name}"), blind.link("one without")
+        ),
         (evidence.earnings({f"seeing {name}": informed, "not seeing it": blind}),),
         Table(("Two states that look alike", "Observation", name), rows),
         rank=55,
@@ -264,6 +275,11 @@ def _remedy(lab: Lab, name: str) -> str:
             f"The observation never changes within an episode. Build it anew in `step`{step}, with "
             f"`{name}` in it, and train again."
         )
+    rows = np.vstack([run.rows for run in lab.random_runs if run.rows])
+    for column in np.flatnonzero(np.ptp(rows, axis=0) == 0).tolist():
+        if name.replace("_", " ") in (feature := lab.feature(column)[0]):
+            always = number_text(rows[0, column])
+            return f"The input `{feature}` is always {always}. Mend it, and train again."
     line = find_line(lab.world, r"^def ", r"obs(?!ervation$)|_observation|state")  # no wrapper's
     where = f", in `{line.function}` ({line.place})" if line else ""
     return f"Add `{name}` to the observation{where}, and train again."

@@ -6,7 +6,7 @@ from butfor.core.analysis.diagnosis import evidence
 from butfor.core.analysis.diagnosis.findings import Finding
 from butfor.core.analysis.diagnosis.lab import Lab
 from butfor.core.analysis.diagnosis.learner import plain_pupil, plays_well, taught
-from butfor.core.analysis.diagnosis.runs import gain, mean_return
+from butfor.core.analysis.diagnosis.runs import NotChecked, gain, mean_return
 
 KIND, QUESTION = "short-discount", "whether the discount is too short to see the prize"
 _SHORT = 0.8
@@ -14,9 +14,11 @@ _SHORT = 0.8
 
 def look(lab: Lab) -> Iterator[Finding]:
     training = lab.setup.agent.training
-    if not training or training.gamma is None or training.gamma > _SHORT:
-        return
-    if plays_well(lab, lab.agents_runs):
+    if not training or training.gamma is None:
+        if lab.setup.agent.name in lab.setup.built_in_agents:
+            return
+        raise NotChecked("The agent does not say how it was trained.")
+    if training.gamma > _SHORT or plays_well(lab, lab.agents_runs):
         return
     gamma, far = training.gamma, plain_pupil(lab)
     near = taught(lab, lessons=far.lessons, discount=gamma).runs
