@@ -8,7 +8,7 @@ import base64
 import json
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, get_type_hints
@@ -269,6 +269,9 @@ def explanation_json(explanation: Explanation) -> Json:
 def read_explanation(saved: Json, domain: Domain, step: Step) -> Explanation:
     Question(**saved["question"])  # an unknown option may change what scores mean, so it raises
     explanation = build(Explanation, saved, result=Result.from_dict(saved["result"]))
+    if explanation.examples:  # JSON gives a continuous action back as a list
+        typed = (replace(x, action=msgspec.convert(x.action, Action)) for x in explanation.examples)
+        explanation = replace(explanation, examples=tuple(typed))
     explanation = migrations.explanation(explanation, domain, step)
     validation.check_explanation(domain, step, explanation)
     return explanation

@@ -1,5 +1,6 @@
 import io
 import os
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from PIL import Image
 from recording.samples import in_memory, opened, played, save, sql
 
 import butfor
+from butfor.commands import main
 from butfor.core.arrays import Array
 from butfor.core.explain.questions import Question
 from butfor.core.present.answers import Answer, View
@@ -165,3 +167,16 @@ def test_the_reader_is_a_sequence_that_starts_at_0(tmp_path):
             run[3]
     with pytest.raises(butfor.ButforError, match="has been closed"):
         run[0]
+
+
+def test_the_examples_of_continuous_actions_come_back_as_actions(tmp_path):
+    path, flags = tmp_path / "swing.butfor", "--visited 1 --env-option max_episode_steps=3"
+    line = f"record Pendulum-v1 --agent {__name__}:damp {flags} --explain all -o {path}"
+    assert not main(line.split())
+    with closing(Recording.open(path)) as recording:
+        examples = [one for n in range(3) for one in recording.explanation(n).examples]
+    assert {type(one.action) for one in examples} == {tuple}
+
+
+def damp(observations):
+    return np.clip(-observations[..., 2:], -2, 2)
