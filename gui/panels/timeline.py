@@ -154,19 +154,18 @@ class Strip(SignalColumns):
             height = self._top - strips.line
             for moment, numbers in self.moments().items():
                 painter.setPen(_colour_of(moment))
-                for number in numbers:
-                    self._draw_mark(painter, number, height, *MARKS[moment])
+                self._draw_marks(painter, numbers, height, *MARKS[moment])
             self._draw_blame(painter, height)
             self._draw_notes(painter, self.recording, height)
 
-    def _draw_mark(
-        self, painter: QPainter, number: int, height: float, mark: str, words: str
+    def _draw_marks(
+        self, painter: QPainter, numbers: list[int], height: float, mark: str, words: str
     ) -> None:
-        """With its words, if its column has room for them."""
-        text = f"{mark} {words}"
-        roomy = painter.fontMetrics().horizontalAdvance(text) < self.pitch
-        box = QRectF(self.left_of(number), 0, self.pitch, height)
-        painter.drawText(box, CENTRED, text if roomy else mark)
+        """With their words, if a column has room for them."""
+        text, pitch, origin = f"{mark} {words}", self.pitch, self.left_of(0)
+        text = text if painter.fontMetrics().horizontalAdvance(text) < pitch else mark
+        for number in numbers:
+            painter.drawText(QRectF(origin + number * pitch, 0, pitch, height), CENTRED, text)
 
     def _draw_blame(self, painter: QPainter, height: float) -> None:
         colours, in_view = theme.current(), self.numbers
