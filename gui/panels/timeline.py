@@ -184,7 +184,7 @@ class Strip(SignalColumns):
                     flag = QRectF(self.left_of(first + step + 0.5) - width / 2, 0, width, height)
                     painter.fillRect(flag, QColor(colours.danger))
                     painter.setPen(QColor(colours.surface))
-                    self._draw_mark(painter, first + step, height, mark, words)
+                    self._draw_marks(painter, [first + step], height, mark, words)
 
     def _draw_notes(self, painter: QPainter, recording: Recording, height: float) -> None:
         accent = QColor(theme.current().accent)
