@@ -75,7 +75,7 @@ def test_a_future_is_summarised_by_its_first_run_and_its_mean():
     once = Future(0, {}, "Won", 1, (1.0,), Counter(Won=1))
     assert once.summary() == "Won, after 1 step. Return from here: 1."
     often = replace(once, returns=(1.0, 1.0, 1.0, -1.0), outcomes=Counter(Won=3, Lost=1))
-    assert often.summary().splitlines()[1] == "Over 4 runs: 0.5 ± 0.98; won 75%, lost 25%."
+    assert often.summary().splitlines()[1] == "Over 4 runs: 0.5 ± 1.6; won 75%, lost 25%."
 
 
 def test_the_best_alternative_skips_unavailable_actions():

@@ -293,8 +293,12 @@ def test_a_zoo_folder_is_enough_in_every_command(butfor, zoo):
     [
         ({"env_wrapper": [{"planted.Wrap": {"by": 2}}]}, {}, "--wrapper planted.Wrap:by=2"),
         ({"env_wrapper": "gymnasium.wrappers.RecordVideo"}, {}, "--wrapper RecordVideo"),
-        ({}, {"env": "planted:Own-v0"}, "butfor planted:Own-v0 --agent"),
-        ({}, {"env": "Own-v0", "gym_packages": ["planted"]}, "butfor planted:Own-v0 --agent"),
+        ({}, {"env": "planted:Own-v0"}, "planted:Own-v0 yourself, with --agent"),
+        (
+            {},
+            {"env": "Own-v0", "gym_packages": ["planted"]},
+            "planted:Own-v0 yourself, with --agent",
+        ),
         (
             {},
             {"env": "highway-v0", "env_kwargs": {"config": {"other_vehicles_type": "planted.Car"}}},
@@ -333,7 +337,7 @@ def test_a_wrapper_that_the_user_names_replaces_the_folders(butfor, tmp_path, zo
     ("line", "words"),
     [
         ("nowhere/run_1", "no file or folder"),
-        ("model.zip", "butfor ENV --agent model.zip"),
+        ("model.zip", "Name it yourself, with --agent model.zip"),
         ("./empty", "no agent in the folder"),
         ("CartPole-v1 --wrapper FlatenObservation", "Did you mean FlattenObservation?"),
         ("CartPole-v1 --wrapper TimeLimit:5", "module.Class:key=value"),

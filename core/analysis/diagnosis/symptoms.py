@@ -168,7 +168,7 @@ def _symptoms(lab: Lab, played: list[Episode]) -> Iterator[str]:
     more, less = gain(runs, lab.naive_runs), gain(lab.naive_runs, runs)
     if less.mean > less.margin + 1e-9:
         yield f"It does worse than {naive}, by {less} on the same seeds."
-    elif more.mean <= more.margin + 1e-9 < np.inf and len(counts) > 1:
+    elif more.mean <= more.margin + 1e-9 < np.inf:
         yield f"It is not clearly better than {naive}: on the same seeds, it differs by {more}."
     if cut := [episode for episode in played if episode.cut_short]:
         steps = lab.world.most_steps
