@@ -87,6 +87,8 @@ def run_window(start: Callable[[Window], object], full_screen: bool = False) -> 
         start(window)
         window.files.offer_unsaved_work()
         loop.exec()
+        if window.isVisible():  # The display was lost, so nothing has stopped the workers.
+            window.close()
         session.join()
     window.deleteLater()
     return 0

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from operator import is_not
 from typing import NamedTuple
 
 import numpy as np
@@ -190,6 +191,7 @@ class EpisodePanel(Panel):
         self.actions_taken = Bars("How often each action was taken")
         self._moments = Label("Key moments", FAINT, bold=True, wrap=False)
         self._numbers: list[int] = []
+        self._story, self._episode, self._sources = Story(""), range(0), tuple[object, ...]()
         tip = "Explain that step"
         self.links = [button("", tip, partial(self._follow, at)) for at in range(_MOST_LINES)]
         for link in self.links:
@@ -228,7 +230,13 @@ class EpisodePanel(Panel):
             self._show(Story(waiting))
             return
         found = blaming.found if blaming.here else None
-        self._show(story_of(recording, recording.episode(playback.cursor), signals, found))
+        episode = recording.episode(playback.cursor)
+        # A long episode's story takes milliseconds, and a move of the cursor does not change it.
+        sources = recording.domain, signals, found
+        if episode != self._episode or any(map(is_not, sources, self._sources)):
+            self._episode, self._sources = episode, sources
+            self._story = story_of(recording, episode, signals, found)
+        self._show(self._story)
         if playback.rushing or (blaming.here and blaming.running and not found):
             self.why.say("Playing on…" if playback.rushing else "Working out why…")
 
