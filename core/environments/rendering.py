@@ -20,6 +20,10 @@ _SDL_SETTINGS = {
 }
 
 
+_fatal: list[str] = []
+"""What was said when OpenGL could not start. MuJoCo would abort the process at a second try."""
+
+
 class CannotDraw(ButforError):
     """The environment could draw itself, but this machine is not set up for that."""
 
@@ -113,6 +117,8 @@ def _render_with_opengl(env: Any) -> Any:
     system: str = sys.platform
     if system == "darwin" and threading.current_thread() is not threading.main_thread():
         return None  # MuJoCo opens a hidden window, and macOS aborts a program that does so here
+    if _fatal:
+        raise CannotDraw(_fatal[0])
     try:
         with warnings.catch_warnings(), _following(env.unwrapped):
             warnings.filterwarnings("ignore", module="glfw")  # it warns of what is then raised
@@ -125,4 +131,7 @@ def _render_with_opengl(env: Any) -> Any:
             else "Set MUJOCO_GL=glfw, and run it on a desktop with OpenGL."
         )
         cause = in_plain_words(error).partition(",")[0]
-        raise CannotDraw(f"MuJoCo could not draw a picture ({cause}). {remedy}") from error
+        said = f"MuJoCo could not draw a picture ({cause}). {remedy}"
+        if type(error).__name__ == "FatalError":
+            _fatal.append(said)
+        raise CannotDraw(said) from error
