@@ -41,11 +41,9 @@ def resolved(request: Request) -> Request:
 
 
 def with_other_agent(request: Request, agent: AgentSpec) -> Request:
-    """Without what `resolved` added to the environment for the old agent. Resolve it again."""
-    spec = request.spec
-    options = part_for(AgentView, spec.name)().removed(spec.options)
-    wrappers = tuple(one for one in spec.wrappers if not one.agents_own)
-    return replace(request, spec=replace(spec, options=options, wrappers=wrappers), agent=agent)
+    """Without the statistics that `resolved` put on for the old agent. Resolve it again."""
+    wrappers = tuple(one for one in request.spec.wrappers if not one.agents_own)
+    return replace(request, spec=replace(request.spec, wrappers=wrappers), agent=agent)
 
 
 def with_run_found(request: Request) -> Request:

@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 from butfor import ButforError, load_agent
 from butfor.commands import main
+from butfor.core.agents.spec import AgentSpec
 from butfor.core.environments.rendering import start_sdl
 from butfor.core.environments.spec import spec_for
 from butfor.core.families.highway.camera_view import SHAPE, VIEW
@@ -20,7 +21,7 @@ from butfor.core.families.highway.training.pupil import Pupil
 from butfor.core.families.highway.training.traffic import Traffic
 from butfor.core.recording.header import Header
 from butfor.core.recording.recorded_agent import attach
-from butfor.core.rollout.resolving import request_for
+from butfor.core.rollout.resolving import request_for, with_other_agent
 from butfor.core.rollout.setup import prepare
 from butfor.resources import FOLDER, driver_files
 
@@ -108,3 +109,9 @@ def test_train_writes_a_driver_that_needs_no_options(tmp_path, monkeypatch, caps
     line = ["explain", "highway", "--seed", "0", "--step", "0", "--visited", "3"]
     assert main([*line, "--agent", str(weights)]) == 0
     assert "picture with things erased" in capsys.readouterr().out
+
+
+def test_another_agent_keeps_the_view_of_the_first():
+    request = request_for("camera", "highway")
+    assert with_other_agent(request, AgentSpec("own.zip")).spec.options == request.spec.options
+    assert "observation" in request.spec.options

@@ -50,7 +50,3 @@ class AgentView:
 
     def added(self, agent: Any, options: Mapping[str, Any]) -> Mapping[str, Any]:
         return options
-
-    def removed(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The options that `added` began with."""
-        return options

@@ -46,6 +46,7 @@ class CameraView(AgentView):
         return options if chosen or not _is_camera(agent) else {**options, "observation": VIEW}
 
     def removed(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The options that `added` began with."""
         return {k: v for k, v in options.items() if not (k == "observation" and is_view(v))}
 
 
