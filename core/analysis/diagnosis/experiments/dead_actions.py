@@ -15,7 +15,7 @@ KIND, QUESTION = "dead-actions", "whether the actions have no effect"
 def look(lab: Lab) -> Iterator[Finding]:
     lab.require(1)
     by_chance = {run.seed: run for run in lab.random_runs if not run.error}
-    others = chain(lab.agents_runs, lab.best_constant, *lab.constant_runs)
+    others = dict.fromkeys(chain(lab.agents_runs, lab.best_constant, *lab.constant_runs))
     pairs = [(one, by_chance[one.seed]) for one in others if one.seed in by_chance]
     if not (pairs := [(run, other) for run, other in pairs if run.actions != other.actions]):
         raise NotChecked("No seed could be played with two different sets of actions.")
