@@ -33,6 +33,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from butfor.core.present.sentences import quoted
 from butfor.gui.drawing import theme
 from butfor.gui.state.session import Session
 
@@ -193,7 +194,7 @@ def tooltip(text: str) -> str:
 def for_the_window(words: str, where: str = " See Play > Change the set-up.") -> str:
     """Name each flag's control, and say `where` those are. Labels are plain, so code is quoted."""
     said, count = FLAGS.subn(lambda flag: f"`{CONTROLS[flag[1]]}`{' ' * bool(flag[2])}", words)
-    return re.sub("`([^`]+)`", r"“\1”", said) + where * bool(count)
+    return quoted(said) + where * bool(count)
 
 
 def edit_in_place(parent: QWidget, place: QRect, text: str, done: Callable[[str], object]) -> None:

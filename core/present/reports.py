@@ -101,3 +101,8 @@ class Report:
             return section(part) if isinstance(part, Section) else part
 
         return replace(self, sections=sections(self.sections))
+
+
+def warning_sections(warnings: Iterable[str]) -> list[Section]:
+    texts = tuple(Text(f"Warning: {text}", "caution") for text in warnings)
+    return [Section("", texts)] if texts else []

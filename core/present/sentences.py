@@ -1,5 +1,6 @@
 """Writes sentences about a step, in the environment's own words."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -157,3 +158,8 @@ def shift(domain: Domain, result: Result, player: int, name: str) -> str:
     mean, spread = np.ravel(effects.mean[player])[place], np.ravel(effects.spread[player])[place]
     way, size = "raises" if mean > 0 else "lowers", score_text(abs(mean))
     return f"On average, {name} {way} {output} by {size}, give or take {score_text(spread)}."
+
+
+def quoted(text: str) -> str:
+    """Names from the user's code are marked by backticks, which only suit a terminal."""
+    return re.sub("`([^`]+)`", r"“\1”", text)

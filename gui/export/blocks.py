@@ -1,6 +1,5 @@
 """What stands beside the frame in a picture: paragraphs, notes and the ranked causes."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,6 +11,7 @@ from butfor.core.analysis.blame.futures import Told, said
 from butfor.core.present.answers import Answer
 from butfor.core.present.ranking import chart_bars, chart_title
 from butfor.core.present.seen import split_after
+from butfor.core.present.sentences import quoted
 from butfor.core.recording.header import Note
 from butfor.gui.drawing.bars import draw_bar
 from butfor.gui.drawing.seen import draw_image, thumbnails
@@ -187,11 +187,6 @@ def sent_words(answer: Answer | None, told: Told | None) -> tuple[str, str]:
     """A step's lead and further sentences, for a reader who has no butfor to take advice in."""
     lead, more = said(answer, told, advice=False)
     return quoted(lead), quoted(more)
-
-
-def quoted(text: str) -> str:
-    """Names from the user's code are marked by backticks, which only suit a terminal."""
-    return re.sub("`([^`]+)`", r"“\1”", text)
 
 
 def words(

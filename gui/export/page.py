@@ -18,7 +18,7 @@ from butfor.core.present.privacy import base_name
 from butfor.core.present.ranking import chart_bars, chart_title, scale_in_words
 from butfor.core.present.report_html import chart_svg, filled
 from butfor.core.present.seen import split_after
-from butfor.core.present.sentences import action_title
+from butfor.core.present.sentences import action_title, quoted
 from butfor.core.present.terms import METHOD_LINES, agent_line, terms
 from butfor.core.recording.pacing import answer_at, shown_at
 from butfor.core.recording.recorded_blame import telling_numbers, told_at
@@ -28,7 +28,7 @@ from butfor.gui.drawing.painter import Shot, is_wide
 from butfor.gui.drawing.seen import data_url, thumbnails
 from butfor.gui.drawing.theme import CAUSE_COLOURS, DARK, LIGHT
 from butfor.gui.export import page_drawings as drawings
-from butfor.gui.export.blocks import quoted, sent_words
+from butfor.gui.export.blocks import sent_words
 from butfor.gui.export.film import Shots, check_length, cues
 from butfor.gui.export.frames import fills_width, is_blank
 from butfor.gui.export.futures import Fork, moment_words, outcome_moment, timed_stops

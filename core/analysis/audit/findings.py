@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from operator import add, eq, gt, lt
 from typing import Any
 
-from butfor.core.analysis.blame.findings import Estimate, Loss, Onset, as_json, warning_sections
+from butfor.core.analysis.blame.findings import Estimate, Loss, Onset, as_json
 from butfor.core.analysis.intervals import mean_and_margin
 from butfor.core.arrays import Array
 from butfor.core.attribution.statistics import wilson
 from butfor.core.present.report_data import from_data
 from butfor.core.present.report_html import as_html
 from butfor.core.present.report_text import as_text
-from butfor.core.present.reports import Link, Part, Report, Section, Table, Text
+from butfor.core.present.reports import Link, Part, Report, Section, Table, Text, warning_sections
 from butfor.core.present.scores import amount
 from butfor.core.steps import Action
 

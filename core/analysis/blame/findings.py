@@ -12,7 +12,7 @@ from butfor.core.attribution.statistics import wilson
 from butfor.core.present.charts import Line, Lines
 from butfor.core.present.report_html import as_html
 from butfor.core.present.report_text import as_text
-from butfor.core.present.reports import Report, Section, Text
+from butfor.core.present.reports import Report, Section, Text, warning_sections
 from butfor.core.steps import Action
 
 Verdict = Literal["decision", "luck", "not found", "no failure"]
@@ -270,11 +270,6 @@ class Blame:
 
     def _repr_html_(self) -> str:
         return as_html(self.report())
-
-
-def warning_sections(warnings: Sequence[str]) -> list[Section]:
-    texts = tuple(Text(f"Warning: {text}", "caution") for text in warnings)
-    return [Section("", texts)] if texts else []
 
 
 def as_json(report: Mapping[str, Any]) -> dict[str, Any]:

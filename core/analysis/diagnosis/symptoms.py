@@ -93,11 +93,12 @@ def _odd_signs(lab: Lab) -> Iterator[str]:
     """Only the user knows what was meant, so a sign that looks wrong is no finding."""
     runs, blamed = lab.agents_runs + lab.random_runs, list[str]()
     for name in mean_amounts(run.terms for run in runs):
-        amounts = [paid.get(name, 0.0) for run in runs for paid in run.paid]
         if said := evidence.reverse_it(lab, name):
             yield said
-        elif _COST.fullmatch(name) and min(amounts) >= 0 < max(amounts):
-            blamed.append(str(lab.world.term(name)))
+        elif _COST.fullmatch(name):
+            amounts = [paid.get(name, 0.0) for run in runs for paid in run.paid]
+            if min(amounts) >= 0 < max(amounts):
+                blamed.append(str(lab.world.term(name)))
     if blamed:
         yield f"Named like a cost, but paid to the agent: {listed(blamed)}. Is the sign right?"
 

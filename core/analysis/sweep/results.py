@@ -21,7 +21,7 @@ from butfor.core.present.colours import LIGHT
 from butfor.core.present.privacy import public
 from butfor.core.present.report_html import as_html, write_report
 from butfor.core.present.report_text import as_text
-from butfor.core.present.reports import Report, Section, Text
+from butfor.core.present.reports import Report, Text, warning_sections
 from butfor.core.present.sentences import some_of
 
 FORMATS = {
@@ -72,10 +72,8 @@ class Result:
     def whole_report(self) -> Report:
         """With the warnings, which a command prints apart."""
         report = self.report()
-        said = Section("", tuple(Text(f"Warning: {one}", "caution") for one in self.warnings))
-        return replace(
-            report, sections=(report.sections[0], *[said] * bool(said.parts), *report.sections[1:])
-        )
+        first, *rest = report.sections
+        return replace(report, sections=(first, *warning_sections(self.warnings), *rest))
 
     def text(self) -> str:
         return as_text(self.whole_report())
